@@ -1,0 +1,58 @@
+package kv
+
+// MaxBatchBytes is the largest [Batch.Size] that a store must accept.
+const MaxBatchBytes = 128 << 20
+
+// Batch is the writes of one commit and the preconditions that they depend on. It points to
+// the bytes that it is given, so they must stay unchanged until it is committed.
+type Batch struct {
+	// Writes apply in order: the last one to a key wins.
+	Writes []Write
+	// Conditions are checked against the store as it is before any of the writes.
+	Conditions []Condition
+	// Note, if set, says what happened for the change feed.
+	Note Noter
+}
+
+// Write sets or deletes a key.
+type Write struct {
+	Key    Key
+	Value  []byte
+	Delete bool
+}
+
+// Condition requires a key to be at a version, which may be [Absent].
+type Condition struct {
+	Key     Key
+	Version Version
+}
+
+// Set adds a write of value to key.
+func (b *Batch) Set(key Key, value []byte) {
+	b.Writes = append(b.Writes, Write{Key: key, Value: value})
+}
+
+// Delete adds a deletion of key.
+func (b *Batch) Delete(key Key) { b.Writes = append(b.Writes, Write{Key: key, Delete: true}) }
+
+// Require adds the precondition that key is at version.
+func (b *Batch) Require(key Key, version Version) {
+	b.Conditions = append(b.Conditions, Condition{key, version})
+}
+
+// Size returns the bytes of the keys and values that b writes.
+func (b *Batch) Size() int {
+	const keyHeadBytes = 16
+	size := 0
+	for i := range b.Writes {
+		size += keyHeadBytes + len(b.Writes[i].Key.Bytes) + len(b.Writes[i].Value)
+	}
+	return size
+}
+
+// Reset empties b and keeps its memory.
+func (b *Batch) Reset() {
+	clear(b.Writes)
+	clear(b.Conditions)
+	*b = Batch{Writes: b.Writes[:0], Conditions: b.Conditions[:0]}
+}
