@@ -51,6 +51,7 @@ const (
 	CappedPositionLost                       Code = 136
 	JSInterpreterFailure                     Code = 139
 	ExceededMemoryLimit                      Code = 146
+	IncompatibleCollationVersion             Code = 161
 	ViewDepthLimitExceeded                   Code = 165
 	CommandNotSupportedOnView                Code = 166
 	OptionNotSupportedOnView                 Code = 167
@@ -153,6 +154,7 @@ var names = map[Code]string{
 	CappedPositionLost:                       "CappedPositionLost",
 	JSInterpreterFailure:                     "JSInterpreterFailure",
 	ExceededMemoryLimit:                      "ExceededMemoryLimit",
+	IncompatibleCollationVersion:             "IncompatibleCollationVersion",
 	ViewDepthLimitExceeded:                   "ViewDepthLimitExceeded",
 	CommandNotSupportedOnView:                "CommandNotSupportedOnView",
 	OptionNotSupportedOnView:                 "OptionNotSupportedOnView",
