@@ -42,13 +42,20 @@ func (b *Batch) Require(key Key, version Version) {
 
 // Size returns the bytes of the keys and values that b writes.
 func (b *Batch) Size() int {
-	const keyHeadBytes = 16
 	size := 0
 	for i := range b.Writes {
-		size += keyHeadBytes + len(b.Writes[i].Key.Bytes) + len(b.Writes[i].Value)
+		size += b.Writes[i].size()
 	}
 	return size
 }
+
+func (w *Write) size() int {
+	const keyHeadBytes = 16
+	return keyHeadBytes + len(w.Key.Bytes) + len(w.Value)
+}
+
+// Empty reports whether committing b would neither check nor record anything.
+func (b *Batch) Empty() bool { return len(b.Writes) == 0 && len(b.Conditions) == 0 && b.Note == nil }
 
 // Reset empties b and keeps its memory.
 func (b *Batch) Reset() {

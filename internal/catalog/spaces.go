@@ -1,0 +1,129 @@
+package catalog
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"sync"
+
+	"github.com/steledb/stele/internal/kv"
+)
+
+// The fixed spaces. Their numbers are part of the stored format: add new ones at the end.
+const (
+	counterSpace = kv.FirstSpace + iota
+	definitionSpace
+	garbageSpace
+	// SessionSpace holds the records of retryable writes.
+	SessionSpace
+)
+
+const (
+	// firstFreeSpace is the lowest number that NewSpace hands out.
+	firstFreeSpace kv.Space = 64
+	// spacesPerBlock is how many numbers one synced commit reserves.
+	spacesPerBlock = 256
+)
+
+// counterKey holds the first space that nobody has reserved.
+var counterKey = kv.Key{Space: counterSpace}
+
+type spaceAllocator struct {
+	mu        sync.Mutex
+	next, end kv.Space
+	locks     kv.Locks
+}
+
+// NewSpace returns a space that has never been handed out, to any model. Put it in a definition
+// before writing to it, or a crash leaves its keys with no owner. It may be called within a Change.
+func (c *Catalog[T]) NewSpace(ctx context.Context) (kv.Space, error) {
+	a := &c.spaces
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.next == a.end {
+		var first kv.Space
+		_, err := kv.Update(ctx, c.store, &a.locks, counterKey, func(item kv.Item, batch *kv.Batch) (err error) {
+			first, err = decodeCounter(item)
+			batch.Set(counterKey, binary.BigEndian.AppendUint64(nil, uint64(first+spacesPerBlock)))
+			return err
+		})
+		if err == nil {
+			err = c.store.Sync(ctx)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("reserve spaces: %w", err)
+		}
+		a.next, a.end = first, first+spacesPerBlock
+	}
+	a.next++
+	return a.next - 1, nil
+}
+
+func decodeCounter(item kv.Item) (kv.Space, error) {
+	if !item.Exists() {
+		return firstFreeSpace, nil
+	}
+	if len(item.Value) != spaceBytes {
+		return 0, errDamaged
+	}
+	return kv.Space(binary.BigEndian.Uint64(item.Value)), nil
+}
+
+// Orphans returns the spaces that hold keys but are neither in a definition of any model nor
+// waiting to be reclaimed. There are none unless something is wrong.
+func (c *Catalog[T]) Orphans(ctx context.Context) ([]kv.Space, error) {
+	snapshot, err := c.store.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	owned, err := ownedSpaces(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	counter, err := snapshot.Get(ctx, counterKey)
+	if err != nil {
+		return nil, err
+	}
+	end, err := decodeCounter(counter)
+	if err != nil {
+		return nil, err
+	}
+	var orphans []kv.Space
+	for space := firstFreeSpace; space < end; space++ {
+		if owned[space] {
+			continue
+		}
+		for _, err := range snapshot.Scan(ctx, kv.Whole(space)) {
+			if err != nil {
+				return nil, err
+			}
+			orphans = append(orphans, space)
+			break
+		}
+	}
+	return orphans, nil
+}
+
+func ownedSpaces(ctx context.Context, from kv.Reader) (map[kv.Space]bool, error) {
+	owned := map[kv.Space]bool{}
+	for pair, err := range from.Scan(ctx, kv.Whole(definitionSpace)) {
+		if err != nil {
+			return nil, err
+		}
+		spaces, _, err := decodeRecord(pair.Value)
+		if err != nil {
+			return nil, err
+		}
+		for _, space := range spaces {
+			owned[space] = true
+		}
+	}
+	for pair, err := range from.Scan(ctx, kv.Whole(garbageSpace)) {
+		if err != nil {
+			return nil, err
+		}
+		owned[garbageOf(pair.Key)] = true
+	}
+	return owned, nil
+}

@@ -1,0 +1,90 @@
+package pebblekv
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/steledb/stele/internal/kv"
+)
+
+// minAscendingRun is how many new keys must come in order before they are taken to be appended
+// to their space, and not scattered over it.
+const minAscendingRun = 8
+
+// check returns kv.ErrConflict unless all conditions hold. The caller holds their latches, so
+// the hot values are exact. It reorders the conditions.
+func (s *Store) check(conditions []condition) error {
+	cold := conditions[:0]
+	for _, c := range conditions {
+		if item, found := s.hot.get(c.hash, c.bytes); !found {
+			cold = append(cold, c)
+		} else if item.Version != c.version {
+			return kv.ErrConflict
+		}
+	}
+	if len(cold) == 0 {
+		return nil
+	}
+	// Most cold keys are new ones, for which the last level's filters are worth reading.
+	it, err := s.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(cold, func(a, b condition) int { return bytes.Compare(a.head(), b.head()) })
+	for len(cold) > 0 && err == nil {
+		run := 1
+		for run < len(cold) && bytes.Equal(cold[run].head(), cold[0].head()) {
+			run++
+		}
+		err, cold = checkRun(it, cold[:run]), cold[run:]
+	}
+	if closeErr := it.Close(); closeErr != nil {
+		return errors.Join(err, closeErr)
+	}
+	return err
+}
+
+func (c condition) head() []byte { return c.bytes[:keyHeadBytes] }
+
+func compareConditions(a, b condition) int { return bytes.Compare(a.bytes, b.bytes) }
+
+// checkRun checks conditions on keys of one space and token.
+func checkRun(it *pebble.Iterator, run []condition) error {
+	if !slices.IsSortedFunc(run, compareConditions) {
+		slices.SortFunc(run, compareConditions)
+	} else if len(run) >= minAscendingRun && allNew(it, run) {
+		return nil
+	}
+	for _, c := range run {
+		var item kv.Item
+		var err error
+		if it.SeekPrefixGE(c.bytes) {
+			item, err = itemAt(it)
+		} else {
+			err = it.Error()
+		}
+		if err != nil {
+			return err
+		}
+		if item.Version != c.version {
+			return kv.ErrConflict
+		}
+	}
+	return nil
+}
+
+// allNew reports whether one seek proves a sorted run: every key must be absent, and the store
+// has nothing from the first to the last.
+func allNew(it *pebble.Iterator, run []condition) bool {
+	if slices.ContainsFunc(run, func(c condition) bool { return c.version != kv.Absent }) {
+		return false
+	}
+	last := run[len(run)-1].bytes
+	if it.SeekGEWithLimit(run[0].bytes, append(last, 0)) == pebble.IterValid {
+		return bytes.Compare(it.Key(), last) > 0
+	}
+	return it.Error() == nil
+}

@@ -1,0 +1,138 @@
+package pebblekv
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/steledb/stele/internal/kv"
+)
+
+// maxKeptScratchBytes keeps one huge commit from pinning its working memory.
+const maxKeptScratchBytes = 1 << 20
+
+// commit is the working memory of one call of Commit.
+type commit struct {
+	encoded    []byte // backs the keys below
+	writes     []hashedKey
+	conditions []condition
+	latches    []uint16
+	note       []byte
+}
+
+type hashedKey struct {
+	bytes []byte
+	hash  uint64
+}
+
+type condition struct {
+	hashedKey
+	version kv.Version
+}
+
+var commits = sync.Pool{New: func() any { return new(commit) }}
+
+func (c *commit) addKey(seed maphash.Seed, key kv.Key) hashedKey {
+	start := len(c.encoded)
+	c.encoded = appendKey(c.encoded, key)
+	encoded := c.encoded[start:len(c.encoded):len(c.encoded)]
+	hash := maphash.Bytes(seed, encoded)
+	c.latches = append(c.latches, latchOf(hash))
+	return hashedKey{encoded, hash}
+}
+
+func (c *commit) release() {
+	if cap(c.encoded)+cap(c.note) <= maxKeptScratchBytes {
+		*c = commit{c.encoded[:0], c.writes[:0], c.conditions[:0], c.latches[:0], c.note[:0]}
+		commits.Put(c)
+	}
+}
+
+// Commit implements [kv.Store].
+func (s *Store) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	size := batch.Size()
+	if size > kv.MaxBatchBytes {
+		return 0, kv.ErrTooLarge
+	}
+	c := commits.Get().(*commit)
+	defer c.release()
+	for i := range batch.Writes {
+		c.writes = append(c.writes, c.addKey(s.seed, batch.Writes[i].Key))
+	}
+	for _, required := range batch.Conditions {
+		c.conditions = append(c.conditions, condition{c.addKey(s.seed, required.Key), required.Version})
+	}
+	defer s.unlockLatches(s.lockLatches(c.latches))
+
+	if err := s.check(c.conditions); err != nil {
+		return 0, err
+	}
+	if len(batch.Writes) == 0 && batch.Note == nil {
+		return s.Now(), nil
+	}
+	at, err := s.apply(c, batch, size)
+	if err != nil {
+		return 0, err
+	}
+	for i, key := range c.writes {
+		var item kv.Item
+		if write := &batch.Writes[i]; !write.Delete {
+			item = kv.Item{Value: write.Value, Version: kv.Version(at)}
+		}
+		s.hot.update(key.hash, key.bytes, item)
+	}
+	s.markDirty()
+	return at, nil
+}
+
+// apply gives the batch its time and hands it to Pebble, unsynced.
+func (s *Store) apply(c *commit, batch *kv.Batch, size int) (kv.Time, error) {
+	const framingBytes = 16 + versionBytes // at least what Pebble and the version add to a write
+	records := s.db.NewBatchWithSize(size + framingBytes*(len(batch.Writes)+1))
+	defer func() { _ = records.Close() }() // it fails only if called twice
+
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	at, err := s.tick()
+	if err != nil {
+		return 0, err
+	}
+	for i, key := range c.writes {
+		if write := &batch.Writes[i]; write.Delete {
+			err = records.Delete(key.bytes, nil)
+		} else {
+			err = setRecord(records, key.bytes, at, write.Value)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	if batch.Note != nil && s.feed.on.Load() {
+		if c.note = batch.Note.AppendNote(c.note); len(c.note) > 0 {
+			if err := setRecord(records, appendKey(nil, changeKey(at)), at, c.note); err != nil {
+				return 0, err
+			}
+			s.feed.noted.Store(true)
+		}
+	}
+	if err := s.db.Apply(records, pebble.NoSync); err != nil {
+		return 0, errors.Join(kv.ErrUnknownOutcome, fmt.Errorf("apply a commit: %w", err))
+	}
+	return at, nil
+}
+
+func setRecord(records *pebble.Batch, key []byte, at kv.Time, value []byte) error {
+	op := records.SetDeferred(len(key), versionBytes+len(value))
+	copy(op.Key, key)
+	binary.BigEndian.PutUint64(op.Value, uint64(at))
+	copy(op.Value[versionBytes:], value)
+	return op.Finish()
+}

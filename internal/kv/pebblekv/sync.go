@@ -1,0 +1,90 @@
+package pebblekv
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/steledb/stele/internal/kv"
+)
+
+// syncs lets one caller at a time sync the log, for all who are waiting.
+type syncs struct {
+	durable atomic.Uint64 // every commit up to this time is synced
+	dirty   chan struct{} // holds a token if there has been a commit since the last periodic sync
+
+	mu    sync.Mutex
+	round chan struct{} // closed when the sync under way ends; nil if there is none
+}
+
+// Sync implements [kv.Store]. A commit takes its time before anyone can read it, so the present
+// time covers all that the caller may have seen.
+func (s *Store) Sync(ctx context.Context) error {
+	target := uint64(s.Now())
+	for s.syncs.durable.Load() < target {
+		s.syncs.mu.Lock()
+		round := s.syncs.round
+		if round == nil {
+			s.syncs.round = make(chan struct{})
+			s.syncs.mu.Unlock()
+			return s.leadSync()
+		}
+		s.syncs.mu.Unlock()
+		select {
+		case <-round:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (s *Store) leadSync() error {
+	defer func() {
+		s.syncs.mu.Lock()
+		defer s.syncs.mu.Unlock()
+		close(s.syncs.round)
+		s.syncs.round = nil
+	}()
+	s.gate.Lock()
+	logged, noted := s.Now(), s.feed.noted.Swap(false)
+	s.gate.Unlock()
+	if err := s.db.LogData(nil, pebble.Sync); err != nil {
+		return fmt.Errorf("sync the log: %w", err)
+	}
+	s.syncs.durable.Store(uint64(logged))
+	if noted {
+		s.feed.announce(logged)
+	}
+	return nil
+}
+
+func (s *Store) markDirty() {
+	select {
+	case s.syncs.dirty <- struct{}{}:
+	default:
+	}
+}
+
+// syncPeriodically syncs the commits that nobody waits for. It sleeps while there are none.
+func (s *Store) syncPeriodically(ctx context.Context) {
+	for {
+		select {
+		case <-s.syncs.dirty:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-time.After(kv.SyncPeriod):
+		case <-ctx.Done():
+			return
+		}
+		if err := s.Sync(ctx); err != nil && ctx.Err() == nil {
+			s.options.Logger.Error("periodic sync failed", "error", err)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package pebblekv
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+)
+
+// QueryBytes returns the part of a memory budget that the store leaves for sorts and groups.
+func QueryBytes(budget int64) int64 { return budget / 4 }
+
+func hotBytes(budget int64) int64 { return budget / 4 }
+
+// PebbleBytes returns the part of a memory budget that holds Pebble's blocks and memtables.
+// In a build with cgo it lies outside Go's heap.
+func PebbleBytes(budget int64) int64 { return budget - QueryBytes(budget) - hotBytes(budget) }
+
+const (
+	minMemtableBytes = 1 << 20
+	maxMemtableBytes = 64 << 20
+	bloomBitsPerKey  = 10
+	// Values of this size lie in files of their own, which compactions need not rewrite.
+	separateValueBytes = 4 << 10
+)
+
+func pebbleOptions(o Options, lock *pebble.Lock) *pebble.Options {
+	memtable := min(max(o.CacheBytes/16, minMemtableBytes), maxMemtableBytes)
+	options := &pebble.Options{
+		FS:                 o.FS,
+		Lock:               lock,
+		Logger:             pebbleLogger{o.Logger},
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		// Pebble charges its memtables to the block cache.
+		CacheSize:                   PebbleBytes(o.CacheBytes),
+		MemTableSize:                uint64(memtable),
+		MemTableStopWritesThreshold: 4,
+		L0CompactionThreshold:       4,
+		L0StopWritesThreshold:       24,
+		LBaseMaxBytes:               8 * memtable,
+		// A dropped collection's room comes back even if nothing more is written.
+		FlushDelayDeleteRange:      10 * time.Second,
+		CompactionConcurrencyRange: func() (int, int) { return 1, max(1, runtime.GOMAXPROCS(0)/2) },
+	}
+	options.TargetFileSizes[0] = 8 << 20
+	options.Levels[0] = pebble.LevelOptions{
+		BlockSize:      16 << 10,
+		IndexBlockSize: 256 << 10,
+		FilterPolicy:   bloom.FilterPolicy(bloomBitsPerKey),
+	}
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{
+			Enabled:               true,
+			MinimumSize:           separateValueBytes,
+			MaxBlobReferenceDepth: 10,
+			RewriteMinimumAge:     5 * time.Minute,
+			TargetGarbageRatio:    0.2,
+		}
+	}
+	return options
+}
+
+type pebbleLogger struct{ log *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any) {
+	l.log.Debug("pebble", "event", fmt.Sprintf(format, args...))
+}
+
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.log.Error("pebble", "error", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return: Pebble calls it when it cannot tell what its log holds. The panic has a
+// goroutine of its own so that no request's recovery can swallow it and serve on.
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	l.Errorf(format, args...)
+	go panic(fmt.Sprintf("the store cannot go on: "+format, args...))
+	select {}
+}
