@@ -9,7 +9,7 @@ import (
 )
 
 // maxPathParts is MongoDB's limit on the parts of a dotted path.
-const maxPathParts = 200
+const maxPathParts = bson.MaxStoredDepth
 
 type parser struct {
 	env   *eval.Env
