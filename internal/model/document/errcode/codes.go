@@ -20,6 +20,7 @@ const (
 	IndexNotFound                            Code = 27
 	PathNotViable                            Code = 28
 	InvalidPath                              Code = 30
+	CannotBackfillArray                      Code = 34
 	ConflictingUpdateOperators               Code = 40
 	CursorNotFound                           Code = 43
 	NamespaceExists                          Code = 48
@@ -44,6 +45,7 @@ const (
 	ShutdownInProgress                       Code = 91
 	OperationFailed                          Code = 96
 	UnsatisfiableWriteConcern                Code = 100
+	NotExactValueField                       Code = 111
 	WriteConflict                            Code = 112
 	CommandNotSupported                      Code = 115
 	ConflictingOperationInProgress           Code = 117
@@ -123,6 +125,7 @@ var names = map[Code]string{
 	IndexNotFound:                            "IndexNotFound",
 	PathNotViable:                            "PathNotViable",
 	InvalidPath:                              "InvalidPath",
+	CannotBackfillArray:                      "CannotBackfillArray",
 	ConflictingUpdateOperators:               "ConflictingUpdateOperators",
 	CursorNotFound:                           "CursorNotFound",
 	NamespaceExists:                          "NamespaceExists",
@@ -147,6 +150,7 @@ var names = map[Code]string{
 	ShutdownInProgress:                       "ShutdownInProgress",
 	OperationFailed:                          "OperationFailed",
 	UnsatisfiableWriteConcern:                "UnsatisfiableWriteConcern",
+	NotExactValueField:                       "NotExactValueField",
 	WriteConflict:                            "WriteConflict",
 	CommandNotSupported:                      "CommandNotSupported",
 	ConflictingOperationInProgress:           "ConflictingOperationInProgress",

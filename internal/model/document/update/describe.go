@@ -1,0 +1,89 @@
+package update
+
+import "github.com/steledb/stele/internal/model/document/bson"
+
+// Describe returns a change stream's updateDescription for two versions of a document.
+// It names the deepest paths that differ. An array that got shorter is given whole, as MongoDB
+// gives it after $pull or $pop, so truncatedArrays is always empty.
+func Describe(before, after bson.Doc) bson.Doc {
+	d := difference{updated: bson.NewBuilder(nil)}
+	d.fields(nil, before, after)
+	return bson.D("updatedFields", d.updated.Doc(), "removedFields", d.removed, "truncatedArrays", bson.ArrayOf())
+}
+
+type difference struct {
+	updated bson.Builder
+	removed []string
+}
+
+// maxPrefixBytes stops the descent below a long path, which every field under it would repeat.
+const maxPrefixBytes = 512
+
+func (d *difference) fields(prefix []byte, before, after bson.Doc) {
+	// Most updates keep names in their order, and only the rest need an index.
+	old, current := before.Fields(), after.Fields()
+	for {
+		restOld, restCurrent := old, current
+		oldName, oldValue := old.Next()
+		name, v := current.Next()
+		if oldName != name || oldValue.IsMissing() || v.IsMissing() {
+			d.unaligned(prefix, restOld, restCurrent)
+			return
+		}
+		d.value(prefix, name, oldValue, v)
+	}
+}
+
+func (d *difference) unaligned(prefix []byte, before, after bson.Fields) {
+	unmatched := map[string]bson.Value{}
+	for rest := before; ; {
+		name, v := rest.Next()
+		if v.IsMissing() {
+			break
+		}
+		unmatched[name] = v
+	}
+	for name, v := after.Next(); !v.IsMissing(); name, v = after.Next() {
+		d.value(prefix, name, unmatched[name], v)
+		delete(unmatched, name)
+	}
+	for name, v := before.Next(); !v.IsMissing(); name, v = before.Next() {
+		if !unmatched[name].IsMissing() {
+			d.removed = append(d.removed, string(prefix)+name)
+		}
+	}
+}
+
+func (d *difference) value(prefix []byte, name string, old, v bson.Value) {
+	switch {
+	case bson.Identical(old, v):
+	case old.Type == v.Type && len(prefix)+len(name) < maxPrefixBytes && wasEdited(old, v):
+		d.fields(append(append(prefix, name...), '.'), old.Doc(), v.Doc())
+	default:
+		d.updated.Add(string(prefix)+name, v)
+	}
+}
+
+// wasEdited reports whether v is better told as changes within old than as a new value.
+func wasEdited(old, v bson.Value) bool {
+	switch v.Type {
+	case bson.TypeArray:
+		return !old.Doc().IsEmpty() && old.Doc().Len() <= v.Doc().Len()
+	case bson.TypeDoc:
+		// Paths can remove fields and append new ones, but cannot reorder those that stay.
+		places := map[string]int{}
+		for name := range old.Doc().All() {
+			places[name] = len(places) + 1
+		}
+		last, added := 0, false
+		for name := range v.Doc().All() {
+			place := places[name]
+			if place != 0 && (added || place < last) {
+				return false
+			}
+			last, added = max(last, place), added || place == 0
+		}
+		return last > 0 || len(places) == 0 || !added
+	}
+	return false
+}
