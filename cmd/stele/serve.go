@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/steledb/stele/internal/server"
+)
+
+// gcPercent trades memory for speed. The heap limit keeps the trade within the budget.
+const gcPercent = 400
+
+func serveCommand() *cobra.Command {
+	var (
+		config     server.Config
+		cache      = byteSize(server.DefaultCacheBytes)
+		durability = choice{"sync", []string{"sync", "periodic"}}
+		logFormat  = choice{"text", []string{"text", "json"}}
+		logLevel   slog.Level
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve every protocol from a data folder",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if config.Dir == "" {
+				return errors.New("--data needs the name of a folder")
+			}
+			options := &slog.HandlerOptions{Level: logLevel}
+			config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+			if logFormat.value == "json" {
+				config.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+			}
+			config.CacheBytes = int64(cache)
+			config.Periodic = durability.value == "periodic"
+			return serve(cmd, config)
+		},
+	}
+	names := strings.Join(server.Protocols(), ", ")
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&config.Dir, "data", "./stele-data", "the data `folder`, made if it is missing")
+	flags.StringVar(&config.Host, "host", server.DefaultHost, "the loopback `address` to listen on")
+	flags.StringToIntVar(&config.Ports, "port", nil, "move a protocol's port, as `NAME=N`; 0 picks a free one")
+	flags.Lookup("port").DefValue = ""
+	flags.StringSliceVar(&config.Only, "only", nil, "serve only these `protocols`, of "+names)
+	flags.StringVar(&config.Advertise, "advertise", "", "the `host` that drivers are told, if it is not --host")
+	flags.Var(&durability, "durability", "sync before acknowledging a write, or every 100 ms")
+	flags.Var(&cache, "cache", "the memory budget, such as 1GiB")
+	flags.StringVar(&config.ReplicaSet, "replica-set", "", "present the MongoDB port as a replica set of this `name`")
+	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
+	flags.Var(&logFormat, "log-format", "the form of the log on standard error")
+	// These are known only so that they can be refused by name.
+	flags.StringVar(&config.Store, "store", "", "")
+	flags.BoolVar(&config.Ring, "ring", false, "")
+	flags.Lookup("store").Hidden, flags.Lookup("ring").Hidden = true, true
+	return cmd
+}
+
+func serve(cmd *cobra.Command, config server.Config) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(server.HeapLimit(config.CacheBytes))
+	}
+	began := time.Now()
+	running, err := server.Start(cmd.Context(), config)
+	if err != nil {
+		return err
+	}
+	config.Logger.Info("ready", "data", config.Dir, "took", time.Since(began).Round(time.Millisecond))
+	for _, endpoint := range running.Endpoints() {
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%-6s %s\n", endpoint.Protocol, endpoint.URL); err != nil {
+			return errors.Join(err, running.Close())
+		}
+	}
+	<-cmd.Context().Done()
+	config.Logger.Info("stopping")
+	return running.Close()
+}

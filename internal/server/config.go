@@ -1,0 +1,92 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/steledb/stele/internal/kv/pebblekv"
+)
+
+// Defaults and limits of [Config].
+const (
+	DefaultHost       = "127.0.0.1"
+	DefaultCacheBytes = pebblekv.DefaultCacheBytes
+	MinCacheBytes     = 16 << 20
+)
+
+// Config is what `stele serve` takes as flags. The zero value serves from memory, on the default
+// ports of 127.0.0.1.
+type Config struct {
+	Host string
+	// Advertise is the host that clients are told to connect to, if it is not Host.
+	Advertise string
+	// Dir is the data folder. With none, the data lies in memory.
+	Dir string
+	// Ports moves protocols from their default ports. Port 0 is any free one.
+	Ports map[string]int
+	// Only names the protocols to serve. With none, all are served.
+	Only []string
+	// Periodic acknowledges writes before they are synced.
+	Periodic   bool
+	CacheBytes int64
+	// ReplicaSet presents the MongoDB port as a replica set of this name.
+	ReplicaSet string
+	// Store and Ring ask for ways to run on several machines, which this version refuses.
+	Store  string
+	Ring   bool
+	Logger *slog.Logger
+	Now    func() time.Time
+}
+
+func (c Config) withDefaults() Config {
+	if c.Host == "" || c.Host == "localhost" {
+		c.Host = DefaultHost
+	}
+	c.Advertise = cmp.Or(c.Advertise, c.Host)
+	c.CacheBytes = cmp.Or(c.CacheBytes, DefaultCacheBytes)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	return c
+}
+
+func (c Config) validate() error {
+	host, err := netip.ParseAddr(c.Host)
+	switch {
+	case c.Store != "":
+		return errors.New("--store is not supported by this version, which has only the embedded store")
+	case c.Ring:
+		return errors.New("--ring is not supported by this version, which runs on one machine")
+	case err != nil:
+		return fmt.Errorf("--host takes an IP address, such as %s, and %q is not one", DefaultHost, c.Host)
+	case !host.IsLoopback():
+		return fmt.Errorf("--host %s would open the data to other machines with no password: that needs users, "+
+			"and this version has no `stele user` to add them, so choose a loopback address", c.Host)
+	case c.CacheBytes < MinCacheBytes:
+		return fmt.Errorf("--cache must be at least %dMiB", MinCacheBytes>>20)
+	}
+	if _, _, err := net.SplitHostPort(c.Advertise); err == nil {
+		return fmt.Errorf("--advertise takes a host with no port, and %q has one", c.Advertise)
+	}
+	for _, name := range slices.Concat(c.Only, slices.Sorted(maps.Keys(c.Ports))) {
+		if !slices.Contains(Protocols(), name) {
+			return fmt.Errorf("this version serves no protocol named %q, only %s", name, strings.Join(Protocols(), ", "))
+		}
+		if port := c.Ports[name]; port < 0 || port > math.MaxUint16 {
+			return fmt.Errorf("--port %s=%d is not a port: give one from 0 to %d", name, port, math.MaxUint16)
+		}
+	}
+	return nil
+}
+
+func (c Config) serves(name string) bool { return len(c.Only) == 0 || slices.Contains(c.Only, name) }

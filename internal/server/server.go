@@ -1,0 +1,114 @@
+// Package server wires the store, the models and the protocols into a running Stele.
+//   - No port opens before the store and the models are ready.
+//   - Close stops the layers from the top, so none is called after it has closed, and leaves no
+//     goroutine behind.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/kv/pebblekv"
+)
+
+// spillFolder, within the data folder, holds what large sorts and groups cannot keep in memory.
+const spillFolder = "tmp"
+
+// Server is a running Stele.
+type Server struct {
+	config    Config
+	store     kv.Store
+	endpoints []Endpoint
+
+	stop        context.CancelFunc
+	serving     sync.WaitGroup // the accept loops and the connections
+	connections atomic.Int64
+	closers     []func() error // in the order of opening
+	closeOnce   sync.Once
+	closeErr    error
+}
+
+// Endpoint says where a protocol is served.
+type Endpoint struct {
+	Protocol string
+	// Address is the host and port that it listens on.
+	Address string
+	// URL is what a client connects with.
+	URL string
+}
+
+// Start returns a server that is accepting connections. Ctx bounds only the start.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	config = config.withDefaults()
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s := &Server{config: config, stop: stop}
+	err := s.openData(ctx)
+	if err == nil {
+		err = s.serve(serving)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) openData(ctx context.Context) error {
+	c := s.config
+	store, err := pebblekv.Open(pebblekv.Options{Dir: c.Dir, CacheBytes: c.CacheBytes, Logger: c.Logger, Now: c.Now})
+	if err != nil {
+		return err
+	}
+	s.store, s.closers = store, append(s.closers, store.Close)
+	if c.ReplicaSet != "" {
+		// Clients of a replica set expect its history to reach back before the first watch.
+		if _, err := store.Head(ctx); err != nil {
+			return fmt.Errorf("start the change feed: %w", err)
+		}
+	}
+	_, err = s.emptySpillFolder()
+	return err
+}
+
+// emptySpillFolder clears away what a crash left. A server in memory uses the system's folder.
+func (s *Server) emptySpillFolder() (string, error) {
+	if s.config.Dir == "" {
+		return os.TempDir(), nil
+	}
+	dir := filepath.Join(s.config.Dir, spillFolder)
+	if err := os.RemoveAll(dir); err != nil {
+		return "", err
+	}
+	return dir, os.Mkdir(dir, 0o700)
+}
+
+func (s *Server) onClose(closer func()) {
+	s.closers = append(s.closers, func() error {
+		closer()
+		return nil
+	})
+}
+
+// Endpoints returns the protocols that are being served.
+func (s *Server) Endpoints() []Endpoint { return slices.Clone(s.endpoints) }
+
+// Close ends every connection, syncs the store and releases it. It may be called again.
+func (s *Server) Close() error {
+	s.closeOnce.Do(func() {
+		s.stop()
+		s.serving.Wait()
+		for _, closer := range slices.Backward(s.closers) {
+			s.closeErr = errors.Join(s.closeErr, closer())
+		}
+	})
+	return s.closeErr
+}
