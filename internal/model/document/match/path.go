@@ -84,7 +84,6 @@ func (w walker) array(array bson.Doc, path string) (position int, ok bool, err e
 			switch {
 			case !more:
 				_, ok, err = w.test(element)
-				inner = position
 			case element.Type == bson.TypeDoc:
 				inner, ok, err = w.field(element.Doc(), rest)
 			case element.Type == bson.TypeArray:
