@@ -9,6 +9,7 @@ import (
 func init() {
 	pathOperators["$exists"] = parser.exists
 	pathOperators["$type"] = parser.ofType
+	documentOperators["$jsonSchema"] = parser.jsonSchema
 }
 
 func (p parser) exists(o operand) (*Node, error) {
@@ -18,6 +19,18 @@ func (p parser) exists(o operand) (*Node, error) {
 		return p.node(Exists, o, nil), nil
 	}
 	return p.logical(Not, p.node(Exists, o, nil)), nil
+}
+
+func (p parser) jsonSchema(o operand) (*Node, error) {
+	p.nested = false // within $elemMatch it describes the element
+	if err := p.permit(o, AllowSchema, errcode.QueryFeatureNotAllowed); err != nil {
+		return nil, err
+	}
+	s, err := schema.Compile(o.value, p.env)
+	if err != nil {
+		return nil, err
+	}
+	return p.node(Schema, o, s), nil
 }
 
 func (p parser) ofType(o operand) (*Node, error) {

@@ -17,7 +17,7 @@ import (
 // searched, or noPosition.
 type walker struct {
 	node *Node
-	// seen, if set, collects the values and lets none pass.
+	// seen, if set, collects the values, an array only if it gave no elements, and lets none pass.
 	seen *[]bson.Value
 }
 
@@ -63,6 +63,9 @@ func (w walker) finalArray(array bson.Value) (position int, ok bool, err error) 
 				return position, ok, err
 			}
 			position++
+		}
+		if w.seen != nil && position > 0 {
+			return noPosition, false, nil
 		}
 	}
 	return w.test(array)
