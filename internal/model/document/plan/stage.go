@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"errors"
+
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/eval"
+	"github.com/steledb/stele/internal/model/document/index"
+	"github.com/steledb/stele/internal/model/document/match"
+)
+
+// What reading costs, in units of work.
+const (
+	keyCost   = 1  // the next key of a scan
+	fetchCost = 12 // a key that is looked up by itself
+)
+
+// item is what passes from one stage to the next. Its bytes last until the stage that was
+// given it returns. Below a fetch it has no Doc or Version.
+type item struct {
+	Row
+	// The entry through which the document was found, if it was found through an index.
+	index       *index.Index
+	key, detail []byte
+	several     bool
+	// keyDoc is that entry's key as a document, for a query that returns keys.
+	keyDoc bson.Doc
+}
+
+// stage is one step of a plan.
+type stage interface {
+	// run yields items until there are no more, or yield returns false, which still takes that
+	// item. A later call goes on from there. A stage that has failed cannot be run again.
+	run(yield func(*item) bool) (done bool, err error)
+	describe() *description
+}
+
+// errOverBudget stops a plan that is on trial.
+var errOverBudget = errors.New("a plan used up its budget of work")
+
+// execution is what the stages of one plan share.
+type execution struct {
+	reader     kv.Reader
+	collection *Collection
+	query      *Query
+	env        *eval.Env
+
+	work int64
+	// budget, unless it is 0, is the work after which the plan fails with errOverBudget.
+	budget int64
+	// fetched and kept count the documents that were looked up, and those of them that passed.
+	fetched, kept int64
+	closers       []func()
+	indexNames    []string
+}
+
+// fork returns an execution of the same query that has done nothing yet.
+func (x *execution) fork(budget int64) *execution {
+	return &execution{reader: x.reader, collection: x.collection, query: x.query, env: x.env, budget: budget}
+}
+
+func (x *execution) charge(cost int64) error {
+	if x.work += cost; x.budget > 0 && x.work > x.budget {
+		return errOverBudget
+	}
+	return x.env.Step()
+}
+
+// failure prefers the reason that the operation was stopped for to the store's word for it.
+func (x *execution) failure(err error) error {
+	if stopped := x.env.Check(); stopped != nil {
+		return stopped
+	}
+	return err
+}
+
+func (x *execution) get(space kv.Space, key []byte) (kv.Item, error) {
+	if err := x.charge(fetchCost); err != nil {
+		return kv.Item{}, err
+	}
+	found, err := x.reader.Get(x.env.Context, kv.Key{Space: space, Token: x.collection.Token, Bytes: key})
+	if err != nil {
+		return found, x.failure(err)
+	}
+	return found, nil
+}
+
+func (x *execution) close() {
+	for _, release := range x.closers {
+		release()
+	}
+	x.closers = nil
+}
+
+// passes reports whether doc passes every one of the tests.
+func passes(tests []*match.Node, doc bson.Doc) (bool, error) {
+	for _, n := range tests {
+		if ok, err := n.Matches(doc); !ok || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// sift runs a stage and yields the items that keep returns true for, counting them.
+func sift(from stage, count *int64, yield func(*item) bool, keep func(*item) (bool, error)) (done bool, err error) {
+	var failed error
+	done, err = from.run(func(it *item) bool {
+		var ok bool
+		if ok, failed = keep(it); !ok || failed != nil {
+			return failed == nil
+		}
+		*count++
+		return yield(it)
+	})
+	if failed != nil {
+		return false, failed
+	}
+	return done, err
+}
+
+// recordSet remembers which documents have been seen.
+type recordSet map[string]struct{}
+
+// add reports whether the record is new.
+func (s *recordSet) add(record []byte) bool {
+	if _, seen := (*s)[string(record)]; seen {
+		return false
+	}
+	if *s == nil {
+		*s = recordSet{}
+	}
+	(*s)[string(record)] = struct{}{}
+	return true
+}
+
+// nothing is the stage of a plan that can find no document.
+type nothing struct{}
+
+func (nothing) run(func(*item) bool) (bool, error) { return true, nil }
+func (nothing) describe() *description             { return &description{name: "EOF"} }
