@@ -1,0 +1,67 @@
+package pebblekv
+
+import (
+	"hash/maphash"
+	"strings"
+	"testing"
+
+	"github.com/steledb/stele/internal/kv"
+)
+
+func (s *Store) isHot(key kv.Key) bool {
+	encoded := appendKey(nil, key)
+	_, found := s.hot.get(maphash.Bytes(s.seed, encoded), encoded)
+	return found
+}
+
+func TestHotValuesOutlastAPassOverColdData(t *testing.T) {
+	const keys, hot = 10_000, 100
+	s := open(t, Options{CacheBytes: 4 << 20})
+	for i := range keys {
+		put(t, s, i, strings.Repeat("v", 500))
+	}
+	if s.isHot(testKey(keys - 1)) {
+		t.Error("a write alone made a key hot")
+	}
+	for i := range keys {
+		must(s.Get(t.Context(), testKey(i)))
+	}
+	for i := range hot {
+		if !s.isHot(testKey(i)) {
+			t.Fatalf("key %d was displaced by keys that were read once", i)
+		}
+	}
+	for i := range 2 * keys {
+		must(s.Get(t.Context(), testKey(i/2)))
+	}
+	if !s.isHot(testKey(keys - 1)) {
+		t.Error("a key that was read twice did not get in")
+	}
+	for i := range s.hot.shards {
+		if shard := &s.hot.shards[i]; shard.used > shard.capacity {
+			t.Errorf("a shard holds %d bytes of %d", shard.used, shard.capacity)
+		}
+	}
+}
+
+func TestFillThatRacesACommitIsDropped(t *testing.T) {
+	s := open(t, Options{})
+	put(t, s, 1, "old")
+	encoded := appendKey(nil, testKey(1))
+	hash := maphash.Bytes(s.seed, encoded)
+	latch := &s.latches[latchOf(hash)]
+	turn, slot := latch.turns.Load(), must(load(s.db, hash, encoded))
+	put(t, s, 1, "new")
+	s.hot.fill(slot, latch, turn)
+	if item := must(s.Get(t.Context(), testKey(1))); string(item.Value) != "new" {
+		t.Errorf("got %q", item.Value)
+	}
+}
+
+func TestHotGetDoesNotAllocate(t *testing.T) {
+	s, ctx, key := open(t, Options{}), t.Context(), testKey(1)
+	put(t, s, 1, "value")
+	if allocations := testing.AllocsPerRun(100, func() { must(s.Get(ctx, key)) }); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
