@@ -26,8 +26,9 @@ const (
 
 const (
 	dayMillis = 24 * 60 * 60 * 1000
-	// spanYears is about how many years lie between the first date and the last.
-	spanYears = 584_942_417
+	// spanDays is how many days lie between the first date and the last.
+	spanDays = 1<<64/dayMillis + 1
+	spanYears = spanDays/365 + 1
 	// originYear is the year from whose start Truncate counts its bins.
 	originYear = 2000
 )
@@ -38,11 +39,11 @@ var units = [...]struct {
 	millis, months, most int64
 }{
 	Millisecond: {"millisecond", 1, 0, 0},
-	Second:      {"second", 1000, 0, spanYears * 366 * 24 * 60 * 60},
-	Minute:      {"minute", 60 * 1000, 0, spanYears * 366 * 24 * 60},
-	Hour:        {"hour", 60 * 60 * 1000, 0, spanYears * 366 * 24},
-	Day:         {"day", dayMillis, 0, spanYears * 366},
-	Week:        {"week", 7 * dayMillis, 0, spanYears * 53},
+	Second:      {"second", 1000, 0, spanDays * 24 * 60 * 60},
+	Minute:      {"minute", 60 * 1000, 0, spanDays * 24 * 60},
+	Hour:        {"hour", 60 * 60 * 1000, 0, spanDays * 24},
+	Day:         {"day", dayMillis, 0, spanDays},
+	Week:        {"week", 7 * dayMillis, 0, spanDays / 7},
 	Month:       {"month", 0, 1, spanYears * 12},
 	Quarter:     {"quarter", 0, 3, spanYears * 4},
 	Year:        {"year", 0, 12, spanYears},

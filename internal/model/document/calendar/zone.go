@@ -51,11 +51,16 @@ func LoadZone(name string) (Zone, error) {
 }
 
 // FixedZone returns the zone that is always so many seconds ahead of UTC.
-func FixedZone(seconds int) Zone { return Zone{time.FixedZone("", seconds)} }
+func FixedZone(seconds int) Zone {
+	if seconds == 0 {
+		return UTC
+	}
+	return Zone{time.FixedZone("", seconds)}
+}
 
 // IsUTC reports whether z is UTC, by name or as an offset of zero.
 func (z Zone) IsUTC() bool {
-	return z.location == nil || z.location == time.UTC || z.location.String() == "" && z.offset(0) == 0
+	return z.location == nil || z.location == time.UTC
 }
 
 // Time returns a date on z's wall clock.
@@ -104,3 +109,18 @@ func ISOWeekday(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 }
 
 // WeekOfYear numbers weeks that start on Sunday. Days before the year's first Sunday are in week 0.
 func WeekOfYear(t time.Time) int { return (t.YearDay() + 6 - int(t.Weekday())) / 7 }
+
+// ISOWeek numbers the weeks of an ISO 8601 year from 1.
+func ISOWeek(t time.Time) int {
+	_, week := t.ISOWeek()
+	return week
+}
+
+// ISOYear returns the year that t's ISO 8601 week belongs to.
+func ISOYear(t time.Time) int {
+	year, _ := t.ISOWeek()
+	return year
+}
+
+// Milliseconds returns the milliseconds within t's second.
+func Milliseconds(t time.Time) int { return t.Nanosecond() / int(time.Millisecond) }

@@ -33,7 +33,9 @@ var operators = map[string]parser{}
 
 func init() {
 	for _, family := range []map[string]parser{
-		logicOperators, variableOperators,
+		arithmeticOperators, arrayOperators, conversionOperators, dateOperators, iterationOperators,
+		logicOperators, mathOperators, objectOperators, regexOperators, setOperators,
+		stringOperators, summaryOperators, valueOperators, variableOperators,
 	} {
 		maps.Copy(operators, family)
 	}
@@ -124,14 +126,18 @@ type constant struct{ value bson.Value }
 
 func (c constant) Eval(bson.Doc) (bson.Value, error) { return c.value, nil }
 
-// fold replaces an operation by its value if all of its operands are constant.
-func (c *compiler) fold(op *operation) Expr {
-	for _, operand := range op.operands {
+func allConstant(operands []Expr) bool {
+	for _, operand := range operands {
 		if _, ok := Constant(operand); !ok && operand != nil {
-			return op
+			return false
 		}
 	}
-	if c.foldError != nil {
+	return true
+}
+
+// fold replaces an operation by its value if all of its operands are constant.
+func (c *compiler) fold(op *operation) Expr {
+	if c.foldError != nil || !allConstant(op.operands) {
 		return op
 	}
 	v, err := op.Eval(nil)

@@ -13,6 +13,10 @@ const (
 	// maxValueBytes bounds an array or object that an expression builds. It is above the size of
 	// a document because a later step may reduce the value.
 	maxValueBytes = 100 << 20
+	// maxOperandBytes bounds the operands of one operator, taken together.
+	maxOperandBytes = 2 * maxValueBytes
+	// slowOperandBytes is the size from which operands are worth a check for an interruption.
+	slowOperandBytes = 16 << 10
 	// maxStringBytes bounds a string that an expression builds.
 	maxStringBytes = bson.MaxDocBytes
 	// unbounded is the arity of an operator that takes any number of operands.
@@ -44,38 +48,39 @@ func (op *operation) Eval(root bson.Doc) (bson.Value, error) {
 	if op.control != nil {
 		return op.control(op, root)
 	}
+	values, err := op.evalOperands(root)
+	if err != nil {
+		return bson.Missing, err
+	}
+	v, err := op.function(op, values)
+	clear(values) // or every operation in a tree would keep its last operands alive
+	return v, err
+}
+
+func (op *operation) evalOperands(root bson.Doc) ([]bson.Value, error) {
 	values, held := op.values, 0
 	for i, operand := range op.operands {
 		if operand == nil {
-			values[i] = bson.Missing
 			continue
 		}
 		v, err := operand.Eval(root)
 		if err != nil {
-			return bson.Missing, err
+			return nil, err
 		}
-		if held += v.Size(); held > 2*maxValueBytes {
-			return op.tooLarge()
+		if held += v.Size(); held > maxOperandBytes {
+			_, err := op.tooLarge()
+			return nil, err
 		}
 		values[i] = v
 		if op.stopsAtNull && v.IsNullish() {
-			values = values[:i+1]
-			break
+			return values[:i+1], nil
 		}
 	}
-	if held < largeOperandBytes {
-		return op.function(op, values)
+	if held > slowOperandBytes {
+		return values, op.env.Check()
 	}
-	defer clear(values)
-	if err := op.env.Check(); err != nil {
-		return bson.Missing, err
-	}
-	return op.function(op, values)
+	return values, nil
 }
-
-// largeOperandBytes is the size from which operands take long enough to work on that it pays
-// to check for an interruption first, and to let go of them afterwards.
-const largeOperandBytes = 16 << 10
 
 // given reports whether named argument i was written, whatever it evaluates to.
 func (op *operation) given(i int) bool { return op.operands[i] != nil }

@@ -128,7 +128,7 @@ func parseLet(c *compiler, name string, spec bson.Value) (Expr, error) {
 			if err != nil {
 				return bson.Missing, err
 			}
-			if held += v.Size(); held > 2*maxValueBytes {
+			if held += v.Size(); held > maxOperandBytes {
 				return op.tooLarge()
 			}
 			variable.Value = v
