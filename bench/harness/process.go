@@ -1,0 +1,177 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	startTimeout = time.Minute
+	stopTimeout  = time.Minute
+	// clockTick is the unit of the CPU times in /proc.
+	clockTick = 10 * time.Millisecond
+	// A server has settled when it spends at most one tick in a settleStep.
+	settleStep    = 200 * time.Millisecond
+	settleTimeout = 15 * time.Second
+)
+
+// Program says how to run a server.
+type Program struct {
+	Name string
+	// Command returns the command line that serves a data folder on a port of 127.0.0.1.
+	Command func(dir string, port int) []string
+	// Ready returns nil once the server at addr takes requests.
+	Ready func(addr string) error
+}
+
+// Server is a running program.
+type Server struct {
+	Name, Addr string
+	// StartTime is how long it took to become ready, and IdleBytes its resident memory a second later.
+	StartTime time.Duration
+	IdleBytes int64
+
+	pid    int
+	dir    string
+	stop   context.CancelFunc
+	exited chan struct{}
+}
+
+// FreePort returns a port of 127.0.0.1 that was free a moment ago.
+func FreePort() (int, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+}
+
+// Start runs a program on a new folder within parent.
+func Start(ctx context.Context, parent string, program Program) (*Server, error) {
+	port, err := FreePort()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(parent, "server-")
+	if err != nil {
+		return nil, err
+	}
+	data := filepath.Join(dir, "data")
+	log, err := os.Create(filepath.Join(dir, "log"))
+	if err := errors.Join(err, os.Mkdir(data, 0o700)); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	line := program.Command(data, port)
+	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = log, log, stopTimeout
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	began := time.Now()
+	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
+		stop()
+		return nil, err
+	}
+	s := &Server{
+		Name: program.Name, Addr: fmt.Sprint("127.0.0.1:", port),
+		pid: cmd.Process.Pid, dir: dir, stop: stop, exited: make(chan struct{}),
+	}
+	go func() {
+		_ = cmd.Wait() // an early end shows as a failed request
+		close(s.exited)
+	}()
+	if err := s.await(program.Ready); err != nil {
+		return nil, errors.Join(s.failed(err), s.Stop())
+	}
+	s.StartTime = time.Since(began)
+	time.Sleep(time.Second)
+	if s.IdleBytes, err = s.memory("VmRSS:"); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	return s, nil
+}
+
+func (s *Server) await(ready func(addr string) error) error {
+	deadline := time.After(startTimeout)
+	for {
+		err := ready(s.Addr)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-s.exited:
+			return errors.New("it ended before it was ready")
+		case <-deadline:
+			return err
+		case <-time.After(2 * time.Millisecond):
+		}
+	}
+}
+
+// failed adds the server's name and the end of its log to an error.
+func (s *Server) failed(err error) error {
+	const tailBytes = 1500
+	log, readErr := os.ReadFile(filepath.Join(s.dir, "log"))
+	return errors.Join(fmt.Errorf("%s: %w\nits log ends:\n%s", s.Name, err, log[max(0, len(log)-tailBytes):]), readErr)
+}
+
+// Stop ends the server and deletes its data.
+func (s *Server) Stop() error {
+	s.stop()
+	<-s.exited
+	return os.RemoveAll(s.dir)
+}
+
+// PeakBytes returns the most resident memory that the server has had.
+func (s *Server) PeakBytes() (int64, error) { return s.memory("VmHWM:") }
+
+// procFields returns the words that follow a marker in one of the server's files in /proc.
+func (s *Server) procFields(file, marker string, count int) ([]string, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.pid, file))
+	_, rest, _ := strings.Cut(string(text), marker)
+	if fields := strings.Fields(rest); len(fields) >= count {
+		return fields, nil
+	}
+	return nil, errors.Join(fmt.Errorf("cannot measure %s through Linux's /proc", s.Name), err)
+}
+
+func (s *Server) memory(field string) (int64, error) {
+	fields, err := s.procFields("status", field, 1)
+	if err != nil {
+		return 0, err
+	}
+	kibibytes, err := strconv.ParseInt(fields[0], 10, 64)
+	return kibibytes << 10, err
+}
+
+func (s *Server) cpu() (time.Duration, error) {
+	const userField, systemField = 11, 12 // counted from the end of the command's name
+	fields, err := s.procFields("stat", ") ", systemField+1)
+	if err != nil {
+		return 0, err
+	}
+	user, userErr := strconv.Atoi(fields[userField])
+	system, systemErr := strconv.Atoi(fields[systemField])
+	return time.Duration(user+system) * clockTick, errors.Join(userErr, systemErr)
+}
+
+// settle waits for background work to end, and returns the CPU time that the server has used.
+func (s *Server) settle() (time.Duration, error) {
+	used, err := s.cpu()
+	for deadline := time.Now().Add(settleTimeout); err == nil && time.Now().Before(deadline); {
+		before := used
+		time.Sleep(settleStep)
+		if used, err = s.cpu(); used-before <= clockTick {
+			break
+		}
+	}
+	return used, err
+}

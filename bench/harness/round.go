@@ -1,0 +1,172 @@
+// Package harness measures Stele beside another server, whatever the protocol.
+//   - Both servers stay up and take turns in short rounds, each going first as often as the
+//     other, so that a machine's drift falls on both. Figures are medians of the rounds.
+//   - A round's CPU time includes the background work that it leaves behind, and the next round
+//     starts only when that is over.
+package harness
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Workload is one line of a report.
+type Workload struct {
+	Name string
+	// Headline puts it in the geometric mean.
+	Headline    bool
+	Connections int
+	// Prepare runs untimed before each round.
+	Prepare func(addr string) error
+	// Connect opens the connection with that number.
+	Connect func(addr string, number int) (Client, error)
+	// Finite makes a round last until every client returns io.EOF, however long that is.
+	Finite bool
+}
+
+// Client is one connection's part of a workload.
+type Client struct {
+	// Step makes a request, checks the reply, and returns how many operations that counts for.
+	Step  func() (int, error)
+	Close func() error
+}
+
+// Result is what a round measured.
+type Result struct {
+	PerSecond float64
+	// CPU is the server's, for one operation. P99 is the latency of a request.
+	CPU, P99 time.Duration
+}
+
+// Comparison is the medians of a workload's rounds.
+type Comparison struct {
+	Workload    Workload
+	Stele, Peer Result
+	// Ratio is the median, over the pairs of rounds, of Stele's rate over the peer's.
+	Ratio float64
+}
+
+// Method is how long to measure.
+type Method struct {
+	Rounds   int
+	Duration time.Duration
+}
+
+// Compare runs a workload on both servers.
+func (m Method) Compare(w Workload, stele, peer *Server) (Comparison, error) {
+	var results [2][]Result
+	var ratios []float64
+	for round := range m.Rounds {
+		for turn := range 2 {
+			side := (round + turn) % 2
+			result, err := m.Round(w, []*Server{stele, peer}[side])
+			if err != nil {
+				return Comparison{}, err
+			}
+			results[side] = append(results[side], result)
+		}
+		ratios = append(ratios, results[0][round].PerSecond/results[1][round].PerSecond)
+	}
+	return Comparison{w, medianResult(results[0]), medianResult(results[1]), quantile(ratios, 0.5)}, nil
+}
+
+// Round runs a workload once.
+func (m Method) Round(w Workload, server *Server) (result Result, err error) {
+	defer func() {
+		if err != nil {
+			err = server.failed(err)
+		}
+	}()
+	if err := w.Prepare(server.Addr); err != nil {
+		return Result{}, err
+	}
+	before, err := server.settle()
+	if err != nil {
+		return Result{}, err
+	}
+	tally, err := Drive(w, server.Addr, m.Duration)
+	if err != nil {
+		return Result{}, err
+	}
+	after, err := server.settle()
+	return Result{
+		PerSecond: float64(tally.operations) / tally.elapsed.Seconds(),
+		CPU:       (after - before) / time.Duration(tally.operations),
+		P99:       quantile(tally.latencies, 0.99),
+	}, err
+}
+
+// Tally is what the clients of a round did.
+type Tally struct {
+	operations int
+	latencies  []time.Duration
+	elapsed    time.Duration
+}
+
+// Drive runs the clients of a workload. Each makes at least one request.
+func Drive(w Workload, addr string, duration time.Duration) (total Tally, err error) {
+	var clients []Client
+	defer func() {
+		for _, client := range clients {
+			err = errors.Join(err, client.Close())
+		}
+	}()
+	for number := range w.Connections {
+		client, err := w.Connect(addr, number)
+		if err != nil {
+			return Tally{}, err
+		}
+		clients = append(clients, client)
+	}
+	tallies, errs := make([]Tally, len(clients)), make([]error, len(clients))
+	var running sync.WaitGroup
+	began := time.Now()
+	for i, client := range clients {
+		running.Go(func() {
+			tallies[i], errs[i] = client.run(func(now time.Time) bool { return !w.Finite && now.Sub(began) >= duration })
+		})
+	}
+	running.Wait()
+	total.elapsed = time.Since(began)
+	for _, tally := range tallies {
+		total.operations += tally.operations
+		total.latencies = append(total.latencies, tally.latencies...)
+	}
+	return total, cmp.Or(errs...)
+}
+
+func (c Client) run(over func(now time.Time) bool) (tally Tally, err error) {
+	for start := time.Now(); ; {
+		operations, err := c.Step()
+		if err == io.EOF {
+			return tally, nil
+		} else if err != nil {
+			return tally, err
+		}
+		end := time.Now()
+		tally.operations += operations
+		tally.latencies = append(tally.latencies, end.Sub(start))
+		if start = end; over(end) {
+			return tally, nil
+		}
+	}
+}
+
+// quantile returns the value that has the given share of the values below it.
+func quantile[T cmp.Ordered](values []T, share float64) T {
+	slices.Sort(values)
+	return values[int(share*float64(len(values)-1))]
+}
+
+func medianResult(results []Result) Result {
+	var rates []float64
+	var cpus, p99s []time.Duration
+	for _, r := range results {
+		rates, cpus, p99s = append(rates, r.PerSecond), append(cpus, r.CPU), append(p99s, r.P99)
+	}
+	return Result{quantile(rates, 0.5), quantile(cpus, 0.5), quantile(p99s, 0.5)}
+}
