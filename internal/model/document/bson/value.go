@@ -84,6 +84,9 @@ func Timestamp(bits uint64) Value { return Value{Type: TypeTimestamp, bits: bits
 // String makes a string.
 func String(s string) Value { return withText(TypeString, s) }
 
+// StringOf makes a string that points to b.
+func StringOf(b []byte) Value { return withBytes(TypeString, b) }
+
 // Symbol makes a symbol.
 func Symbol(s string) Value { return withText(TypeSymbol, s) }
 

@@ -1,0 +1,286 @@
+package document
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/feed"
+	"github.com/steledb/stele/internal/model/document/index"
+)
+
+const (
+	// The most documents, and bytes of entries, in one commit of a backfill.
+	backfillDocs  = 512
+	backfillBytes = 1 << 20
+	// checkpointDocs is how many documents a build may have to do again after a crash.
+	checkpointDocs = 1 << 16
+)
+
+// Build is an index build that is under way.
+type Build struct {
+	Namespace Namespace
+	Specs     []bson.Doc
+	// Total is an estimate of the documents to do.
+	Total int64
+	Done  atomic.Int64
+	// Context is that of the operation that runs it.
+	Context context.Context
+}
+
+type buildTable struct {
+	mu      sync.Mutex
+	running map[*Build]struct{}
+}
+
+// Builds returns the index builds that are under way in this process.
+func (e *Engine) Builds() []*Build {
+	e.builds.mu.Lock()
+	defer e.builds.mu.Unlock()
+	return slices.Collect(maps.Keys(e.builds.running))
+}
+
+func (t *buildTable) add(b *Build) (remove func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.running == nil {
+		t.running = map[*Build]struct{}{}
+	}
+	t.running[b] = struct{}{}
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.running, b)
+	}
+}
+
+func (c *collection) isBuilding() bool { return len(c.unfinished()) > 0 }
+
+func (c *collection) unfinished() []indexDef {
+	return slices.DeleteFunc(slices.Clone(c.indexes), func(ix indexDef) bool { return ix.state == readable })
+}
+
+func (e *Engine) allCollections() iter.Seq[*collection] {
+	return func(yield func(*collection) bool) {
+		for _, db := range e.catalog.Databases() {
+			for _, entry := range e.catalog.List(db) {
+				if !yield(entry.Value) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// builder takes a collection's unfinished indexes to readable.
+type builder struct {
+	op       *Op
+	c        *collection
+	indexes  []indexDef
+	progress Build
+
+	// rest is the documents still to do.
+	rest    kv.Span
+	last    []byte
+	entries index.Entries
+	w       writer
+}
+
+// build finishes c's unfinished indexes. If it fails it removes them, unless the server is
+// stopping, in which case the next start goes on with them. The caller holds the build lock.
+func (op *Op) build(c *collection) error {
+	if c = op.engine.currentIn(c); c == nil {
+		return errBuildAborted
+	}
+	b := builder{op: op, c: c, indexes: c.unfinished(), rest: c.span(c.space)}
+	if len(b.indexes) == 0 {
+		return nil
+	}
+	b.w = writer{op: op, c: c, claimed: map[uint64]struct{}{}}
+	b.progress = Build{Namespace: c.ns, Context: op.Env.Context}
+	for _, ix := range b.indexes {
+		b.progress.Specs = append(b.progress.Specs, ix.Spec)
+	}
+	err := b.run()
+	if err == nil || errors.Is(context.Cause(op.Env.Context), ErrShutdown) {
+		return err
+	}
+	cleanup := op.engine.NewOp(context.WithoutCancel(op.Env.Context))
+	if failure := cleanup.removeIndexes(c, b.indexes, nil); failure != nil && errcode.Of(failure) != errcode.NamespaceNotFound {
+		return failure
+	}
+	return err
+}
+
+var errBuildAborted = errcode.New(errcode.IndexBuildAborted, "Index build failed: its collection or the index itself was dropped")
+
+func (b *builder) run() (err error) {
+	if b.progress.Total, err = b.op.estimateCount(b.c); err != nil {
+		return err
+	}
+	defer b.op.engine.builds.add(&b.progress)()
+
+	if err := b.awaitWriters(); err != nil {
+		return err
+	}
+	if err := b.advance(nil, func(ix *indexDef) { ix.state = writeOnly }); err != nil {
+		return err
+	}
+	if err := b.awaitWriters(); err != nil {
+		return err
+	}
+	if err := b.backfill(); err != nil {
+		return err
+	}
+	event := b.op.event("createIndexes", b.c, bson.D("indexes", b.progress.Specs))
+	return b.advance(feed.Events{event}, func(ix *indexDef) {
+		ix.state, ix.backfilled, ix.readySince = readable, nil, b.op.engine.store.Now()
+	})
+}
+
+// awaitWriters waits until no writer holds an earlier definition.
+func (b *builder) awaitWriters() error {
+	return b.op.engine.catalog.AwaitOlder(b.op.Env.Context, b.c.ns.name())
+}
+
+// advance publishes a change to each index of the build.
+func (b *builder) advance(events feed.Events, change func(*indexDef)) error {
+	err := b.op.edit(b.c, events, func(c *collection) error {
+		for _, building := range b.indexes {
+			ix := c.indexIn(building.Space)
+			if ix == nil {
+				return errBuildAborted
+			}
+			change(ix)
+		}
+		return nil
+	})
+	if errcode.Of(err) == errcode.NamespaceNotFound {
+		return errBuildAborted
+	}
+	return err
+}
+
+func (b *builder) backfill() error {
+	if done := b.indexes[0].backfilled; len(done) > 0 {
+		b.rest = b.rest.After(b.c.key(done))
+	}
+	pageDocs, sinceCheckpoint := backfillDocs, 0
+	for {
+		n, err := b.backfillPage(pageDocs)
+		switch {
+		case errors.Is(err, kv.ErrConflict):
+			// A document changed, or a unique key is taken. Smaller pages get past the one
+			// and find the other.
+			pageDocs = max(1, pageDocs/4)
+			continue
+		case err != nil || n == 0:
+			return err
+		}
+		b.rest = b.rest.After(b.c.key(b.last))
+		b.progress.Done.Add(int64(n))
+		pageDocs = min(backfillDocs, pageDocs*2)
+		if sinceCheckpoint += n; sinceCheckpoint >= checkpointDocs {
+			sinceCheckpoint = 0
+			if err := b.advance(nil, func(ix *indexDef) { ix.backfilled = bytes.Clone(b.last) }); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// backfillPage writes the entries of the next documents, if they are still as it read them.
+func (b *builder) backfillPage(maxDocs int) (n int, err error) {
+	// The lease keeps a dropped index from being reclaimed before this page is written to it.
+	lease := b.op.engine.catalog.Lease(b.c.ns.name())
+	if lease == nil {
+		return 0, errBuildAborted
+	}
+	defer lease.Release()
+	for i, building := range b.indexes {
+		ix := lease.Value.indexIn(building.Space)
+		if ix == nil {
+			return 0, errBuildAborted
+		}
+		b.indexes[i] = *ix
+	}
+	if err := b.op.Env.Check(); err != nil {
+		return 0, err
+	}
+
+	w, ctx := &b.w, b.op.Env.Context
+	w.reset()
+	for pair, err := range b.op.engine.store.Scan(ctx, b.rest) {
+		if err != nil {
+			return 0, err
+		}
+		b.last = w.keep(pair.Key.Bytes)
+		w.batch.Require(b.c.key(b.last), pair.Version)
+		for i := range b.indexes {
+			if err := b.stage(&b.indexes[i], pair, maxDocs == 1); err != nil {
+				return 0, err
+			}
+		}
+		if n++; n == maxDocs || len(w.arena) > backfillBytes {
+			break
+		}
+	}
+	if w.repeated && maxDocs > 1 {
+		return 0, kv.ErrConflict
+	}
+	if n > 0 {
+		_, err = b.op.engine.store.Commit(ctx, &w.batch)
+	}
+	return n, err
+}
+
+// stage adds one document's entries. Unique keys are taken to be free, unless it is careful.
+func (b *builder) stage(ix *indexDef, pair kv.Pair, careful bool) error {
+	if err := ix.Entries(pair.Value, b.last, &b.entries); err != nil {
+		return err
+	}
+	if err := b.op.markMultikey(b.c, ix.Space, b.entries.NewMultikey); err != nil {
+		return err
+	}
+	for _, entry := range b.entries.List {
+		key := b.w.entryKey(ix, entry)
+		if ix.Unique && careful {
+			if taken, err := b.isTaken(ix, key, pair); err != nil {
+				return err
+			} else if taken {
+				return b.c.errDuplicate(ix.Index, pair.Value, entry)
+			}
+		} else if ix.Unique {
+			b.w.claim(claim{key: key})
+		}
+		b.w.batch.Set(key, b.w.keep(entry.Value))
+	}
+	return nil
+}
+
+// isTaken reports whether a unique key belongs to another document than pair's, while that
+// one is still as it was read.
+func (b *builder) isTaken(ix *indexDef, key kv.Key, pair kv.Pair) (bool, error) {
+	ctx, store := b.op.Env.Context, b.op.engine.store
+	holder, err := store.Get(ctx, key)
+	if err != nil {
+		return false, err
+	}
+	b.w.batch.Require(key, holder.Version)
+	if !holder.Exists() || bytes.Equal(ix.Record(key.Bytes, holder.Value), pair.Key.Bytes) {
+		return false, nil
+	}
+	now, err := store.Get(ctx, pair.Key)
+	if err == nil && now.Version != pair.Version {
+		err = kv.ErrConflict
+	}
+	return true, err
+}

@@ -1,0 +1,129 @@
+package document
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/index"
+	"github.com/steledb/stele/internal/model/document/match"
+)
+
+// maxReportedProblems keeps the report of a badly damaged collection within one reply.
+const maxReportedProblems = 100
+
+// Report is what [Op.Check] found.
+type Report struct {
+	UUID bson.Value
+	Docs int64
+	// Invalid counts documents that are damaged, and NonCompliant those that fail the validator.
+	Invalid, NonCompliant int64
+	Indexes               []IndexReport
+	Problems              []string
+}
+
+// IndexReport compares an index with the documents.
+type IndexReport struct {
+	Name string
+	// Missing counts entries that it lacks or has wrong, and Extra those with no document.
+	Keys, Missing, Extra int64
+}
+
+func (r *Report) problem(format string, args ...any) {
+	if len(r.Problems) < maxReportedProblems {
+		r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
+	}
+}
+
+// Check verifies, in one snapshot, that each document is sound and under the right key, and
+// that each index holds exactly the entries of the documents.
+func (op *Op) Check(ns Namespace) (*Report, error) {
+	c, err := op.lookupCollection(ns)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := op.engine.store.Snapshot(op.Env.Context)
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	defer func(reader kv.Reader) { op.reader = reader }(op.reader)
+	op.reader = snapshot
+
+	k := checker{op: op, c: c, indexes: c.readable.Indexes}
+	k.report = Report{UUID: c.uuid, Indexes: make([]IndexReport, len(k.indexes))}
+	if k.validator, err = op.compileValidator(c.validator, c.collator); err != nil {
+		return nil, err
+	}
+	for pair, err := range snapshot.Scan(op.Env.Context, c.span(c.space)) {
+		if err == nil {
+			err = k.checkDocument(pair)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for i, ix := range k.indexes {
+		stored, _, _, err := op.measure(c.span(ix.Space), 0)
+		if err != nil {
+			return nil, err
+		}
+		r := &k.report.Indexes[i]
+		r.Name, r.Keys, r.Extra = ix.Name, stored, stored-r.Keys
+		if r.Extra > 0 {
+			k.report.problem("index %s has %d entries that belong to no document", ix.Name, r.Extra)
+		}
+	}
+	if !c.isCapped() {
+		k.report.Indexes = append([]IndexReport{{Name: idIndexName, Keys: k.report.Docs}}, k.report.Indexes...)
+	}
+	return &k.report, nil
+}
+
+type checker struct {
+	op        *Op
+	c         *collection
+	indexes   []*index.Index
+	validator *match.Filter
+	entries   index.Entries
+	report    Report
+}
+
+// checkDocument counts in each index's Keys the document's entries that it finds there.
+func (k *checker) checkDocument(pair kv.Pair) error {
+	k.report.Docs++
+	doc, err := bson.Validate(pair.Value)
+	if err != nil {
+		k.report.Invalid++
+		k.report.problem("record %x: %v", pair.Key.Bytes, err)
+		return nil
+	}
+	id := doc.Get("_id")
+	if !k.c.isCapped() && !bytes.Equal(pair.Key.Bytes, bson.AppendKey(nil, id, k.c.collator)) {
+		k.report.Invalid++
+		k.report.problem("the document with _id %s lies under another key", id)
+	}
+	if ok, _ := k.validator.Matches(doc); !ok {
+		k.report.NonCompliant++
+	}
+	for i, ix := range k.indexes {
+		if err := ix.Entries(doc, pair.Key.Bytes, &k.entries); err != nil {
+			k.report.problem("index %s cannot hold the document with _id %s: %v", ix.Name, id, err)
+			continue
+		}
+		for _, entry := range k.entries.List {
+			item, err := k.op.reader.Get(k.op.Env.Context, kv.Key{Space: ix.Space, Token: k.c.token, Bytes: entry.Key})
+			if err != nil {
+				return err
+			}
+			if item.Exists() && bytes.Equal(item.Value, entry.Value) {
+				k.report.Indexes[i].Keys++
+			} else {
+				k.report.Indexes[i].Missing++
+				k.report.problem("index %s lacks an entry of the document with _id %s", ix.Name, id)
+			}
+		}
+	}
+	return k.op.Env.Step()
+}

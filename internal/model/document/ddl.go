@@ -1,0 +1,256 @@
+package document
+
+import (
+	"strings"
+
+	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/feed"
+)
+
+type catalogEdit = catalog.Edit[*collection]
+
+// changeCatalog makes one atomic change, and tells the feed of the events that it returns.
+func (op *Op) changeCatalog(change func(*catalogEdit) (feed.Events, error)) error {
+	_, err := op.engine.catalog.Change(op.Env.Context, func(edit *catalogEdit) error {
+		events, err := change(edit)
+		if len(events) > 0 {
+			edit.Batch.Note = events
+		}
+		return err
+	})
+	return err
+}
+
+func (op *Op) event(kind string, c *collection, description bson.Doc) feed.Event {
+	return feed.Event{Kind: kind, Source: &c.source, WallTime: op.Env.Now, Description: description}
+}
+
+// currentIn returns the present version of c, or nil if it was dropped or renamed.
+func (e *Engine) currentIn(c *collection) *collection {
+	if now := e.current(c.ns); now != nil && now.space == c.space {
+		return now
+	}
+	return nil
+}
+
+// edit publishes a changed copy of the present version of c.
+func (op *Op) edit(c *collection, events feed.Events, change func(*collection) error) error {
+	return op.changeCatalog(func(edit *catalogEdit) (feed.Events, error) {
+		now, ok := edit.Get(c.ns.name())
+		if !ok || now.space != c.space {
+			return nil, errNotFound(c.ns)
+		}
+		next := now.edited()
+		if err := change(next); err != nil {
+			return nil, err
+		}
+		edit.Put(c.ns.name(), next)
+		return events, next.derive()
+	})
+}
+
+// Create makes a collection or a view. Making one again with the same options succeeds.
+func (op *Op) Create(ns Namespace, options bson.Doc) error {
+	options, err := op.checkOptions(ns, options)
+	if err != nil {
+		return err
+	}
+	for {
+		if created, err := op.createIfAbsent(ns, options); created || err != nil {
+			return err
+		}
+		c, err := op.lookup(ns)
+		switch {
+		case err != nil:
+			return err
+		case c == nil: // dropped meanwhile
+		case op.txn == nil && bson.Compare(bson.Document(c.options), bson.Document(options), nil) == 0:
+			return nil
+		default:
+			return errcode.New(errcode.NamespaceExists, "namespace %s already exists, with options: %s", ns, c.options)
+		}
+	}
+}
+
+func (op *Op) createIfAbsent(ns Namespace, options bson.Doc) (created bool, err error) {
+	if err := ns.checkNew(); err != nil {
+		return false, err
+	}
+	if op.engine.current(ns) != nil || op.txn != nil && op.txn.created[ns] != nil {
+		return false, nil
+	}
+	c, err := op.engine.newCollection(op.Env.Context, ns, options)
+	if err != nil {
+		return false, err
+	}
+	if op.txn != nil {
+		c.born = op.txn.start
+		op.txn.created[c.ns] = c
+		return true, nil
+	}
+	return op.publish(c)
+}
+
+// publish adds a new collection to the catalog, unless its name is taken.
+func (op *Op) publish(c *collection) (created bool, err error) {
+	err = op.changeCatalog(func(edit *catalogEdit) (feed.Events, error) {
+		if _, taken := edit.Get(c.ns.name()); taken {
+			created = false
+			return nil, nil
+		}
+		if err := op.engine.checkDatabaseCase(c.ns.DB); err != nil {
+			return nil, err
+		}
+		created = true
+		edit.Put(c.ns.name(), c)
+		description := c.options
+		if !c.isView() {
+			description = withField(description, "idIndex", bson.Document(c.idIndexSpec()))
+		}
+		return feed.Events{op.event("create", c, description)}, nil
+	})
+	return created && err == nil, err
+}
+
+func (e *Engine) checkDatabaseCase(db string) error {
+	for _, other := range e.catalog.Databases() {
+		if other != db && strings.EqualFold(other, db) {
+			return errcode.New(errcode.DatabaseDifferCase, "db already exists with different case already have: [%s] trying to create [%s]", other, db)
+		}
+	}
+	return nil
+}
+
+// Drop deletes a collection or a view, and returns its index count, or -1 if there is none
+// by that name. Its space comes back in the background.
+func (op *Op) Drop(ns Namespace) (indexes int, err error) {
+	if _, err := op.lookup(ns); err != nil {
+		return 0, err
+	}
+	err = op.changeCatalog(func(edit *catalogEdit) (feed.Events, error) {
+		c, ok := edit.Get(ns.name())
+		if indexes = -1; !ok {
+			return nil, nil
+		}
+		if indexes = 0; !c.isView() {
+			indexes = len(c.indexSpecs())
+		}
+		edit.Delete(ns.name())
+		return feed.Events{op.event("drop", c, nil)}, nil
+	})
+	return indexes, err
+}
+
+// DropDatabase deletes all of a database's collections and views at once.
+func (op *Op) DropDatabase(db string) error {
+	return op.changeCatalog(func(edit *catalogEdit) (events feed.Events, _ error) {
+		for _, name := range edit.List(db) {
+			if c, _ := edit.Get(name); !c.isView() {
+				events = append(events, op.event("drop", c, nil))
+			}
+			edit.Delete(name)
+		}
+		if len(events) > 0 {
+			events = append(events, feed.Event{Kind: "dropDatabase", Source: &feed.Source{DB: db}, WallTime: op.Env.Now})
+		}
+		return events, nil
+	})
+}
+
+// Rename gives a collection another name, in any database, without copying it.
+// With dropTarget it replaces a collection of that name.
+func (op *Op) Rename(from, to Namespace, dropTarget bool) error {
+	if from == to {
+		return errcode.New(errcode.IllegalOperation, "Can't rename a collection to itself")
+	}
+	if to.IsSystem() || from.IsSystem() {
+		return errcode.New(errcode.IllegalOperation, "renaming to or from a system collection is not allowed")
+	}
+	if err := to.checkNew(); err != nil {
+		return err
+	}
+	// An index build under the new name would not wait for writers that leased the old one.
+	unlock, err := op.lockBuilds(to)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if _, err := op.lookupCollection(from); err != nil {
+		return err
+	}
+	err = op.changeCatalog(func(edit *catalogEdit) (feed.Events, error) {
+		c, ok := edit.Get(from.name())
+		if !ok {
+			return nil, errNotFound(from)
+		}
+		if c.isBuilding() {
+			return nil, errcode.New(errcode.BackgroundOperationInProgressForNamespace, "cannot rename %s while an index is being built on it", from)
+		}
+		var replaced bson.Value
+		if target, taken := edit.Get(to.name()); taken {
+			if !dropTarget || target.isView() {
+				return nil, errcode.New(errcode.NamespaceExists, "target namespace exists: %s", to)
+			}
+			replaced = target.uuid
+		}
+		next := c.edited()
+		next.ns, next.born = to.clone(), op.engine.store.Now()
+		if from.DB != to.DB {
+			next.uuid = NewUUID()
+		}
+		edit.Delete(from.name())
+		edit.Put(next.ns.name(), next)
+		event := op.event("rename", c, bson.D("to", bson.D("db", to.DB, "coll", to.Collection), "dropTarget", replaced))
+		if err := op.engine.checkDatabaseCase(to.DB); err != nil {
+			return nil, err
+		}
+		return feed.Events{event}, next.derive()
+	})
+	if err != nil {
+		return err
+	}
+	return op.engine.catalog.AwaitOlder(op.Env.Context, from.name())
+}
+
+func (op *Op) lockBuilds(ns Namespace) (unlock func(), err error) {
+	key := kv.Key{Bytes: []byte(ns.String())}
+	if err := op.engine.builders.Lock(op.Env.Context, key); err != nil {
+		return nil, err
+	}
+	return func() { op.engine.builders.Unlock(key) }, nil
+}
+
+// Databases returns the names of the databases that hold anything, in order.
+func (e *Engine) Databases() []string { return e.catalog.Databases() }
+
+// Collections describes a database's collections and views as listCollections does.
+func (e *Engine) Collections(db string) []bson.Doc {
+	var infos []bson.Doc
+	for _, entry := range e.catalog.List(db) {
+		infos = append(infos, entry.Value.describe())
+	}
+	return infos
+}
+
+// Describe is one entry of [Engine.Collections], or nil if there is none by that name.
+func (e *Engine) Describe(ns Namespace) bson.Doc {
+	if c := e.current(ns); c != nil {
+		return c.describe()
+	}
+	return nil
+}
+
+func (c *collection) describe() bson.Doc {
+	if c.isView() {
+		return bson.D("name", c.ns.Collection, "type", "view", "options", c.options, "info", bson.D("readOnly", true))
+	}
+	idIndex := c.idIndexSpec()
+	if !c.options.Get("clusteredIndex").IsMissing() {
+		idIndex = nil
+	}
+	return bson.D("name", c.ns.Collection, "type", "collection", "options", c.options,
+		"info", bson.D("readOnly", false, "uuid", c.uuid), "idIndex", idIndex)
+}

@@ -1,0 +1,139 @@
+// Package document is MongoDB's data model: collections of BSON documents and their indexes.
+//   - A document and its index entries change in one commit.
+//   - A writer leases the collection's definition, so an index build knows when every writer
+//     is keeping the new index. A reader takes no lease, and checks after each batch that what
+//     it read was not dropped meanwhile.
+//   - Writes are applied when an [Op] method returns, and durable after [Engine.Sync].
+//   - Documents and names that callers pass in are never changed. Those given to
+//     [Op.Insert] are not kept either; others may be, for the life of a cursor.
+package document
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/spill"
+)
+
+// Options configures an [Engine].
+type Options struct {
+	Logger *slog.Logger
+	// QueryMemoryBytes is shared by all running sorts and groups, which spill beyond it.
+	QueryMemoryBytes int64
+	// TempDir is where they spill.
+	TempDir string
+	// Now is the clock of TTLs, timeouts and $$NOW.
+	Now func() time.Time
+}
+
+const (
+	defaultQueryMemoryBytes = 64 << 20
+	// upkeepPeriod is how often documents, transactions and sessions are checked for expiry.
+	upkeepPeriod = time.Second
+)
+
+// Engine holds every database of the document model. It is safe for concurrent use.
+type Engine struct {
+	store   kv.Store
+	catalog *catalog.Catalog[*collection]
+	log     *slog.Logger
+	now     func() time.Time
+	spill   *spill.Pool
+
+	records   kv.Locks // queues the writers of a document
+	builders  kv.Locks // one index build at a time for each collection
+	sessions  sessionTable
+	snapshots snapshotTable
+	builds    buildTable
+	cappedTip signal // fires on each insert into a capped collection
+
+	lastTimestamp atomic.Uint64
+	nextTimestamp func() uint64
+
+	stop context.CancelCauseFunc
+	jobs sync.WaitGroup
+}
+
+// ErrShutdown is the cause with which to end operations when the server stops.
+var ErrShutdown = errcode.New(errcode.InterruptedAtShutdown, "interrupted at shutdown")
+
+// Open loads the catalog, and resumes any index build that a crash cut short.
+func Open(ctx context.Context, store kv.Store, opts Options) (*Engine, error) {
+	e := &Engine{store: store, log: opts.Logger, now: opts.Now}
+	if e.log == nil {
+		e.log = slog.New(slog.DiscardHandler)
+	}
+	if e.now == nil {
+		e.now = time.Now
+	}
+	if opts.QueryMemoryBytes == 0 {
+		opts.QueryMemoryBytes = defaultQueryMemoryBytes
+	}
+	e.spill = spill.NewPool(opts.TempDir, opts.QueryMemoryBytes)
+	e.nextTimestamp = e.newTimestamp
+
+	var err error
+	if e.catalog, err = catalog.Open(ctx, store, "document", collectionCodec{}, e.log); err != nil {
+		return nil, fmt.Errorf("open the document catalog: %w", err)
+	}
+	jobs, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	e.stop = stop
+	e.jobs.Go(func() { e.resumeBuilds(jobs) })
+	e.every(jobs, upkeepPeriod, "expire documents", e.expireDocuments)
+	e.every(jobs, upkeepPeriod, "expire sessions", e.expireSessions)
+	e.every(jobs, SessionTimeout/2, "expire retry records", e.expireRetryRecords)
+	return e, nil
+}
+
+// Close stops background work and aborts open transactions. No operation may be under way.
+func (e *Engine) Close() {
+	e.stop(ErrShutdown)
+	e.jobs.Wait()
+	e.AbortSessions(context.Background())
+	e.snapshots.closeOlder(e.now().Add(time.Hour))
+	e.catalog.Close()
+}
+
+// Sync waits until all that the caller has written or read is durable.
+func (e *Engine) Sync(ctx context.Context) error { return e.store.Sync(ctx) }
+
+// ClusterTime returns a time that no finished write is after.
+func (e *Engine) ClusterTime() uint64 { return uint64(e.store.Now()) }
+
+// Now reads the engine's clock.
+func (e *Engine) Now() time.Time { return e.now() }
+
+func (e *Engine) every(ctx context.Context, period time.Duration, name string, job func(context.Context) error) {
+	e.jobs.Go(func() {
+		ticker := time.NewTicker(period)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+				if err := job(ctx); err != nil && ctx.Err() == nil {
+					e.log.Warn("background job failed", "job", name, "error", err)
+				}
+			}
+		}
+	})
+}
+
+// newTimestamp returns a BSON timestamp above every one that it has returned before.
+func (e *Engine) newTimestamp() uint64 {
+	for {
+		last := e.lastTimestamp.Load()
+		next := max(last, uint64(e.store.Now()), uint64(e.now().Unix())<<32) + 1
+		if e.lastTimestamp.CompareAndSwap(last, next) {
+			return next
+		}
+	}
+}

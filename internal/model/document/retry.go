@@ -1,0 +1,168 @@
+package document
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/keyenc"
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/errcode"
+)
+
+// retry makes a command's statements apply once, however often it is sent.
+//
+// Each commit of the command also writes a record of what it did, under the token that it
+// writes to. The first is the session's head record there; later ones follow it, keyed by
+// statement. So a new command costs one read, of the head, and only a repeat reads the rest.
+// A nil retry records nothing.
+type retry struct {
+	session SessionID
+	number  int64
+
+	opened bool
+	token  kv.Token
+	// head is the version of the head record, which the command's first commit replaces.
+	head kv.Version
+	// begun is true once the head record is this command's.
+	begun bool
+	// done has the statements that an earlier attempt applied.
+	done map[int]WriteResult
+}
+
+func sessionKey(token kv.Token, id *SessionID) kv.Key {
+	return kv.Key{Space: catalog.SessionSpace, Token: token, Bytes: id[:]}
+}
+
+// open finds out what earlier attempts did under a token.
+func (r *retry) open(op *Op, token kv.Token) error {
+	if r == nil || r.opened && r.token == token {
+		return nil
+	}
+	r.opened, r.token = true, token
+	return r.reload(op)
+}
+
+// reload is also called after a conflict, which may have been with an attempt on another node.
+func (r *retry) reload(op *Op) error {
+	ctx, key := op.Env.Context, sessionKey(r.token, &r.session)
+	head, err := op.engine.store.Get(ctx, key)
+	if err != nil || r.begun && head.Version == r.head {
+		return err
+	}
+	r.head, r.begun = head.Version, false
+	if !head.Exists() {
+		return nil
+	}
+	switch record := bson.Doc(head.Value); {
+	case record.Get("txn").Int() < r.number:
+		return nil
+	case record.Get("txn").Int() > r.number:
+		return errTooOld(r.number, record.Get("txn").Int())
+	case record.Get("committed").Truthy():
+		return errNumberInUse(r.number)
+	}
+	r.begun = true
+	if r.done == nil {
+		r.done = map[int]WriteResult{}
+	}
+	for pair, err := range op.engine.store.Scan(ctx, kv.Range(key.Space, key.Token, key.Bytes, keyenc.PrefixEnd(key.Bytes))) {
+		if err != nil {
+			return err
+		}
+		r.remember(pair.Value)
+	}
+	return nil
+}
+
+func (r *retry) remember(record bson.Doc) {
+	if record.Get("txn").Int() != r.number {
+		return
+	}
+	result := WriteResult{
+		Matched: record.Get("n").Int(), Modified: record.Get("n").Int(),
+		Upserted: record.Get("upserted").Clone(), Doc: docOf(record.Get("doc")).Clone(),
+	}
+	for i := range record.Get("count").Int() {
+		r.done[int(record.Get("first").Int()+i)] = result
+	}
+}
+
+// isRepeat reports whether an earlier attempt applied anything.
+func (r *retry) isRepeat() bool { return r != nil && len(r.done) > 0 }
+
+// outcome returns the result of a statement that an earlier attempt applied.
+func (r *retry) outcome(statement int) (WriteResult, bool) {
+	if !r.isRepeat() {
+		return WriteResult{}, false
+	}
+	result, ok := r.done[statement]
+	return result, ok
+}
+
+// stage adds to w's next commit the record that count statements from first have this result.
+func (r *retry) stage(w *writer, first, count int, result *WriteResult) {
+	if r == nil {
+		return
+	}
+	b := bson.NewBuilder(w.arena)
+	b.Add("txn", bson.Int64(r.number))
+	b.Add("at", bson.Date(w.op.Env.Now))
+	b.Add("first", bson.Int(first))
+	b.Add("count", bson.Int(count))
+	b.Add("n", bson.Int(result.Matched))
+	b.Add("upserted", result.Upserted)
+	if result.Doc != nil {
+		b.Add("doc", bson.Document(result.Doc))
+	}
+	record := slices.Clip(b.Doc())
+	w.arena = b.Buf
+
+	key := sessionKey(r.token, &r.session)
+	if r.begun {
+		key.Bytes = binary.BigEndian.AppendUint32(slices.Clip(key.Bytes), uint32(first))
+	} else {
+		w.batch.Require(key, r.head)
+	}
+	w.batch.Set(key, record)
+}
+
+func (r *retry) committed() {
+	if r != nil {
+		r.begun = true
+	}
+}
+
+func errTooOld(number, newest int64) error {
+	return errcode.New(errcode.TransactionTooOld,
+		"Cannot start transaction or retryable write %d on this session because a newer one, %d, has already started", number, newest)
+}
+
+func errNumberInUse(number int64) error {
+	return errcode.New(errcode.IncompleteTransactionHistory,
+		"Cannot retry a write with txnNumber %d, which a transaction has used", number)
+}
+
+// expireRetryRecords deletes the records that no driver can still ask about.
+func (e *Engine) expireRetryRecords(ctx context.Context) error {
+	cutoff := e.now().Add(-SessionTimeout).UnixMilli()
+	var batch kv.Batch
+	for pair, err := range e.store.Scan(ctx, kv.Whole(catalog.SessionSpace)) {
+		if err != nil {
+			return err
+		}
+		if bson.Doc(pair.Value).Get("at").Int() > cutoff {
+			continue
+		}
+		batch.Reset()
+		batch.Require(pair.Key, pair.Version)
+		batch.Delete(pair.Key)
+		if _, err := e.store.Commit(ctx, &batch); err != nil && !errors.Is(err, kv.ErrConflict) {
+			return err
+		}
+	}
+	return nil
+}

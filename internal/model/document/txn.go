@@ -1,0 +1,286 @@
+package document
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/feed"
+)
+
+// TransactionLifetime is how long a transaction may stay open.
+const TransactionLifetime = time.Minute
+
+var errWriteConflict = errcode.New(errcode.WriteConflict,
+	"Write conflict: this operation conflicted with another. Please retry your operation or multi-document transaction.")
+
+// txn is a multi-document transaction. It reads a snapshot and buffers its writes, and the
+// store validates them at commit.
+//
+// Applications also lean on when MongoDB reports a conflict: a write to a document works as a
+// lock on it. So a txn holds the in-process lock of each key that it writes. Another
+// transaction fails on it at once, and a plain write waits for the outcome.
+type txn struct {
+	engine   *Engine
+	buffer   *kv.Txn
+	start    kv.Time
+	deadline time.Time
+
+	locks  map[lockKey]struct{}
+	leases map[Namespace]*catalog.Entry[*collection]
+	// created has the collections that only this transaction sees until it commits.
+	created map[Namespace]*collection
+	writes  feed.Writes
+	// home is the token of the first write, which the record of the commit shares.
+	home kv.Token
+}
+
+type lockKey struct {
+	space kv.Space
+	token kv.Token
+	bytes string
+}
+
+// Transaction makes op a statement of the transaction with this number, which start begins.
+func (s *Session) Transaction(op *Op, number int64, start bool) error {
+	switch {
+	case number < s.number:
+		return errTooOld(number, s.number)
+	case start && number == s.number:
+		return errcode.New(errcode.ConflictingOperationInProgress,
+			"Cannot start a transaction with txnNumber %d, which this session has already used", number)
+	case start:
+		if err := s.begin(op.Env.Context, number); err != nil {
+			return err
+		}
+	case number == s.number && s.state == stateCommitted:
+		return errCommitted(number)
+	case number > s.number || s.state != stateOpen:
+		return errNoTransaction(number)
+	}
+	op.txn, op.reader, op.readAt = s.txn, s.txn.buffer, s.txn.start
+	return nil
+}
+
+func errNoTransaction(number int64) error {
+	return errcode.New(errcode.NoSuchTransaction, "Transaction with { txnNumber: %d } has been aborted, or was never started.", number)
+}
+
+func errCommitted(number int64) error {
+	return errcode.New(errcode.TransactionCommitted, "Transaction with { txnNumber: %d } has been committed.", number)
+}
+
+func (s *Session) begin(ctx context.Context, number int64) error {
+	s.Abort()
+	e := s.engine
+	start := e.store.Now()
+	buffer, err := kv.Begin(ctx, e.store)
+	if err != nil {
+		return err
+	}
+	s.number, s.state = number, stateOpen
+	s.txn = &txn{
+		engine: e, buffer: buffer, start: start, deadline: e.now().Add(TransactionLifetime),
+		locks: map[lockKey]struct{}{}, leases: map[Namespace]*catalog.Entry[*collection]{}, created: map[Namespace]*collection{},
+	}
+	e.sessions.mu.Lock()
+	e.sessions.open[s] = s.txn.deadline
+	e.sessions.mu.Unlock()
+	return nil
+}
+
+// Abort ends the session's open transaction, if it has one, and drops its writes.
+func (s *Session) Abort() { s.finish(stateAborted) }
+
+func (s *Session) finish(state sessionState) {
+	t := s.txn
+	if t == nil {
+		return
+	}
+	s.txn, s.state = nil, state
+	t.buffer.Close()
+	for key := range t.locks {
+		s.engine.records.Unlock(kv.Key{Space: key.space, Token: key.token, Bytes: []byte(key.bytes)})
+	}
+	for _, lease := range t.leases {
+		lease.Release()
+	}
+	s.engine.sessions.mu.Lock()
+	delete(s.engine.sessions.open, s)
+	s.engine.sessions.mu.Unlock()
+}
+
+// Rollback is the client's request to abort the transaction with this number.
+func (s *Session) Rollback(op *Op, number int64) error {
+	if err := s.Transaction(op, number, false); err != nil {
+		return err
+	}
+	s.Abort()
+	return nil
+}
+
+// Commit commits the transaction with this number. Asked again, even after a restart, it
+// succeeds again.
+func (s *Session) Commit(op *Op, number int64) error {
+	if number > s.number {
+		switch committed, err := s.wasCommitted(op.Env.Context, number); {
+		case err != nil:
+			return err
+		case committed:
+			s.Abort()
+			s.number, s.state = number, stateCommitted
+		}
+	}
+	if number == s.number && s.state == stateCommitted {
+		return nil
+	}
+	if err := s.Transaction(op, number, false); err != nil {
+		return err
+	}
+	err := s.txn.commit(op, s)
+	switch {
+	case err == nil:
+		s.finish(stateCommitted)
+	case errors.Is(err, kv.ErrUnknownOutcome):
+		// Only the store knows now. Forgetting the number makes the next attempt ask it.
+		s.finish(stateUnused)
+		s.number = number - 1
+	default:
+		s.Abort()
+	}
+	return err
+}
+
+// wasCommitted looks for the record of a commit that this process did not see.
+func (s *Session) wasCommitted(ctx context.Context, number int64) (bool, error) {
+	for _, db := range s.engine.catalog.Databases() {
+		head, err := s.engine.store.Get(ctx, sessionKey(Namespace{DB: db}.token(), &s.id))
+		if err != nil {
+			return false, err
+		}
+		if record := bson.Doc(head.Value); record.Get("committed").Truthy() && record.Get("txn").Int() == number {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (t *txn) commit(op *Op, s *Session) error {
+	ctx := op.Env.Context
+	for ns, lease := range t.leases {
+		if now := t.engine.current(ns); now == nil || now.space != lease.Value.space {
+			return errWriteConflict
+		}
+	}
+	if err := t.publishCreated(op); err != nil {
+		return err
+	}
+	if t.writes.Len() == 0 {
+		return nil
+	}
+	var record kv.Batch
+	record.Set(sessionKey(t.home, &s.id), bson.D("txn", s.number, "at", bson.Date(op.Env.Now), "committed", true))
+	if err := t.buffer.Stage(ctx, &record); err != nil {
+		return err
+	}
+	t.writes.WallTime, t.writes.Session, t.writes.TxnNumber = op.Env.Now, s.id[:], s.number
+	_, err := t.buffer.Commit(ctx, &t.writes)
+	if errors.Is(err, kv.ErrConflict) {
+		return errWriteConflict
+	}
+	return err
+}
+
+// publishCreated puts the transaction's new collections in the catalog, just before its
+// documents. A crash in between leaves them empty.
+func (t *txn) publishCreated(op *Op) error {
+	for ns, c := range t.created {
+		created, err := op.publish(c)
+		if err != nil {
+			return err
+		}
+		lease := t.engine.catalog.Lease(ns.name())
+		if lease != nil {
+			t.leases[ns] = lease
+		}
+		if !created || lease == nil || lease.Value != c {
+			return errWriteConflict
+		}
+	}
+	return nil
+}
+
+// lease returns a collection to write to, and holds its definition until the transaction ends.
+func (t *txn) lease(op *Op, ns Namespace, create bool) (*collection, error) {
+	if c := t.created[ns]; c != nil {
+		return c, nil
+	}
+	if lease := t.leases[ns]; lease != nil {
+		return lease.Value, nil
+	}
+	if lease := t.engine.catalog.Lease(ns.name()); lease != nil {
+		t.leases[ns.clone()] = lease
+		return lease.Value, nil
+	}
+	if !create {
+		return nil, nil
+	}
+	if _, err := op.createIfAbsent(ns, bson.Empty); err != nil {
+		return nil, err
+	}
+	return t.lease(op, ns, false)
+}
+
+func (t *txn) editCreated(ns Namespace, change func(*collection) error) error {
+	c := t.created[ns].edited()
+	if err := change(c); err != nil {
+		return err
+	}
+	t.created[c.ns] = c
+	return c.derive()
+}
+
+// stage buffers one statement's commit. It returns [kv.ErrConflict] only for a key that is
+// taken in the transaction's own view.
+func (t *txn) stage(ctx context.Context, batch *kv.Batch, writes *feed.Writes) error {
+	for _, condition := range batch.Conditions {
+		if err := t.lock(ctx, condition.Key); err != nil {
+			return err
+		}
+	}
+	if err := t.buffer.Stage(ctx, batch); errors.Is(err, kv.ErrTooLarge) {
+		return errcode.New(errcode.TransactionTooLarge, "a transaction may write at most %d bytes", kv.MaxBatchBytes)
+	} else if err != nil {
+		return err
+	}
+	if t.writes.Len() == 0 {
+		t.home = Namespace{DB: writes.At(0).Source.DB}.token()
+	}
+	t.writes.AddCopies(writes)
+	return nil
+}
+
+// lock takes a key for the transaction, if nobody else has written it since the snapshot.
+func (t *txn) lock(ctx context.Context, key kv.Key) error {
+	held := lockKey{key.Space, key.Token, string(key.Bytes)}
+	if _, ok := t.locks[held]; ok {
+		return nil
+	}
+	if !t.engine.records.TryLock(key) {
+		return errWriteConflict
+	}
+	t.locks[held] = struct{}{}
+	seen, err := t.buffer.Get(ctx, key)
+	if err != nil || seen.Version == kv.Buffered {
+		return err
+	}
+	now, err := t.engine.store.Get(ctx, key)
+	if err == nil && now.Version != seen.Version {
+		return errWriteConflict
+	}
+	return err
+}
