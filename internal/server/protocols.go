@@ -3,8 +3,10 @@ package server
 import (
 	"context"
 	"net"
+	"net/url"
 
 	"github.com/steledb/stele/internal/wire/admin"
+	"github.com/steledb/stele/internal/wire/mongo"
 )
 
 // handler is a wire package's server.
@@ -23,6 +25,7 @@ type protocol struct {
 }
 
 var protocols = []protocol{
+	{"mongo", 27017, (*Server).openMongo},
 	{"http", 7070, (*Server).openAdmin},
 }
 
@@ -33,6 +36,17 @@ func Protocols() []string {
 		names[i] = p.name
 	}
 	return names
+}
+
+func (s *Server) openMongo(address string) (handler, string) {
+	c := s.config
+	uri := "mongodb://" + address + "/"
+	if c.ReplicaSet != "" {
+		uri += "?replicaSet=" + url.QueryEscape(c.ReplicaSet)
+	}
+	return mongo.NewServer(s.documents, mongo.Config{
+		Logger: c.Logger.With("protocol", "mongo"), Address: address, ReplicaSet: c.ReplicaSet, Periodic: c.Periodic,
+	}), uri
 }
 
 // openAdmin counts the server healthy if it can make its commits durable.

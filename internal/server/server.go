@@ -16,6 +16,7 @@ import (
 
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
+	"github.com/steledb/stele/internal/model/document"
 )
 
 // spillFolder, within the data folder, holds what large sorts and groups cannot keep in memory.
@@ -25,6 +26,7 @@ const spillFolder = "tmp"
 type Server struct {
 	config    Config
 	store     kv.Store
+	documents *document.Engine
 	endpoints []Endpoint
 
 	stop        context.CancelFunc
@@ -75,8 +77,18 @@ func (s *Server) openData(ctx context.Context) error {
 			return fmt.Errorf("start the change feed: %w", err)
 		}
 	}
-	_, err = s.emptySpillFolder()
-	return err
+	spillDir, err := s.emptySpillFolder()
+	if err != nil {
+		return err
+	}
+	s.documents, err = document.Open(ctx, store, document.Options{
+		Logger: c.Logger, QueryMemoryBytes: pebblekv.QueryBytes(c.CacheBytes), TempDir: spillDir, Now: c.Now,
+	})
+	if err != nil {
+		return err
+	}
+	s.onClose(s.documents.Close)
+	return nil
 }
 
 // emptySpillFolder clears away what a crash left. A server in memory uses the system's folder.

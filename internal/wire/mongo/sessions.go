@@ -1,0 +1,245 @@
+package mongo
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/steledb/stele/internal/model/document"
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/errcode"
+)
+
+// recoveryToken is what a mongos gives a driver to send back with a commit. The record of a
+// commit is found without one, so it says nothing.
+var recoveryToken = bson.Document(bson.D("recoveryShardId", shardName))
+
+// sessionState is a request's part in a logical session.
+type sessionState struct {
+	id document.SessionID
+	// held is checked out only for a retryable write or a transaction.
+	held          *document.Session
+	number        int64
+	inTransaction bool
+	// failed aborts the transaction although the command succeeds: a write in it was refused.
+	failed bool
+}
+
+type transactionCounters struct{ started, committed, aborted atomic.Int64 }
+
+func sessionID(path string, lsid bson.Value) (document.SessionID, error) {
+	if lsid.Type != bson.TypeDoc {
+		return document.SessionID{}, errWrongType(path, lsid, isDoc)
+	}
+	id := lsid.Doc().Get("id")
+	if id.IsNullish() {
+		return document.SessionID{}, errcode.New(errcode.IDLFailedToParse, "BSON field '%s.id' is missing but a required field", path)
+	}
+	return uuidOf(path, id)
+}
+
+func (r *request) enterSession() (err error) {
+	s, lsid, number := &r.session, r.args.get("lsid"), r.args.get("txnNumber")
+	if !lsid.IsMissing() {
+		if s.id, err = sessionID("lsid", lsid); err != nil {
+			return err
+		}
+	}
+	autocommit, start := r.args.get("autocommit"), r.args.get("startTransaction")
+	switch {
+	case !number.IsMissing() && lsid.IsMissing():
+		return errcode.New(errcode.InvalidOptions, "Transaction number requires a session ID to also be specified")
+	case !autocommit.IsMissing() && (number.IsMissing() || autocommit.Bool()):
+		return errcode.New(errcode.InvalidOptions, "'autocommit' must be false, and needs a transaction number")
+	case !start.IsMissing() && (autocommit.IsMissing() || !start.Bool()):
+		return errcode.New(errcode.InvalidOptions, "'startTransaction' must be true, and needs 'autocommit'")
+	case number.IsMissing():
+		return nil
+	case autocommit.IsMissing() && !r.command.is(retryable):
+		return errcode.New(errcode.NotARetryableWriteCommand,
+			"txnNumber may only be provided for multi-document transactions and retryable write commands, and %s is neither", r.name)
+	case !autocommit.IsMissing() && !r.command.is(transactional):
+		return errcode.New(errcode.OperationNotSupportedInTransaction, "Cannot run '%s' in a multi-document transaction.", r.name)
+	case !autocommit.IsMissing() && r.command.is(onCollection) && (r.db == "config" || r.db == "local" || r.ns.IsSystem()):
+		return errcode.New(errcode.OperationNotSupportedInTransaction, "Cannot use %s in a multi-document transaction.", r.ns)
+	}
+
+	if s.held, err = r.server.engine.CheckOut(r.context(), s.id); err != nil {
+		return err
+	}
+	s.number, s.inTransaction = number.AsInt(), !autocommit.IsMissing()
+	switch {
+	case !s.inTransaction:
+		return s.held.Retryable(r.op, s.number)
+	case r.command.is(endsTransaction):
+		return nil
+	case !start.IsMissing():
+		r.server.transactions.started.Add(1)
+	}
+	return s.held.Transaction(r.op, s.number, !start.IsMissing())
+}
+
+// leaveSession aborts the request's transaction if the request failed, as MongoDB does.
+func (r *request) leaveSession(err error) {
+	s := &r.session
+	if s.held == nil {
+		return
+	}
+	if (err != nil || s.failed) && r.op.InTransaction() {
+		s.held.Abort()
+		r.server.transactions.aborted.Add(1)
+	}
+	s.held.CheckIn()
+}
+
+func (r *request) commitTransaction() error {
+	if !r.session.inTransaction {
+		return errcode.New(errcode.CommandFailed, "commitTransaction must be run within a transaction")
+	}
+	err := r.session.held.Commit(r.op, r.session.number)
+	if err == nil && r.op.InTransaction() {
+		r.server.transactions.committed.Add(1)
+	}
+	return err
+}
+
+func (r *request) abortTransaction() error {
+	if !r.session.inTransaction {
+		return errcode.New(errcode.CommandFailed, "abortTransaction must be run within a transaction")
+	}
+	err := r.session.held.Rollback(r.op, r.session.number)
+	if err == nil {
+		r.server.transactions.aborted.Add(1)
+	}
+	return err
+}
+
+func (r *request) startSession() error {
+	id := document.NewUUID()
+	_, data := id.Binary()
+	if _, err := r.server.engine.TouchSession(document.SessionID(data)); err != nil {
+		return err
+	}
+	return r.add("id", bson.D("id", id), "timeoutMinutes", sessionTimeoutMinutes)
+}
+
+var sessionSchema = newSchema(map[string]rule{"id": isBinary | required, "uid": isBinary})
+
+// listedSessions returns the sessions in the array that is the command's value.
+func (r *request) listedSessions() (ids []document.SessionID, err error) {
+	if r.value.IsNullish() {
+		return nil, errcode.New(errcode.IDLFailedToParse, "BSON field '%s' is missing but a required field", r.name)
+	}
+	if r.value.Type != bson.TypeArray {
+		return nil, errWrongType(r.name, r.value, isArray)
+	}
+	for _, lsid := range r.value.Doc().All() {
+		if lsid.IsNullish() {
+			continue
+		}
+		id, err := sessionID(r.name, lsid)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := sessionSchema.parse(nil, r.name, lsid.Doc()); err != nil {
+			return nil, err
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+func (r *request) refreshSessions() error {
+	ids, err := r.listedSessions()
+	for _, id := range ids {
+		if _, err := r.server.engine.TouchSession(id); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (r *request) endSessions() error {
+	ids, err := r.listedSessions()
+	r.server.engine.EndSessions(ids...)
+	return err
+}
+
+func (r *request) killSessions() error {
+	ids, err := r.listedSessions()
+	if err == nil {
+		r.kill(ids)
+	}
+	return err
+}
+
+var userSchema = newSchema(map[string]rule{"user": isString | required, "db": isString | required})
+
+// killAllSessions takes users, or none for everyone. No session has a user.
+func (r *request) killAllSessions() error {
+	if r.value.Type != bson.TypeArray {
+		return errWrongType(r.name, r.value, isArray)
+	}
+	users := 0
+	for _, user := range r.value.Doc().All() {
+		if user.IsNullish() {
+			continue
+		}
+		if user.Type != bson.TypeDoc {
+			return errWrongType(r.name, user, isDoc)
+		}
+		if _, err := userSchema.parse(nil, r.name, user.Doc()); err != nil {
+			return err
+		}
+		users++
+	}
+	if users == 0 {
+		r.kill(nil)
+	}
+	return nil
+}
+
+var patternSchema = newSchema(map[string]rule{"lsid": isDoc, "uid": isBinary, "users": isArray, "roles": isArray})
+
+func (r *request) killAllSessionsByPattern() error {
+	if r.value.Type != bson.TypeArray {
+		return errWrongType(r.name, r.value, isArray)
+	}
+	patterns, err := arguments{{r.name, r.value}}.docs(r.name)
+	if err != nil {
+		return err
+	}
+	if len(patterns) == 0 {
+		r.kill(nil)
+	}
+	for _, d := range patterns {
+		pattern, err := patternSchema.parse(nil, r.name, d)
+		switch {
+		case err != nil:
+			return err
+		case pattern.has("lsid"):
+			id, err := sessionID(r.name, pattern.get("lsid"))
+			if err != nil {
+				return err
+			}
+			r.kill([]document.SessionID{id})
+		case len(pattern) == 0:
+			r.kill(nil)
+		}
+	}
+	return nil
+}
+
+// kill ends the commands, cursors and transactions of some sessions, or of all if ids is empty.
+func (r *request) kill(ids []document.SessionID) {
+	listed := func(id document.SessionID) bool { return len(ids) == 0 || slices.Contains(ids, id) }
+	for _, c := range r.server.connections() {
+		if c != r.conn {
+			c.interrupt(errKilled, func(op *running) bool {
+				id, err := sessionID("lsid", op.body.Get("lsid"))
+				return err == nil && listed(id)
+			})
+		}
+	}
+	r.server.cursors.killIf(func(c *cursor) bool { return c.session != document.SessionID{} && listed(c.session) })
+	r.server.engine.AbortSessions(r.context(), ids...)
+}
