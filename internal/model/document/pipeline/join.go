@@ -1,0 +1,225 @@
+package pipeline
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/match"
+	"github.com/steledb/stele/internal/spill"
+)
+
+const (
+	// firstLoadProbes is how many queries by index a joiner makes before it first tries a table.
+	firstLoadProbes = 256
+	// docsPerProbe is about how many documents can be loaded in the time of one query.
+	docsPerProbe = 8
+	// joinEntryBytes is what the table costs for each document and for each key.
+	joinEntryBytes = 48
+	joinChunkBytes = 64 << 10
+)
+
+// joiner finds the documents of a collection that have one of some values at a path.
+// It asks an index if there is one, and loads the collection into a hash table if there is
+// none, or once the queries made have cost as much as loading would.
+type joiner struct {
+	*compiler // of the foreign pipeline
+	path      string
+	// filter is a further condition, which depends on no input document.
+	filter bson.Doc
+
+	probes, nextLoad int64
+	table            *joinTable
+	found            listed
+	docs             []bson.Doc
+	rows             []int32
+	buf              []byte
+}
+
+// find returns the documents that match any of keys. They last until the next call.
+func (j *joiner) find(keys []bson.Value) (Stream, error) {
+	if j.table == nil && j.probes >= j.nextLoad {
+		if err := j.considerTable(); err != nil {
+			return nil, err
+		}
+	}
+	if j.table == nil {
+		j.probes++
+		return j.compiler.find(Query{Filter: conjunction(j.keyFilter(keys), j.filter)})
+	}
+	j.rows = j.rows[:0]
+	for _, key := range keys {
+		j.buf = bson.AppendKey(j.buf[:0], key, j.Env.Collator)
+		for at := j.table.last[string(j.buf)]; at > 0; at = j.table.links[at-1].previous {
+			j.rows = append(j.rows, j.table.links[at-1].row)
+		}
+		if len(j.rows) > 2*len(j.table.docs) { // keys that repeat must not multiply the rows
+			slices.Sort(j.rows)
+			j.rows = slices.Compact(j.rows)
+		}
+	}
+	slices.Sort(j.rows)
+	j.docs = j.docs[:0]
+	for _, row := range slices.Compact(j.rows) {
+		j.docs = append(j.docs, j.table.docs[row])
+	}
+	j.found = j.docs
+	return &j.found, nil
+}
+
+// keyFilter returns the filter for path being equal to any of keys.
+func (j *joiner) keyFilter(keys []bson.Value) bson.Doc {
+	isRegex := func(v bson.Value) bool { return v.Type == bson.TypeRegex }
+	switch {
+	case len(keys) == 1 && !isRegex(keys[0]) && !isObject(keys[0]):
+		b := bson.NewBuilder(nil)
+		b.Add(j.path, keys[0])
+		return b.Doc()
+	case !slices.ContainsFunc(keys, isRegex) && !slices.ContainsFunc(keys, isOperator):
+		return bson.D(j.path, bson.D("$in", keys))
+	}
+	clauses := make([]bson.Doc, len(keys))
+	for i, key := range keys {
+		clauses[i] = bson.D(j.path, bson.D("$eq", key))
+	}
+	return bson.D("$or", clauses)
+}
+
+func (j *joiner) considerTable() error {
+	limit := j.probes * docsPerProbe
+	if j.probes == 0 {
+		indexes, err := j.Store.Indexes(j.ns)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(indexes, j.serves) {
+			j.nextLoad = firstLoadProbes
+			return nil
+		}
+		limit = math.MaxInt32
+	}
+	table := &joinTable{memory: budget{Grant: j.Pool.NewGrant(true)}, last: map[string]int32{}}
+	err := j.load(table, limit)
+	if err == nil {
+		j.table = table
+		return nil
+	}
+	table.memory.Set(0)
+	switch err {
+	case errTooMany:
+		j.nextLoad = 4 * j.probes
+	case spill.ErrMemory:
+		j.nextLoad = math.MaxInt64
+	default:
+		return err
+	}
+	return nil
+}
+
+func (j *joiner) serves(ix Index) bool {
+	path, kind := ix.Key.First()
+	return path == j.path && !ix.Partial && (kind.IsNumber() || kind.Text() == "hashed") && (!ix.OtherCollation || path == "_id")
+}
+
+var errTooMany = errors.New("the collection is too large to be worth loading yet")
+
+func (j *joiner) load(t *joinTable, limit int64) error {
+	isNull, err := match.Compile(bson.D(j.path, nil), j.Env)
+	if err != nil {
+		return err
+	}
+	all, err := j.compiler.find(Query{Filter: j.filter})
+	if err != nil {
+		return err
+	}
+	defer all.Close()
+	var keys []bson.Value
+	return Drain(all, func(doc bson.Doc) error {
+		if int64(len(t.docs)) >= limit {
+			return errTooMany
+		}
+		keys = appendMatchKeys(keys[:0], bson.Document(doc), j.path)
+		if null, err := isNull.Matches(doc); err != nil {
+			return err
+		} else if null {
+			keys = append(keys, bson.Null)
+		}
+		size := len(doc) + joinEntryBytes
+		for _, key := range keys {
+			j.buf = bson.AppendKey(j.buf[:0], key, j.Env.Collator)
+			t.links = append(t.links, joinLink{int32(len(t.docs)), t.last[string(j.buf)]})
+			t.last[string(j.buf)] = int32(len(t.links))
+			size += len(j.buf) + joinEntryBytes
+		}
+		if !t.memory.spend(size) {
+			return spill.ErrMemory
+		}
+		t.keep(doc)
+		return nil
+	})
+}
+
+// appendMatchKeys appends the values that a filter on path would find equal to v.
+func appendMatchKeys(dst []bson.Value, v bson.Value, path string) []bson.Value {
+	name, rest, _ := strings.Cut(path, ".")
+	switch {
+	case v.IsMissing():
+	case path == "":
+		if dst = append(dst, v); isArray(v) {
+			dst = appendAtPath(dst, v, "")
+		}
+	case isObject(v):
+		dst = appendMatchKeys(dst, v.Doc().Get(name), rest)
+	case isArray(v):
+		for position, element := range v.Doc().All() {
+			if isObject(element) {
+				dst = appendMatchKeys(dst, element, path)
+			}
+			if position == name && rest == "" {
+				dst = append(dst, element)
+			} else if position == name {
+				dst = appendMatchKeys(dst, element, rest)
+			}
+		}
+	}
+	return dst
+}
+
+func (j *joiner) close() {
+	if j.table != nil {
+		j.table.memory.Set(0)
+	}
+}
+
+// joinTable is a collection in memory, with a chain of rows for each key.
+type joinTable struct {
+	memory budget
+	docs   []bson.Doc
+	chunk  []byte
+	last   map[string]int32 // positions in links count from 1
+	links  []joinLink
+}
+
+type joinLink struct{ row, previous int32 }
+
+func (t *joinTable) keep(doc bson.Doc) {
+	if cap(t.chunk)-len(t.chunk) < len(doc) {
+		t.chunk = make([]byte, 0, max(len(doc), min(2*cap(t.chunk), joinChunkBytes)))
+	}
+	start := len(t.chunk)
+	t.chunk = append(t.chunk, doc...)
+	t.docs = append(t.docs, t.chunk[start:])
+}
+
+// joining is a mapped stream that owns a joiner.
+type joining struct {
+	mapped
+	joiner *joiner
+}
+
+func (j *joining) Close() {
+	j.joiner.close()
+	j.mapped.Close()
+}

@@ -1,0 +1,295 @@
+package pipeline
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/eval"
+	"github.com/steledb/stele/internal/model/document/expr"
+)
+
+// binding is one variable of a stage's let.
+type binding struct {
+	variable *eval.Variable
+	value    expr.Expr
+}
+
+// compileLet compiles the values of a let and then brings its variables into scope.
+func (c *compiler) compileLet(s *stage, let bson.Doc) (bindings []binding, err error) {
+	for name, spec := range let.All() {
+		if err := expr.CheckVariableName(name); err != nil {
+			return nil, err
+		}
+		value, err := c.expression(s, spec)
+		if err != nil {
+			return nil, err
+		}
+		bindings = append(bindings, binding{value: value})
+	}
+	for i, name := range fieldNames(let) {
+		bindings[i].variable = c.define(name)
+	}
+	return bindings, nil
+}
+
+func bind(bindings []binding, doc bson.Doc) (err error) {
+	for _, b := range bindings {
+		if b.variable.Value, err = b.value.Eval(doc); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type lookup struct {
+	as       string
+	bindings []binding
+	foreign  *Pipeline
+	// If foreignField is set, a joiner finds the documents that have there the value of
+	// localField or of key, and they go through stages. Otherwise foreign runs as a whole.
+	foreignField, localField string
+	key                      expr.Expr
+	filter                   bson.Doc
+	stages                   []*stage
+	// fixed means that every input document gets the same result.
+	fixed bool
+}
+
+func compileLookup(c *compiler, s *stage) error {
+	spec, err := s.object(errcode.FailedToParse)
+	if err != nil {
+		return err
+	}
+	from, as, let, stages := spec.Get("from"), spec.Get("as"), spec.Get("let"), spec.Get("pipeline")
+	local, foreign := spec.Get("localField"), spec.Get("foreignField")
+	const code = errcode.FailedToParse
+	if err := cmp.Or(
+		s.expect("from", code, "a string", isString), s.expect("as", code, "a string", isString),
+		s.expect("localField", code, "a string", isString), s.expect("foreignField", code, "a string", isString),
+		s.expect("let", code, "an object", isObject),
+		s.only(code, "from", "as", "let", "pipeline", "localField", "foreignField"),
+	); err != nil {
+		return err
+	}
+	switch joins := local.Text() != ""; {
+	case as.Text() == "":
+		return errcode.New(code, "must specify 'as' field for a $lookup")
+	case joins != (foreign.Text() != ""), !joins && stages.IsMissing():
+		return errcode.New(code, "$lookup requires a 'pipeline', or both 'localField' and 'foreignField'")
+	case stages.IsMissing() && !let.Doc().IsEmpty():
+		return errcode.New(code, "$lookup with a 'let' argument must also specify 'pipeline'")
+	case joins:
+		err = checkPaths(local, foreign)
+		s.reads.addPath(local.Text())
+	}
+	if err := cmp.Or(checkPaths(as), err); err != nil {
+		return err
+	}
+
+	l := &lookup{as: as.Text(), localField: local.Text(), foreignField: foreign.Text()}
+	defer c.restoreScope(c.Env.Variables)
+	if l.bindings, err = c.compileLet(s, let.Doc()); err != nil {
+		return err
+	}
+	if l.foreign, err = c.compileForeign(s, from, stages); err != nil {
+		return err
+	}
+	l.fixed = l.localField == "" && len(l.bindings) == 0 && !mentions(stages, isVolatile)
+	l.plan(stages.Doc().Len())
+	s.reads.addPath(l.as)
+	s.keeps = keepsAllBut(l.as)
+	s.open = func(in Stream) Stream {
+		run := &lookupRun{lookup: l, joiner: joiner{compiler: &l.foreign.compiler, path: l.foreignField, filter: l.filter}}
+		run.push = run.pushMatch
+		return &joining{mapped{Stream: in, env: c.Env, apply: run.apply}, &run.joiner}
+	}
+	return nil
+}
+
+func isVolatile(name string, _ bson.Value) bool {
+	return name == "$rand" || name == "$sample" || name == "$sampleRate" || name == "$function"
+}
+
+// plan decides how to reach the foreign documents. The last own stages of the foreign pipeline
+// were written in the $lookup, and those before them come from a view.
+func (l *lookup) plan(own int) {
+	p := l.foreign
+	if l.localField == "" {
+		l.stages = p.stages
+		if !slices.ContainsFunc(p.stages, (*stage).searchesText) {
+			l.findEquality()
+		}
+		p.pushDown()
+		return
+	}
+	at := len(p.written) - own
+	if own > 0 && p.written[at].traits&first != 0 {
+		at++
+	}
+	// The equality applies after the stages before at. It may go first if they leave its field alone.
+	direct := !slices.ContainsFunc(p.written[:at], func(s *stage) bool {
+		return s.filter == nil && (s.keeps == nil || !s.keeps(topField(l.foreignField)))
+	})
+	if direct {
+		l.stages = p.stages
+		if len(l.stages) > 0 && l.stages[0].searchesText() {
+			l.filter, l.stages = l.stages[0].spec.Doc(), l.stages[1:]
+		}
+		return
+	}
+	// Otherwise the joiner reads the result of those stages as if it were a collection.
+	head := *p
+	head.stages, l.stages = slices.Clone(p.written[:at]), p.written[at:]
+	l.foreign = head.asCollection()
+}
+
+// findEquality looks among the leading filters for {$expr: {$eq: ["$field", <no field>]}}.
+// The filter itself still runs, so the joiner need only find a superset.
+func (l *lookup) findEquality() {
+	for _, s := range l.stages {
+		if s.filter == nil {
+			return
+		}
+		for _, condition := range expressionsOf(s.spec.Doc()) {
+			e, err := expr.Compile(condition, l.foreign.Env)
+			if err != nil {
+				return
+			}
+			for _, conjunct := range expr.Conjuncts(e) {
+				op, left, right, _ := expr.Comparison(conjunct)
+				if op == "$eq" && (l.joinOn(left, right) || l.joinOn(right, left)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// expressionsOf returns the arguments of those $expr that a filter requires to be true.
+func expressionsOf(filter bson.Doc) (found []bson.Value) {
+	for name, v := range filter.All() {
+		switch name {
+		case "$expr":
+			found = append(found, v)
+		case "$and":
+			for _, clause := range v.Doc().All() {
+				found = append(found, expressionsOf(clause.Doc())...)
+			}
+		}
+	}
+	return found
+}
+
+func (l *lookup) joinOn(field, key expr.Expr) bool {
+	path, isPath := expr.FieldPath(field)
+	reads, whole := expr.Fields(key)
+	if !isPath || whole || len(reads) > 0 || expr.Volatile(key) || len(expr.Variables(key)) == 0 {
+		return false
+	}
+	l.foreignField, l.key = path, key
+	return true
+}
+
+type lookupRun struct {
+	*lookup
+	joiner  joiner
+	keys    []bson.Value
+	matches bson.Builder
+	count   int
+	push    func(bson.Doc) error // pushMatch, bound once
+	out     bson.Doc
+}
+
+func (r *lookupRun) apply(doc bson.Doc) (bson.Doc, error) {
+	if !r.fixed || r.matches.Buf == nil {
+		env := r.foreign.Env
+		meta := env.Meta
+		if err := r.gather(doc); err != nil {
+			return nil, err
+		}
+		env.Meta = meta
+	}
+	r.out = setField(r.out, doc, r.as, bson.Array(r.matches.Buf))
+	return r.out, nil
+}
+
+func (r *lookupRun) gather(doc bson.Doc) error {
+	if err := bind(r.bindings, doc); err != nil {
+		return err
+	}
+	matches, err := r.open(doc)
+	if err != nil {
+		return err
+	}
+	defer matches.Close()
+	r.matches, r.count = bson.NewBuilder(r.matches.Buf[:0]), 0
+	err = Drain(matches, r.push)
+	r.matches.Doc()
+	return err
+}
+
+func (r *lookupRun) pushMatch(doc bson.Doc) error {
+	if r.matches.Len()+len(doc) > maxGatheredBytes {
+		return errcode.New(4568, "Total size of documents in %s matching pipeline's $lookup stage exceeds %d bytes", r.foreign.ns.Collection, maxGatheredBytes)
+	}
+	r.matches.Push(r.count, bson.Document(doc))
+	r.count++
+	return r.foreign.Env.Step()
+}
+
+func (r *lookupRun) open(doc bson.Doc) (Stream, error) {
+	switch {
+	case r.localField != "":
+		if r.keys = appendAtPath(r.keys[:0], bson.Document(doc), r.localField); len(r.keys) == 0 {
+			r.keys = append(r.keys, bson.Null)
+		}
+	case r.key != nil:
+		// A filter's equality is no superset of an expression's for arrays and absent values.
+		// An error is left for the filter to raise, if it ever evaluates the key.
+		key, err := r.key.Eval(bson.Empty)
+		if err != nil || isArray(key) || key.Type == bson.TypeUndefined {
+			return r.foreign.Open()
+		}
+		r.keys = append(r.keys[:0], orNull(key))
+	default:
+		return r.foreign.Open()
+	}
+	candidates, err := r.joiner.find(r.keys)
+	if err != nil {
+		return nil, err
+	}
+	return chain(candidates, r.stages), nil
+}
+
+// derived is a store whose only collection is the result of a pipeline, and has no index.
+type derived struct {
+	Store
+	pipeline *Pipeline
+}
+
+// asCollection returns a pipeline of no stages whose queries filter the result of p.
+func (p *Pipeline) asCollection() *Pipeline {
+	p.optimize()
+	p.pushDown()
+	options := *p.Options
+	options.Store = derived{p.Store, p}
+	outer := &Pipeline{compiler: p.compiler}
+	outer.Options = &options
+	return outer
+}
+
+func (derived) Indexes(Namespace) ([]Index, error) { return nil, nil }
+
+func (d derived) Find(_ Namespace, q Query) (Stream, error) {
+	filter := &stage{spec: bson.Document(q.Filter)}
+	if err := compileMatch(&d.pipeline.compiler, filter); err != nil {
+		return nil, err
+	}
+	all, err := d.pipeline.Open()
+	if err != nil {
+		return nil, err
+	}
+	return filter.open(all), nil
+}
