@@ -6,6 +6,8 @@ import (
 
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/eval"
+	"github.com/steledb/stele/internal/model/document/project"
 )
 
 // anyPath ends the path of a wildcard field. In [Index.Multikey] it stands for every path.
@@ -75,6 +77,11 @@ func newWildcard(path string, projection bson.Doc) (*wildcard, error) {
 	w := &wildcard{}
 	if err := w.read("", projection); err != nil {
 		return nil, err
+	}
+	if projection != nil {
+		if _, err := project.Compile(projection, &eval.Env{}); err != nil {
+			return nil, err
+		}
 	}
 	// _id is left out unless it is asked for, and may be asked for among exclusions.
 	isID := func(path string) bool { return Within(path, "_id") }

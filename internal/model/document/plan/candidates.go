@@ -213,7 +213,7 @@ func (p *planner) branches(or *match.Node, outer conjunction) []*access {
 	}
 	var list []*access
 	for _, child := range or.Children {
-		c := p.analyze(child)
+		c := analyze(child)
 		own := len(c.clauses)
 		c.clauses = append(c.clauses, shared...)
 		found := p.branch(c, own)

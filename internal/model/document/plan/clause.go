@@ -43,15 +43,15 @@ func conjuncts(n *match.Node) []*match.Node {
 	return []*match.Node{n}
 }
 
-func (p *planner) analyze(n *match.Node) conjunction {
+func analyze(n *match.Node) conjunction {
 	c := conjunction{nodes: conjuncts(n)}
 	for _, n := range c.nodes {
-		c.clauses = p.appendClauses(c.clauses, n, nil)
+		c.clauses = appendClauses(c.clauses, n, nil)
 	}
 	return c
 }
 
-func (p *planner) appendClauses(list []clause, n *match.Node, within *element) []clause {
+func appendClauses(list []clause, n *match.Node, within *element) []clause {
 	test := n
 	if n.Op == match.Not {
 		test = n.Children[0]
@@ -66,10 +66,10 @@ func (p *planner) appendClauses(list []clause, n *match.Node, within *element) [
 	switch {
 	case n.Op == match.And:
 		for _, child := range n.Children {
-			list = p.appendClauses(list, child, within)
+			list = appendClauses(list, child, within)
 		}
 	case n.Op == match.Expr:
-		list = p.appendComparisons(list, n.Value)
+		list = appendComparisons(list, n.Detail.(match.Expression).Expr)
 	case n.Op == match.Or && within == nil:
 		if in := asIn(n); in != nil {
 			list = append(list, clause{path: in.Path, node: in})
@@ -81,7 +81,7 @@ func (p *planner) appendClauses(list []clause, n *match.Node, within *element) [
 		}
 		inner := &element{path: path, outer: within, byValue: n.Op == match.ElemMatchValue}
 		for _, child := range n.Children {
-			list = p.appendClauses(list, child, inner)
+			list = appendClauses(list, child, inner)
 		}
 	default:
 		list = append(list, clause{path: path, node: n, element: within})
@@ -109,11 +109,7 @@ var comparisons = map[string][2]match.Op{
 
 // appendComparisons finds where $expr compares a field with a value that is known now.
 // What fails here is left for the filter to report.
-func (p *planner) appendComparisons(list []clause, spec bson.Value) []clause {
-	whole, err := expr.Compile(spec, p.env)
-	if err != nil {
-		return list
-	}
+func appendComparisons(list []clause, whole expr.Expr) []clause {
 	for _, e := range expr.Conjuncts(whole) {
 		name, left, right, _ := expr.Comparison(e)
 		ops, ok := comparisons[name]

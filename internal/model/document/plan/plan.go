@@ -153,7 +153,7 @@ func New(r kv.Reader, c *Collection, q Query, env *eval.Env) (*Plan, error) {
 	p.execution = execution{reader: r, collection: c, query: &p.query, env: env}
 	p.planner.execution = &p.execution
 	if q.Filter != nil {
-		p.planner.filter = p.planner.analyze(q.Filter.Root)
+		p.planner.filter = analyze(q.Filter.Root)
 	}
 	if c == nil {
 		return p, nil
