@@ -27,7 +27,7 @@ const (
 const (
 	dayMillis = 24 * 60 * 60 * 1000
 	// spanDays is how many days lie between the first date and the last.
-	spanDays = 1<<64/dayMillis + 1
+	spanDays  = 1<<64/dayMillis + 1
 	spanYears = spanDays/365 + 1
 	// originYear is the year from whose start Truncate counts its bins.
 	originYear = 2000

@@ -1,8 +1,6 @@
 package index
 
 import (
-	"strings"
-
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/hashed"
@@ -32,13 +30,9 @@ func (h hasher) derive(doc bson.Doc, out *Entries) error {
 	var own bson.Value
 	absent := true
 	for i, f := range h.index.Fields {
-		v := bson.Document(doc)
-		for name := range strings.SplitSeq(f.Path, ".") {
-			if v.Type != bson.TypeDoc {
-				v = bson.Missing
-			} else if v = v.Doc().Get(name); v.Type == bson.TypeArray {
-				return errcode.New(16766, "hashed indexes do not support array values: found one along %s", f.Path)
-			}
+		v, flat := scalarAt(doc, f.Path)
+		if !flat {
+			return errcode.New(16766, "hashed indexes do not support array values: found one along %s", f.Path)
 		}
 		if absent = absent && v.IsMissing(); i == h.field {
 			own = v

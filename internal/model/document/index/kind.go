@@ -15,6 +15,7 @@ const (
 	Ordered  Kind = ""
 	Hashed   Kind = "hashed"
 	Wildcard Kind = "wildcard"
+	Text     Kind = "text"
 )
 
 // kind is what sets one kind of index apart.
@@ -32,6 +33,7 @@ var kinds = map[Kind]kind{
 	Ordered:  {collates: true, covers: true},
 	Hashed:   {normalize: normalizeHashed, open: openHashed, collates: true, covers: true},
 	Wildcard: {normalize: normalizeWildcard, open: openWildcard, collates: true},
+	Text:     {normalize: normalizeText, open: openText, single: true},
 }
 
 // deriver makes the keys of the fields that are not Ordered.
@@ -96,7 +98,7 @@ func parseField(path string, v bson.Value) (Field, error) {
 }
 
 func checkPath(f Field) error {
-	if f.Path == "_fts" && f.Kind != "text" {
+	if f.Path == termField && f.Kind != Text {
 		return cannotCreate("the field name '_fts' is kept for text indexes")
 	}
 	names := strings.SplitN(f.Path, ".", bson.MaxDepth+1)
@@ -109,7 +111,7 @@ func checkPath(f Field) error {
 			return cannotCreate("Index keys cannot contain an empty field.")
 		case name[0] != '$':
 		case i > 0 && (name == "$id" || name == "$ref" || name == "$db"):
-		case name == anyPath && i == len(names)-1 && (f.Kind == Wildcard || f.Kind == "text"):
+		case name == anyPath && i == len(names)-1 && (f.Kind == Wildcard || f.Kind == Text):
 		default:
 			return cannotCreate("Index key contains an illegal field name: %q starts with '$'", name)
 		}

@@ -52,7 +52,7 @@ var options = []option{
 	{name: "weights", class: aWeights},
 	{name: "default_language", class: aString},
 	{name: "language_override", class: aString},
-	{name: "textIndexVersion", class: aNumber, show: asInt, only: "text"},
+	{name: "textIndexVersion", class: aNumber, show: asInt, only: Text},
 	{name: "2dsphereIndexVersion", class: aNumber, show: asInt, only: "2dsphere"},
 	{name: "bits", class: aNumber, show: asInt, only: "2d"},
 	{name: "min", class: aNumber, show: asDouble, only: "2d"},
@@ -266,7 +266,7 @@ func checkStorage(d *draft) error {
 }
 
 func checkKind(d *draft) error {
-	if d.has("weights") && d.kind != "text" {
+	if d.has("weights") && d.kind != Text {
 		return cannotCreate("the field 'weights' is only allowed in text indexes")
 	}
 	if d.has("wildcardProjection") && d.kind != Wildcard {

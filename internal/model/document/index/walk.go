@@ -127,3 +127,17 @@ func (e *Entries) visit(frame []cursor, element bson.Value) error {
 	e.cursors = e.cursors[:base]
 	return err
 }
+
+// scalarAt returns the value at path, or false if there is an array at it or on the way.
+func scalarAt(doc bson.Doc, path string) (v bson.Value, flat bool) {
+	v = bson.Document(doc)
+	for name := range strings.SplitSeq(path, ".") {
+		if v.Type != bson.TypeDoc {
+			return bson.Missing, true
+		}
+		if v = v.Doc().Get(name); v.Type == bson.TypeArray {
+			return v, false
+		}
+	}
+	return v, true
+}

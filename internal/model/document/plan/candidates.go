@@ -34,6 +34,8 @@ type candidate struct {
 type planner struct {
 	*execution
 	filter conjunction
+	// search, if set, is the filter's $text or $near.
+	search *match.Node
 	// hinted, if set, is the only index that may be used.
 	hinted *index.Index
 }
@@ -43,10 +45,10 @@ func (p *planner) candidates() ([]candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	if list, err := p.searchCandidates(natural); list != nil || err != nil {
-		return list, err
-	}
 	switch {
+	case p.search != nil:
+		c, err := searches[p.search.Op].plan(p, p.search, natural)
+		return []candidate{c}, err
 	case slices.ContainsFunc(p.filter.nodes, func(n *match.Node) bool { return n.Op == match.AlwaysFalse }):
 		return []candidate{emptyCandidate}, nil
 	case natural != 0:

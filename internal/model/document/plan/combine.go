@@ -46,8 +46,8 @@ func (u *union) describe() *description {
 
 // How many items a feed reads ahead at first, and at most.
 const (
-	firstFeedItems = 2
-	maxFeedItems   = 256
+	firstFeedItems = 4
+	maxFeedItems   = 512
 )
 
 // feed lets a stage be read one item at a time, by reading a few ahead.
@@ -55,6 +55,9 @@ type feed struct {
 	input stage
 	// rank appends the bytes that an item is merged by.
 	rank func(dst []byte, it *item) []byte
+
+	// unsorted marks a short input that is not in the order of its ranks, and is read at once.
+	unsorted bool
 
 	items   []rankedItem
 	next    int
@@ -86,8 +89,11 @@ func (f *feed) advance() (ok bool, err error) {
 		kept := rankedItem{rank: f.buf[start:]}
 		kept.index, kept.Record, kept.key, kept.detail = it.index, keep(it.Record), keep(it.key), keep(it.detail)
 		f.items = append(f.items, kept)
-		return len(f.items) < want
+		return len(f.items) < want || f.unsorted
 	})
+	if f.unsorted {
+		slices.SortFunc(f.items, func(a, b rankedItem) int { return bytes.Compare(a.rank, b.rank) })
+	}
 	return len(f.items) > 0, err
 }
 

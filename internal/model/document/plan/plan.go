@@ -13,6 +13,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/fnv"
@@ -155,10 +156,13 @@ func New(r kv.Reader, c *Collection, q Query, env *eval.Env) (*Plan, error) {
 	if q.Filter != nil {
 		p.planner.filter = analyze(q.Filter.Root)
 	}
+	err := cmp.Or(p.planner.findSearch(p.planner.filter.nodes, match.And), p.planner.checkMetadata())
+	if err != nil {
+		return nil, err
+	}
 	if c == nil {
 		return p, nil
 	}
-	var err error
 	if p.candidates, err = p.planner.candidates(); err != nil {
 		return nil, err
 	}

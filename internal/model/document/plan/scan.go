@@ -165,6 +165,8 @@ type fetch struct {
 	tests []*match.Node
 	// shown is the tests that the input does not already decide.
 	shown []*match.Node
+	// check, if set, is a further test, which a search makes.
+	check func(*item) (bool, error)
 	// covered means that the input's entries hold all that the query needs. Only an entry
 	// that turns out not to is followed to its document.
 	covered, needsNoFields bool
@@ -192,6 +194,9 @@ func (f *fetch) load(it *item) (bool, error) {
 	f.fetched++
 	it.Doc, it.Version = found.Value, found.Version
 	ok, err := passes(f.tests, it.Doc)
+	if ok && f.check != nil {
+		ok, err = f.check(it)
+	}
 	if ok {
 		f.kept++
 		if f.query.ReturnKey && it.index != nil {
