@@ -102,7 +102,7 @@ func Parse(text string, zone Zone) (int64, error) {
 	}
 	var r reading
 	for rest := text; ; {
-		if rest = strings.TrimLeft(rest, " \t\r\n,.\x00"); rest == "" {
+		if rest = strings.TrimLeft(rest, " \t\r\n,.\x00\u00a0\u202f"); rest == "" {
 			return r.date(text, zone)
 		}
 		var best shape

@@ -185,7 +185,11 @@ func toWhole(ofDouble func(float64) float64, rounding apd.Rounder) parser {
 		case bson.TypeDouble:
 			return bson.Double(ofDouble(x.Double())), nil
 		case bson.TypeDecimal:
-			return roundDecimal(x, 0, rounding), nil
+			// MongoDB gives NaN unless the whole number can be written out in 34 digits.
+			if whole := roundDecimal(x, 0, rounding); !number.IsInf(x) && number.ToDecimal(whole).Exponent == 0 {
+				return whole, nil
+			}
+			return number.DecimalNaN, nil
 		}
 		return x, nil
 	})
@@ -229,7 +233,7 @@ func (op *operation) places(v bson.Value) (int64, error) {
 	if !v.IsNumber() {
 		return 0, op.errorf(16004, "needs a number of places, but found %s", v.Type)
 	}
-	if !fitsLong(v) {
+	if !fitsLong(v) && (v.Type != bson.TypeDecimal || !v.IsNaN()) {
 		return 0, op.errorf(31109, "cannot make a long of %v", v)
 	}
 	places, ok := number.ExactInt32(v)
@@ -278,7 +282,11 @@ func bitNot(op *operation, x bson.Value) (bson.Value, error) {
 }
 
 // nearestLong makes a long as MongoDB does implicitly: a double is cut and a decimal is rounded.
+// Whatever is out of range becomes the least long.
 func nearestLong(v bson.Value) int64 {
+	if !fitsLong(v) {
+		return math.MinInt64
+	}
 	if v.Type == bson.TypeDecimal {
 		v = roundDecimal(v, 0, apd.RoundHalfEven)
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/errcode"
 )
 
 // binaryFormat is a way to write binData as text. Each direction reports whether it could.
@@ -63,30 +64,29 @@ func decodeHex(s string) ([]byte, bool) {
 	return data, err == nil
 }
 
-func (op *operation) binarySubtype(v bson.Value) (byte, error) {
+func checkSubtype(v bson.Value) error {
 	const lastStandard, firstUserDefined, last = 9, 128, 255
-	n, whole := v.ExactInt()
-	switch {
+	switch n, whole := v.ExactInt(); {
+	case v.IsMissing():
 	case !v.IsNumber():
-		return 0, op.errorf(4341108, "needs a number as 'subtype', but found %s", v.Type)
+		return errcode.New(4341108, "$convert needs a number as 'subtype', but found %s", v.Type)
 	case !whole:
-		return 0, op.errorf(4341106, "needs an integer as 'subtype', but found %v", v)
+		return errcode.New(4341106, "$convert needs an integer as 'subtype', but found %v", v)
 	case n < 0 || n > lastStandard && n < firstUserDefined || n > last:
-		return 0, op.errorf(4341107, "knows no binData of subtype %d", n)
+		return errcode.New(4341107, "$convert knows no binData of subtype %d", n)
 	}
-	return byte(n), nil
+	return nil
 }
 
 func toBinary(v bson.Value, to target) bson.Value {
+	subtype := byte(to.subtype.AsInt())
 	if v.Type == bson.TypeBinary {
-		subtype, data := v.Binary()
-		if subtype == to.subtype || to.subtype != bson.SubtypeUUID || len(data) == uuidBytes {
-			return bson.Binary(to.subtype, data)
-		}
+		_, data := v.Binary()
+		return bson.Binary(subtype, data)
 	}
-	if v.Type == bson.TypeString && (to.format == "uuid") == (to.subtype == bson.SubtypeUUID) {
+	if v.Type == bson.TypeString && (to.format == "uuid") == (subtype == bson.SubtypeUUID) {
 		if data, ok := binaryFormats[to.format].decode(v.Text()); ok {
-			return bson.Binary(to.subtype, data)
+			return bson.Binary(subtype, data)
 		}
 	}
 	return bson.Missing

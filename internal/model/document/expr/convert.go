@@ -23,13 +23,13 @@ var conversionOperators = map[string]parser{
 	"$toLong":     shorthand(target{Type: bson.TypeInt64}),
 	"$toObjectId": shorthand(target{Type: bson.TypeObjectID}),
 	"$toString":   shorthand(target{Type: bson.TypeString, format: "auto"}),
-	"$toUUID":     shorthand(target{bson.TypeBinary, bson.SubtypeUUID, "uuid"}),
+	"$toUUID":     shorthand(target{bson.TypeBinary, bson.Int32(bson.SubtypeUUID), "uuid"}),
 }
 
 // target is what a value is converted to. Subtype and format matter only for binData.
 type target struct {
 	bson.Type
-	subtype byte
+	subtype bson.Value
 	format  string
 }
 
@@ -50,6 +50,16 @@ var converters = map[bson.Type]func(v bson.Value, to target) bson.Value{
 func (to target) convert(v bson.Value) (bson.Value, error) {
 	if to.format == "" && (v.Type == bson.TypeString && to.Type == bson.TypeBinary || v.Type == bson.TypeBinary && to.Type == bson.TypeString) {
 		return bson.Missing, errcode.New(4341115, "$convert needs a 'format' to convert from %s to %s", v.Type, to.Type)
+	}
+	if to.Type == bson.TypeBinary && (v.Type == bson.TypeString || v.Type == bson.TypeBinary) {
+		if err := checkSubtype(to.subtype); err != nil {
+			return bson.Missing, err
+		}
+	}
+	if to.Type == bson.TypeString && v.Type == bson.TypeDate {
+		// A year out of range has its own error, which onError does not catch.
+		s, err := calendar.Format(calendar.ISOFormat, v.Int(), calendar.UTC)
+		return bson.String(s), err
 	}
 	if converter, ok := converters[to.Type]; ok {
 		if result := converter(v, to); !result.IsMissing() {
@@ -110,44 +120,31 @@ func withFallbacks(s signature, f function) parser {
 var parseConvert = withFallbacks(signature{errcode.FailedToParse, errcode.FailedToParse, []parameter{
 	{"input", errcode.FailedToParse}, {"to", errcode.FailedToParse}, {"format", optional}, {"onNull", optional}, {"onError", optional},
 }}, func(op *operation, v []bson.Value) (bson.Value, error) {
-	to, err := op.target(v[1], v[2])
-	switch {
-	case err != nil || v[0].IsNullish():
-		return bson.Missing, err
-	case v[1].IsNullish():
-		return bson.Null, nil
-	}
-	return to.convert(v[0])
-})
-
-func (op *operation) target(spec, format bson.Value) (to target, err error) {
-	if spec.IsNullish() {
-		return to, nil
-	}
-	subtype := bson.Missing
+	input, spec, format := v[0], v[1], v[2]
+	var to target
+	var err error
 	if spec.Type == bson.TypeDoc {
-		spec, subtype = spec.Doc().Get("type"), spec.Doc().Get("subtype")
-	}
-	if to.Type, err = op.targetType(spec); err != nil {
-		return to, err
-	}
-	if to.Type == bson.TypeBinary && !subtype.IsMissing() {
-		if to.subtype, err = op.binarySubtype(subtype); err != nil {
-			return to, err
-		}
+		to.subtype = spec.Doc().Get("subtype")
+		to.Type, err = op.targetType(spec.Doc().Get("type"))
+	} else if !spec.IsNullish() {
+		to.Type, err = op.targetType(spec)
 	}
 	switch {
+	case err != nil || input.IsNullish():
+		return bson.Missing, err
+	case spec.IsNullish():
+		return bson.Null, nil
 	case format.IsNullish():
-		return to, nil
+		return to.convert(input)
 	case format.Type != bson.TypeString:
-		return to, op.errorf(4341114, "needs a string as 'format', but found %s", format.Type)
+		return op.wrongType(4341114, "a string as 'format'", format)
 	}
 	to.format = format.Text()
 	if _, ok := binaryFormats[to.format]; !ok {
-		return to, op.errorf(4341125, "has no format called %v", format)
+		return op.fail(4341125, "has no format called %v", format)
 	}
-	return to, nil
-}
+	return to.convert(input)
+})
 
 func (op *operation) targetType(spec bson.Value) (bson.Type, error) {
 	if spec.Type == bson.TypeString {
@@ -266,10 +263,6 @@ func toString(v bson.Value, to target) bson.Value {
 		return bson.String(strconv.FormatBool(v.Bool()))
 	case bson.TypeObjectID:
 		return bson.String(v.OID().Hex())
-	case bson.TypeDate:
-		if s, err := calendar.Format(calendar.ISOFormat, v.Int(), calendar.UTC); err == nil {
-			return bson.String(s)
-		}
 	case bson.TypeBinary:
 		return binaryToString(v, to.format)
 	}

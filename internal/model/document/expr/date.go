@@ -75,7 +75,7 @@ func (a *dateArguments) text(i int, code errcode.Code, what string) (string, boo
 	return v.Text(), true
 }
 
-func (a *dateArguments) zone(i int) (zone calendar.Zone) { return a.zoneOr(i, 40517) }
+func (a *dateArguments) zone(i int) calendar.Zone { return a.zoneOr(i, 40517) }
 
 func (a *dateArguments) zoneOr(i int, notString errcode.Code) (zone calendar.Zone) {
 	if name, ok := a.text(i, notString, "timezone"); ok {
@@ -195,7 +195,7 @@ var dateTruncSignature = signature{5439007, 5439008, []parameter{
 
 func dateTrunc(op *operation, v []bson.Value) (bson.Value, error) {
 	a := dateArguments{op: op, values: v}
-	a.nulls(0)
+	a.nulls(0, 4)
 	unit, binSize := a.unit(1), a.integer(2, 5439017, "binSize", 1)
 	if !a.stopped() && binSize <= 0 {
 		return op.fail(5439018, "needs a positive 'binSize', but found %d", binSize)

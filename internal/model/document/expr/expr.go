@@ -34,7 +34,7 @@ var operators = map[string]parser{}
 func init() {
 	for _, family := range []map[string]parser{
 		arithmeticOperators, arrayOperators, conversionOperators, dateOperators, iterationOperators,
-		logicOperators, mathOperators, objectOperators, regexOperators, setOperators,
+		logicOperators, mathOperators, objectOperators, regexOperators, scriptOperators, setOperators,
 		stringOperators, summaryOperators, valueOperators, variableOperators,
 	} {
 		maps.Copy(operators, family)

@@ -112,14 +112,20 @@ func parseSwitch(c *compiler, name string, spec bson.Value) (Expr, error) {
 		return nil, errcode.New(40068, "$switch needs at least one branch")
 	}
 	var operands []Expr
+	// What can never be chosen is checked for syntax, but its constants may fail unnoticed.
+	settled := false
 	for _, branch := range branches.Doc().All() {
+		failure := c.foldError
 		pair, err := c.fields("a branch of $switch", branch, branchSignature)
 		if err != nil {
 			return nil, err
 		}
-		if condition, ok := Constant(pair[0]); !ok || condition.Truthy() {
-			operands = append(operands, pair...)
+		condition, isConstant := Constant(pair[0])
+		if settled || isConstant && !condition.Truthy() {
+			c.foldError = failure
+			continue
 		}
+		operands, settled = append(operands, pair...), isConstant
 	}
 	if !fallback.IsMissing() {
 		e, err := c.compile(fallback)

@@ -53,6 +53,9 @@ func elementary(f number.Function, d domain) parser {
 		if d.contains != nil && !x.IsNaN() && !d.contains(x) {
 			return op.fail(d.code, "needs a number that is %s, but found %v", d.description, x)
 		}
+		if x.IsNaN() && (op.name == "$ln" || op.name == "$log10") {
+			return bson.Double(math.NaN()), nil // even for a decimal
+		}
 		return f.Of(x), nil
 	})
 }

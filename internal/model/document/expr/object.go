@@ -111,6 +111,15 @@ func isOperator(spec bson.Value) bool {
 	return strings.HasPrefix(name, "$")
 }
 
+// isLiteral reports whether spec is a constant as written, before any folding.
+func isLiteral(spec bson.Value) bool {
+	if spec.Type != bson.TypeDoc {
+		return spec.Type != bson.TypeArray
+	}
+	name, first := spec.Doc().First()
+	return name == "$literal" || name == "$const" || first.IsMissing()
+}
+
 func getField(op *operation, v []bson.Value) (bson.Value, error) {
 	field, input := v[0], v[1]
 	switch {
@@ -135,8 +144,7 @@ func fieldSetter(parameters ...parameter) parser {
 			return nil, errcode.New(4161108, "%s cannot take a path as 'field': wrap a name that starts with '$' in $literal", name)
 		}
 		field, ok := Constant(operands[0])
-		written := spec.Doc().Get("field")
-		if isLiteral := isOperator(written) && bson.Identical(field, written.Doc().Values()[0]); !ok || written.IsContainer() && !isLiteral {
+		if !ok || !isLiteral(spec.Doc().Get("field")) {
 			return nil, errcode.New(4161106, "%s needs a constant as 'field'", name)
 		}
 		op := c.operation(name, operands, setField)

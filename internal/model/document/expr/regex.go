@@ -80,11 +80,14 @@ func (c *regexCache) compile(op *operation, patternValue, optionsValue bson.Valu
 	case strings.Contains(options, "\x00"):
 		return nil, op.errorf(51110, "cannot take a null byte in options")
 	}
+	if patternValue.IsNullish() {
+		return nil, nil
+	}
 	re, err := regex.Compile(pattern, options)
 	if errcode.Of(err) == regex.CodeInvalidPattern {
 		err = errcode.New(51111, "Invalid Regex in %s: %v", op.name, err)
 	}
-	if err != nil || patternValue.IsNullish() {
+	if err != nil {
 		return nil, err
 	}
 	*c = regexCache{strings.Clone(pattern), strings.Clone(options), re}

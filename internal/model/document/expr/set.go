@@ -13,9 +13,9 @@ var setOperators = map[string]parser{
 	"$anyElementTrue":  elementsTrue(17041, true),
 	"$setDifference":   fixed(2, setDifference),
 	"$setEquals":       parseSetEquals,
-	"$setIntersection": untilNull(setIntersection),
+	"$setIntersection": commutative(setIntersection),
 	"$setIsSubset":     parseSetIsSubset,
-	"$setUnion":        untilNull(setUnion),
+	"$setUnion":        commutative(setUnion),
 }
 
 // valueSet holds the first of each group of equal values, under the key that they share.
@@ -71,6 +71,26 @@ func elementsTrue(code errcode.Code, decisive bool) parser {
 	})
 }
 
+// commutative is untilNull with the constant operands moved last, as MongoDB moves them. That
+// decides which of two equal values is kept, and whether a null or an error is met first.
+func commutative(f function) parser {
+	return func(c *compiler, name string, spec bson.Value) (Expr, error) {
+		e, err := untilNull(f)(c, name, spec)
+		if op, ok := e.(*operation); ok {
+			var variable, constants []Expr
+			for _, operand := range op.operands {
+				if _, ok := Constant(operand); ok {
+					constants = append(constants, operand)
+				} else {
+					variable = append(variable, operand)
+				}
+			}
+			op.operands = append(variable, constants...)
+		}
+		return e, err
+	}
+}
+
 func setUnion(op *operation, v []bson.Value) (bson.Value, error) {
 	if i := slices.IndexFunc(v, notArray); i >= 0 {
 		return op.nullOr(17043, "arrays", v[i])
@@ -120,7 +140,7 @@ func parseSetEquals(c *compiler, name string, spec bson.Value) (Expr, error) {
 		return nil, errcode.New(17045, "$setEquals needs at least two arguments, but had %d", len(operands))
 	}
 	for _, operand := range operands {
-		if v, ok := Constant(operand); ok && notArray(v) && !allConstant(operands) {
+		if v, ok := Constant(operand); ok && notArray(v) {
 			return nil, errcode.New(5887502, "$setEquals needs arrays, but found %s", v.Type)
 		}
 	}

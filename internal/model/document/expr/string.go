@@ -16,8 +16,8 @@ import (
 
 var stringOperators = map[string]parser{
 	"$concat":       untilNull(concat),
-	"$indexOfBytes": indexOfText(40091, 40092, byteLength, byteOffset),
-	"$indexOfCP":    indexOfText(40093, 40094, utf8.RuneCountInString, codePointOffset),
+	"$indexOfBytes": indexOfText(40091, 40092, indexOfBytes),
+	"$indexOfCP":    indexOfText(40093, 40094, indexOfCodePoints),
 	"$ltrim":        trim(strings.TrimLeftFunc),
 	"$replaceAll":   replace(math.MaxInt),
 	"$replaceOne":   replace(1),
@@ -82,8 +82,6 @@ func concat(op *operation, values []bson.Value) (bson.Value, error) {
 
 func byteLength(s string) int { return len(s) }
 
-func byteOffset(s string, n int) int { return min(n, len(s)) }
-
 // codePointOffset returns where code point n starts, or the end of s.
 func codePointOffset(s string, n int) int {
 	for offset := range s {
@@ -104,7 +102,7 @@ func textLength(code errcode.Code, length func(string) int) parser {
 	})
 }
 
-func indexOfText(first, second errcode.Code, length func(string) int, offset func(string, int) int) parser {
+func indexOfText(first, second errcode.Code, search func(s, wanted string, start, end int) int) parser {
 	return ranged(2, 4, func(op *operation, v []bson.Value) (bson.Value, error) {
 		if v[0].Type != bson.TypeString {
 			return op.nullOr(first, "a string as its first argument", v[0])
@@ -112,18 +110,35 @@ func indexOfText(first, second errcode.Code, length func(string) int, offset fun
 		if v[1].Type != bson.TypeString {
 			return op.wrongType(second, "a string as its second argument", v[1])
 		}
-		s := v[0].Text()
 		start, end, err := op.searchBounds(v)
-		if err != nil || start > end || start > length(s) {
+		if err != nil || start > end {
 			return bson.Int32(-1), err
 		}
-		s = s[offset(s, start):offset(s, end)]
-		before, _, found := strings.Cut(s, v[1].Text())
-		if !found {
-			return bson.Int32(-1), nil
-		}
-		return bson.Int(start + length(before)), nil
+		return bson.Int(search(v[0].Text(), v[1].Text(), start, end)), nil
 	})
+}
+
+// indexOfBytes finds a match that lies wholly before end.
+func indexOfBytes(s, wanted string, start, end int) int {
+	if start <= len(s) {
+		if i := strings.Index(s[start:min(end, len(s))], wanted); i >= 0 {
+			return start + i
+		}
+	}
+	return -1
+}
+
+// indexOfCodePoints finds a match that starts before end.
+func indexOfCodePoints(s, wanted string, start, end int) int {
+	if s == "" && wanted == "" && start == 0 {
+		return 0
+	}
+	rest := s[codePointOffset(s, start):]
+	before, _, found := strings.Cut(rest, wanted)
+	if i := start + utf8.RuneCountInString(before); found && rest != "" && i < end {
+		return i
+	}
+	return -1
 }
 
 func trim(cut func(string, func(rune) bool) string) parser {
@@ -227,8 +242,6 @@ func substringBytes(op *operation, v []bson.Value) (bson.Value, error) {
 		return op.wrongType(16034, "a number as its start", v[1])
 	case !v[2].IsNumber():
 		return op.wrongType(16035, "a number as its length", v[2])
-	case !fitsLong(v[1]) || !fitsLong(v[2]):
-		return op.fail(31109, "needs a start and a length that fit in a long")
 	}
 	start, length := nearestLong(v[1]), nearestLong(v[2])
 	if start < 0 {

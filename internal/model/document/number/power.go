@@ -2,7 +2,6 @@ package number
 
 import (
 	"math"
-	"math/big"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -38,30 +37,6 @@ func integerPower(base, exponent int64) (int64, bool) {
 	return result, ok
 }
 
-// doublePower is math.Pow, but rounded once. That function squares repeatedly in doubles, so
-// the interest on a 30-year loan would be wrong in its last three digits.
-func doublePower(base, exponent float64) float64 {
-	rough := math.Pow(base, exponent)
-	whole, fraction := math.Modf(math.Abs(exponent))
-	if whole <= 2 && fraction == 0 || whole == 0 || whole > math.MaxInt32 || rough == 0 || math.IsInf(rough, 0) || math.IsNaN(rough) || base == 1 {
-		return rough
-	}
-	const bits = 128
-	result := new(big.Float).SetPrec(bits).SetFloat64(math.Pow(base, fraction))
-	square := new(big.Float).SetPrec(bits).SetFloat64(base)
-	for n := int64(whole); n > 0; n /= 2 {
-		if n%2 == 1 {
-			result.Mul(result, square)
-		}
-		square.Mul(square, square)
-	}
-	if exponent < 0 {
-		result.Quo(big.NewFloat(1), result)
-	}
-	f, _ := result.Float64()
-	return f
-}
-
 func decimalPower(base, exponent bson.Value) *apd.Decimal {
 	x, y := ToDecimal(base), ToDecimal(exponent)
 	switch {
@@ -76,7 +51,7 @@ func decimalPower(base, exponent bson.Value) *apd.Decimal {
 	negative := x.Negative && reduced.Exponent == 0 && reduced.Coeff.Bit(0) == 1
 	switch {
 	case x.IsZero() || IsInf(base) && y.Negative:
-		return &apd.Decimal{Negative: negative}
+		return apd.New(0, minExponent)
 	case IsInf(base):
 		return signed(x, negative)
 	case x.Negative && reduced.Exponent < 0:

@@ -22,15 +22,15 @@ type Function struct {
 // The elementary functions. Angles are in radians.
 var (
 	Sqrt  = Function{double: math.Sqrt, decimal: exactSqrt}
-	Exp   = Function{double: math.Exp, decimal: exp}
-	Ln    = Function{double: logOfDouble, decimal: ln}
-	Log10 = Function{double: log10OfDouble, decimal: log10}
-	Sin   = Function{double: math.Sin, decimal: sin}
-	Cos   = Function{double: math.Cos, decimal: cos}
-	Tan   = Function{double: math.Tan, decimal: tan}
-	Asin  = Function{double: math.Asin, decimal: asin}
-	Acos  = Function{double: math.Acos, decimal: acos}
-	Atan  = Function{double: math.Atan, decimal: atan, ofInfinity: rightAngle}
+	Exp   = Function{double: doubleExp, decimal: exp}
+	Ln    = Function{double: doubleLog(wideOne), decimal: func(x *apd.Decimal) *apd.Decimal { return throughBinary(ln(x)) }}
+	Log10 = Function{double: doubleLog(wideLn10), decimal: log10}
+	Sin   = Function{double: doubleSin, decimal: sin}
+	Cos   = Function{double: doubleCos, decimal: cos}
+	Tan   = Function{double: doubleTan, decimal: tan}
+	Asin  = Function{double: doubleAsin, decimal: asin}
+	Acos  = Function{double: doubleAcos, decimal: acos}
+	Atan  = Function{double: doubleAtan, decimal: atan, ofInfinity: rightAngle}
 	Sinh  = Function{double: math.Sinh, decimal: odd(sinh)}
 	Cosh  = Function{double: math.Cosh, decimal: cosh}
 	Tanh  = Function{double: math.Tanh, decimal: odd(tanh)}
@@ -143,29 +143,23 @@ func ln(x *apd.Decimal) *apd.Decimal {
 	return unary(working.Ln, x)
 }
 
+// throughBinary rounds to the 113 bits in which MongoDB takes a decimal's logarithm. Without
+// that, quotients such as the logarithm of 64 to base 2 would not come out whole as they do there.
+func throughBinary(x *apd.Decimal) *apd.Decimal {
+	const quadBits = 113
+	binary, _, err := big.ParseFloat(x.Text('e'), 10, quadBits, big.ToNearestEven)
+	if err != nil || x.IsZero() {
+		return x
+	}
+	rounded, _, _ := apd.NewFromString(binary.Text('e', workingDigits))
+	return rounded
+}
+
 func log10(x *apd.Decimal) *apd.Decimal {
 	if reduced, _ := new(apd.Decimal).Reduce(x); reduced.Coeff.Cmp(&one.Coeff) == 0 {
 		return apd.New(int64(reduced.Exponent), 0)
 	}
 	return unary(working.Log10, x)
-}
-
-// logOfDouble is math.Log, which on some processors mistakes a subnormal number.
-func logOfDouble(x float64) float64 {
-	if x < 0x1p-1022 {
-		return math.Log(x*0x1p64) - 64*math.Ln2
-	}
-	return math.Log(x)
-}
-
-// log10OfDouble is exact at the powers of ten, which math.Log10 is not.
-func log10OfDouble(x float64) float64 {
-	if x >= 0.5 && x <= 2 || math.IsInf(x, 0) {
-		return math.Log(x) / math.Ln10
-	}
-	whole := math.Round(logOfDouble(x) / math.Ln10)
-	whole = max(min(whole, 308), -307)
-	return whole + math.Log(x/math.Pow10(int(whole)))/math.Ln10
 }
 
 // longPi has enough digits to take whole turns from the largest decimal128.
@@ -275,7 +269,7 @@ func atanh(x *apd.Decimal) *apd.Decimal {
 
 // Atan2 returns the angle of the point (x, y).
 func Atan2(y, x bson.Value) bson.Value {
-	angle := math.Atan2(y.AsDouble(), x.AsDouble())
+	angle := doubleAtan2(y.AsDouble(), x.AsDouble())
 	if Widest(y.Type, x.Type) != bson.TypeDecimal {
 		return bson.Double(angle)
 	}

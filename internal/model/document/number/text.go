@@ -47,7 +47,9 @@ func ParseDecimal(s string) (bson.Value, bool) {
 func ParseDouble(s string) (float64, bool) {
 	parts := numeral.FindStringSubmatch(s)
 	if parts == nil {
-		return 0, false
+		// C reads hexadecimal, and MongoDB refuses it only where the text starts with 0x.
+		f, err := strconv.ParseFloat(s, 64)
+		return f, err == nil && !strings.HasPrefix(s, "0x") && !strings.Contains(s, "_")
 	}
 	if parts[2] != "" {
 		return math.NaN(), true

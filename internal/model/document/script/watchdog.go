@@ -1,0 +1,77 @@
+package script
+
+import (
+	"context"
+	"runtime"
+	"runtime/metrics"
+	"sync"
+	"time"
+
+	"github.com/dop251/goja"
+
+	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/eval"
+)
+
+const (
+	watchPeriod = 5 * time.Millisecond
+	// maxHeapGrowthBytes bounds how far the process's heap may grow during one run. The
+	// interpreter keeps no account of its own memory, so this is the nearest thing to one.
+	maxHeapGrowthBytes = 256 << 20
+)
+
+// watchdog interrupts a script that must stop. A run shorter than watchPeriod costs it only the
+// setting of a timer.
+type watchdog struct {
+	mu    sync.Mutex
+	timer *time.Timer
+	ctx   context.Context
+	// vm is nil between runs.
+	vm *goja.Runtime
+	// baseline is the size of the heap at the run's first check, or 0 before it.
+	baseline uint64
+}
+
+func (w *watchdog) start(ctx context.Context, vm *goja.Runtime) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ctx, w.vm, w.baseline = ctx, vm, 0
+	if w.timer == nil {
+		w.timer = time.AfterFunc(watchPeriod, w.check)
+	} else {
+		w.timer.Reset(watchPeriod)
+	}
+}
+
+func (w *watchdog) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer.Stop()
+	w.vm.ClearInterrupt()
+	w.ctx, w.vm = nil, nil
+}
+
+func (w *watchdog) check() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.vm == nil:
+		return
+	case w.ctx != nil && w.ctx.Err() != nil:
+		w.vm.Interrupt(eval.Stopped(w.ctx))
+	case w.baseline == 0:
+		w.baseline = heapBytes()
+	case heapBytes() > w.baseline+maxHeapGrowthBytes:
+		// Garbage does not count.
+		if runtime.GC(); heapBytes() > w.baseline+maxHeapGrowthBytes {
+			w.vm.Interrupt(errcode.New(errcode.JSInterpreterFailure, "Out of memory"))
+		}
+	}
+	w.timer.Reset(watchPeriod)
+}
+
+func heapBytes() uint64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
