@@ -195,7 +195,7 @@ var dateTruncSignature = signature{5439007, 5439008, []parameter{
 
 func dateTrunc(op *operation, v []bson.Value) (bson.Value, error) {
 	a := dateArguments{op: op, values: v}
-	a.nulls(0, 4)
+	a.nulls(0)
 	unit, binSize := a.unit(1), a.integer(2, 5439017, "binSize", 1)
 	if !a.stopped() && binSize <= 0 {
 		return op.fail(5439018, "needs a positive 'binSize', but found %d", binSize)

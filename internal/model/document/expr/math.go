@@ -81,10 +81,8 @@ func logarithm(op *operation, x, base bson.Value) (bson.Value, error) {
 		return op.fail(28759, "needs a positive base other than 1, but found %v", base)
 	case x.IsNaN() || base.IsNaN():
 		return bson.Double(math.NaN()), nil
-	case number.Widest(x.Type, base.Type) == bson.TypeDecimal:
-		x, base = number.AsDecimal(x), number.AsDecimal(base)
 	}
-	return number.Divide(number.Ln.Of(x), number.Ln.Of(base)), nil
+	return number.Log(x, base), nil
 }
 
 func power(op *operation, base, exponent bson.Value) (bson.Value, error) {

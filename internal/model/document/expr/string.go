@@ -242,6 +242,8 @@ func substringBytes(op *operation, v []bson.Value) (bson.Value, error) {
 		return op.wrongType(16034, "a number as its start", v[1])
 	case !v[2].IsNumber():
 		return op.wrongType(16035, "a number as its length", v[2])
+	case v[1].Type == bson.TypeDouble && !fitsLong(v[1]) || v[2].Type == bson.TypeDouble && !fitsLong(v[2]):
+		return op.fail(31109, "needs a start and a length that fit in a long")
 	}
 	start, length := nearestLong(v[1]), nearestLong(v[2])
 	if start < 0 {

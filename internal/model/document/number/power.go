@@ -23,6 +23,22 @@ func Power(base, exponent bson.Value) bson.Value {
 	return bson.Double(doublePower(base.AsDouble(), exponent.AsDouble()))
 }
 
+// Log returns the logarithm of a positive number to a positive base other than 1.
+func Log(x, base bson.Value) bson.Value {
+	if Widest(x.Type, base.Type) != bson.TypeDecimal {
+		return Divide(Ln.Of(x), Ln.Of(base))
+	}
+	x, base = AsDecimal(x), AsDecimal(base)
+	rough := Divide(Ln.Of(x), Ln.Of(base))
+	// Rounding each logarithm first can spoil a result that ought to be whole.
+	if whole := math.Round(rough.AsDouble()); whole == rough.AsDouble() && whole != 0 && math.Abs(whole) < math.MaxInt32 {
+		if exponent := bson.Int64(int64(whole)); bson.Compare(Power(base, exponent), x, nil) == 0 {
+			return AsDecimal(exponent)
+		}
+	}
+	return rough
+}
+
 func integerPower(base, exponent int64) (int64, bool) {
 	switch {
 	case exponent == 0 || base == 1 || base == -1 && exponent%2 == 0:

@@ -23,7 +23,7 @@ type Function struct {
 var (
 	Sqrt  = Function{double: math.Sqrt, decimal: exactSqrt}
 	Exp   = Function{double: doubleExp, decimal: exp}
-	Ln    = Function{double: doubleLog(wideOne), decimal: func(x *apd.Decimal) *apd.Decimal { return throughBinary(ln(x)) }}
+	Ln    = Function{double: doubleLog(wideOne), decimal: ln}
 	Log10 = Function{double: doubleLog(wideLn10), decimal: log10}
 	Sin   = Function{double: doubleSin, decimal: sin}
 	Cos   = Function{double: doubleCos, decimal: cos}
@@ -119,7 +119,7 @@ func magnitude(x *apd.Decimal) int64 { return x.NumDigits() + int64(x.Exponent) 
 
 func exp(x *apd.Decimal) *apd.Decimal {
 	switch {
-	case x.IsZero():
+	case x.IsZero() || magnitude(x) < -workingDigits:
 		return one
 	case abs(x).Cmp(maxPower) <= 0:
 	case x.Negative:
@@ -141,18 +141,6 @@ func ln(x *apd.Decimal) *apd.Decimal {
 		return new(apd.Decimal)
 	}
 	return unary(working.Ln, x)
-}
-
-// throughBinary rounds to the 113 bits in which MongoDB takes a decimal's logarithm. Without
-// that, quotients such as the logarithm of 64 to base 2 would not come out whole as they do there.
-func throughBinary(x *apd.Decimal) *apd.Decimal {
-	const quadBits = 113
-	binary, _, err := big.ParseFloat(x.Text('e'), 10, quadBits, big.ToNearestEven)
-	if err != nil || x.IsZero() {
-		return x
-	}
-	rounded, _, _ := apd.NewFromString(binary.Text('e', workingDigits))
-	return rounded
 }
 
 func log10(x *apd.Decimal) *apd.Decimal {

@@ -48,6 +48,9 @@ func ParseDouble(s string) (float64, bool) {
 	parts := numeral.FindStringSubmatch(s)
 	if parts == nil {
 		// C reads hexadecimal, and MongoDB refuses it only where the text starts with 0x.
+		if !strings.ContainsAny(s, "pP") {
+			s += "p0"
+		}
 		f, err := strconv.ParseFloat(s, 64)
 		return f, err == nil && !strings.HasPrefix(s, "0x") && !strings.Contains(s, "_")
 	}
