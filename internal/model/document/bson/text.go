@@ -31,7 +31,13 @@ func MustJSON(json string) Doc {
 }
 
 // JSON returns d in canonical Extended JSON, which keeps every type.
-func (d Doc) JSON() string { return driver.Raw(d).String() }
+func (d Doc) JSON() string {
+	json, err := driver.MarshalExtJSON(driver.Raw(d), true, false)
+	if err != nil {
+		return d.String() // only a nil Doc, or bytes that the driver takes for invalid
+	}
+	return string(json)
+}
 
 // String shows d as MongoDB's messages do.
 func (d Doc) String() string { return Document(d).String() }

@@ -161,11 +161,12 @@ func (e *explainer) reason(w written, n *Node, inverted bool) bson.Doc {
 	if inverted {
 		reason = words.passed
 	}
-	if n.Op == Expr {
-		if _, err := n.Matches(e.doc); err != nil {
+	if expression, ok := n.Detail.(Expression); ok {
+		result, err := expression.Eval(e.doc)
+		if err != nil {
 			return bson.D("reason", "failed to evaluate aggregation expression", "details", describe(err))
 		}
-		return bson.D("reason", reason, "expressionResult", inverted)
+		return bson.D("reason", reason, "expressionResult", result)
 	}
 	if !n.Op.HasPath() || n.Op == Exists {
 		return bson.D("reason", reason)

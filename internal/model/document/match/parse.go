@@ -156,8 +156,10 @@ func isOperators(v bson.Value) bool {
 }
 
 // StartsWithOperator reports whether v is an object that starts with an operator that stands
-// under a path, such as {$gt: 1}.
-func StartsWithOperator(v bson.Value) bool { return pathOperators[firstName(v)] != nil }
+// under a path, such as {$gt: 1}. MongoDB does not count $not among them.
+func StartsWithOperator(v bson.Value) bool {
+	return pathOperators[firstName(v)] != nil && firstName(v) != "$not"
+}
 
 // permit checks that an operator on the whole document may stand here.
 func (p parser) permit(o operand, needs Allow, refusal errcode.Code) error {

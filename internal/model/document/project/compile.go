@@ -157,8 +157,9 @@ func (c *compiler) objectField(path []string, spec bson.Doc) error {
 		c.hasMeta = true
 		return c.expression(path, bson.Document(spec))
 	case name == "$slice" && c.find:
-		if window, ok := sliceWindow(operand); ok {
-			return c.insert(path, node{action: slice, window: window})
+		// Whatever is wrong with it, MongoDB goes on to read it as the expression of that name.
+		if window, ok := sliceWindow(operand); ok && c.insert(path, node{action: slice, window: window}) == nil {
+			return nil
 		}
 	}
 	err := c.computed(path, bson.Document(spec), 31252)
@@ -168,7 +169,7 @@ func (c *compiler) objectField(path []string, spec bson.Doc) error {
 	return err
 }
 
-// sliceWindow reads a count, or a skip and a limit. Any other operand is the expression's.
+// sliceWindow reads a count, or a skip and a limit.
 func sliceWindow(operand bson.Value) (window, bool) {
 	whole := func(v bson.Value) int { return int(min(max(v.AsInt(), math.MinInt32), math.MaxInt32)) }
 	if operand.IsNumber() {

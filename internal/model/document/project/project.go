@@ -39,6 +39,9 @@ func (p *Projection) Apply(dst []byte, doc bson.Doc) (bson.Doc, error) {
 	return w.Doc(), nil
 }
 
+// NeedsPosition reports whether the projection uses the positional operator $.
+func (p *Projection) NeedsPosition() bool { return p.positional != "" }
+
 // Fields returns the paths that the result depends on, unless it may depend on any.
 func (p *Projection) Fields() (paths []string, wholeDoc bool) {
 	if !p.inclusion {

@@ -2,6 +2,8 @@ package regex
 
 import (
 	"regexp"
+	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -42,7 +44,6 @@ var (
 	hex        = regexp.MustCompile(`^(?:x\{([[:xdigit:]]+)\}|N\{U\+([[:xdigit:]]+)\}|x([[:xdigit:]]{0,2}))`)
 	property   = regexp.MustCompile(`^([pP])(?:\{(\^?)([\w&]+)\}|([A-Za-z]))`)
 	posixClass = regexp.MustCompile(`^\[:(\^?)([a-z]+):\]`)
-	posixName  = regexp.MustCompile(`^(?:alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit)$`)
 )
 
 // escape translates what follows a backslash outside brackets.
@@ -147,6 +148,8 @@ func (t *translator) escapedMember() (member, error) {
 	switch c := t.next(); {
 	case t.unicodeClasses && isAlphanumeric(c) && unicodeSets[unicode.ToLower(c)] != "":
 		return member{set: unicodeSets[unicode.ToLower(c)], negated: unicode.IsUpper(c)}, nil
+	case c == 'W' && t.caseless:
+		return t.spelledOut(`\w`, true)
 	case characterSets[c] != "":
 		return member{set: characterSets[c]}, nil
 	case controlCharacters[c] != 0:
@@ -160,6 +163,27 @@ func (t *translator) escapedMember() (member, error) {
 	default:
 		return member{char: c}, nil
 	}
+}
+
+// spelledOut lists the ranges of a class as Go reads it. The backtracking engine would take
+// some POSIX classes for Unicode's, and would fold \W's Kelvin sign and İ to k and i.
+func (t *translator) spelledOut(members string, negated bool) (member, error) {
+	class := "[" + members + "]"
+	switch {
+	case negated && t.caseless:
+		class = "(?i)[^" + members + "İı]"
+	case negated:
+		class = "[^" + members + "]"
+	}
+	parsed, err := syntax.Parse(class, syntax.Perl)
+	if err != nil {
+		return member{}, invalid("unknown POSIX class name")
+	}
+	var set strings.Builder
+	for pair := range slices.Chunk(parsed.Rune, 2) {
+		set.WriteString(quote(pair[0]) + "-" + quote(pair[1]))
+	}
+	return member{set: set.String()}, nil
 }
 
 func numberedCharacter(groups []string, base int) (member, error) {
@@ -242,13 +266,10 @@ func (t *translator) classMember() (member, error) {
 		return member{}, invalid("missing terminating ] for character class")
 	}
 	if posix := t.eatPattern(posixClass); posix != nil {
-		if !posixName.MatchString(posix[2]) {
-			return member{}, invalid("unknown POSIX class name")
-		}
 		if set := unicodePOSIXSets[posix[2]]; t.unicodeClasses && set != "" {
 			return member{set: set, negated: posix[1] != ""}, nil
 		}
-		return member{set: posix[0]}, nil
+		return t.spelledOut("[:"+posix[2]+":]", posix[1] != "")
 	}
 	if t.eat(`\`) {
 		return t.escapedMember()

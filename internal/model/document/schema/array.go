@@ -47,7 +47,7 @@ func (s *Schema) items(name string, operand bson.Value) (check, error) {
 				break
 			}
 			if failures := r.failures(schema, item); failures != nil {
-				failed = append(failed, r.entry(schema, "itemIndex", i, failures))
+				failed = append(failed, r.entry(schema, "itemIndex", int64(i), failures))
 			}
 		}
 		return r.listed("details", failed)

@@ -152,7 +152,11 @@ func (s *Schema) Test(v bson.Value) (bool, error) {
 // Explain returns the details that MongoDB gives for a document that is not valid.
 func (s *Schema) Explain(doc bson.Doc) bson.Doc {
 	r := run{env: s.env, explains: true}
-	return s.annotated(bson.D("operatorName", "$jsonSchema"), "schemaRulesNotSatisfied", r.failures(s, bson.Document(doc)))
+	head, failures := bson.D("operatorName", "$jsonSchema"), r.failures(s, bson.Document(doc))
+	if slices.ContainsFunc(failures, func(failure bson.Doc) bool { return !failure.Get("consideredType").IsMissing() }) {
+		return join(head, bson.D("specifiedAs", bson.D("$jsonSchema", s.spec), "reason", "expression always evaluates to false"))
+	}
+	return s.annotated(head, "schemaRulesNotSatisfied", failures)
 }
 
 // annotated returns head, the schema's title and description, and then pairs as [bson.D] reads them.

@@ -70,18 +70,18 @@ func wasEdited(old, v bson.Value) bool {
 	case bson.TypeArray:
 		return !old.Doc().IsEmpty() && old.Doc().Len() <= v.Doc().Len()
 	case bson.TypeDoc:
-		// Paths can remove fields and append new ones, but cannot reorder those that stay.
+		// Paths can remove fields, and append new ones in order, but cannot move those that stay.
 		places := map[string]int{}
 		for name := range old.Doc().All() {
 			places[name] = len(places) + 1
 		}
-		last, added := 0, false
+		last, added, previous := 0, false, ""
 		for name := range v.Doc().All() {
 			place := places[name]
-			if place != 0 && (added || place < last) {
+			if place != 0 && (added || place < last) || added && compareNames(name, previous) < 0 {
 				return false
 			}
-			last, added = max(last, place), added || place == 0
+			last, added, previous = max(last, place), added || place == 0, name
 		}
 		return last > 0 || len(places) == 0 || !added
 	}

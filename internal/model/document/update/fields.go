@@ -169,6 +169,9 @@ func moveFromSource(w *writer, leaf *node, old bson.Value, at place) (bson.Value
 			return old, nil
 		}
 	}
+	if leaf.path == "_id" && !old.IsMissing() {
+		return old, changedID(leaf.path)
+	}
 	if inArray {
 		return old, badValue("$rename cannot move '%s' to '%s', since one of them is within an array", source, leaf.path)
 	}

@@ -15,6 +15,10 @@ func tooLarge() error {
 	return errcode.New(errcode.BSONObjectTooLarge, "Resulting document after update is larger than %d", bson.MaxDocBytes)
 }
 
+func changedID(path string) error {
+	return errcode.New(errcode.ImmutableField, "Performing an update on the path '%s' would modify the immutable field '_id'", path)
+}
+
 // checkSize gives a document that is just too large one code, and one that is far too large
 // another, as MongoDB does.
 func checkSize(size int, code errcode.Code, what string) error {

@@ -13,8 +13,10 @@ import (
 // the fields that the filter fixes, with a new _id if neither gives one.
 func (u *Update) Upsert(filter *match.Filter) (bson.Doc, error) {
 	seed := Update{env: u.env, growth: len(filter.Source)}
-	if err := u.collectEqualities(&seed.root, filter.Root); err != nil {
-		return nil, err
+	if !neverMatches(filter.Root) { // MongoDB simplifies such a filter to one that fixes nothing
+		if err := u.collectEqualities(&seed.root, filter.Root); err != nil {
+			return nil, err
+		}
 	}
 	seed.root.sortAll()
 	doc, err := seed.apply(nil, nil, -1, true)
@@ -42,6 +44,16 @@ func (u *Update) Upsert(filter *match.Filter) (bson.Doc, error) {
 		doc = b.Doc()
 	}
 	return doc, checkSize(len(doc), 17420, "Document to upsert")
+}
+
+func neverMatches(n *match.Node) bool {
+	switch n.Op {
+	case match.And, match.ElemMatchObject, match.ElemMatchValue:
+		return slices.ContainsFunc(n.Children, neverMatches)
+	case match.Or:
+		return !slices.ContainsFunc(n.Children, func(child *match.Node) bool { return !neverMatches(child) })
+	}
+	return n.Op == match.AlwaysFalse || n.Op == match.In && len(n.Values) == 0
 }
 
 // collectEqualities adds to root a leaf that sets each field that n fixes. A replacement

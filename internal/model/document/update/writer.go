@@ -88,7 +88,7 @@ func (w *writer) checkTopLevel(n *node, old bson.Value, written []byte) error {
 	switch {
 	case bson.Identical(old, v):
 	case n.name == "_id" && !old.IsMissing():
-		return errcode.New(errcode.ImmutableField, "Performing an update on the path '%s' would modify the immutable field '_id'", n.anyPath())
+		return changedID(n.anyPath())
 	case n.name != "_id" && !w.inserting && !v.IsMissing() && (n.modify != nil || old.IsMissing()):
 		w.wroteDollarField = true
 	}
