@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 
 	"github.com/steledb/stele/internal/kv"
@@ -126,8 +127,12 @@ func (m *modifier) compile(c *collection) (err error) {
 		c.idUsage.ops.Add(1)
 	} else {
 		query, err := m.op.compile(c, &m.Query)
-		if err != nil {
-			return err
+		if err == nil && m.Return == ImageAfter && query.Projection != nil && query.Projection.NeedsPosition() {
+			err = errcode.New(errcode.BadValue, "cannot use a positional projection and return the new document")
+		}
+		if err != nil { // MongoDB reports a fault in the update before one in the query
+			_, updateErr := m.op.compileUpdate(m.Modification)
+			return cmp.Or(updateErr, err)
 		}
 		m.useQuery(query)
 	}
