@@ -17,19 +17,32 @@ const minAscendingRun = 8
 // check returns kv.ErrConflict unless all conditions hold. The caller holds their latches, so
 // the hot values are exact. It reorders the conditions.
 func (s *Store) check(conditions []condition) error {
-	cold := conditions[:0]
+	flushed := conditions[:0]
+	var recent []condition
 	for _, c := range conditions {
-		if item, found := s.hot.get(c.hash, c.bytes); !found {
-			cold = append(cold, c)
-		} else if item.Version != c.version {
+		item, hot := s.hot.get(c.hash, c.bytes)
+		switch {
+		case hot && item.Version != c.version:
 			return kv.ErrConflict
+		case hot:
+		case s.unflushed.mayHave(c.hash):
+			recent = append(recent, c)
+		default:
+			flushed = append(flushed, c)
 		}
 	}
+	if err := s.checkCold(flushed, true); err != nil {
+		return err
+	}
+	return s.checkCold(recent, false)
+}
+
+func (s *Store) checkCold(cold []condition, skipMemtables bool) error {
 	if len(cold) == 0 {
 		return nil
 	}
 	// Most cold keys are new ones, for which the last level's filters are worth reading.
-	it, err := s.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	it, err := s.db.NewIter(&pebble.IterOptions{UseL6Filters: true, OnlyReadGuaranteedDurable: skipMemtables})
 	if err != nil {
 		return err
 	}

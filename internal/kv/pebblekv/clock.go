@@ -61,6 +61,12 @@ func (s *Store) tick() (kv.Time, error) {
 	}
 }
 
+// renewReservation spares the commits of a busy store the wait for a new one.
+func (s *Store) renewReservation() error {
+	return s.reserve(wallTime(s.options.Now().Add(reservedWall / 2)))
+}
+
+// reserve raises the limit to next or higher.
 func (s *Store) reserve(next uint64) error {
 	s.clock.reserving.Lock()
 	defer s.clock.reserving.Unlock()

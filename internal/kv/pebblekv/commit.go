@@ -3,7 +3,6 @@ package pebblekv
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/maphash"
 	"sync"
@@ -123,8 +122,11 @@ func (s *Store) apply(c *commit, batch *kv.Batch, size int) (kv.Time, error) {
 			s.feed.noted.Store(true)
 		}
 	}
-	if err := s.db.Apply(records, pebble.NoSync); err != nil {
-		return 0, errors.Join(kv.ErrUnknownOutcome, fmt.Errorf("apply a commit: %w", err))
+	if err = s.db.Apply(records, pebble.NoSync); err == nil {
+		err = s.markUnflushed(c.writes, records)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", kv.ErrUnknownOutcome, err)
 	}
 	return at, nil
 }

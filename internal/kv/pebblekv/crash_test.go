@@ -62,6 +62,11 @@ func TestCrashKeepsWhatWasAcknowledged(t *testing.T) {
 				t.Fatalf("crash %d: writer %d has %d and %d with %d notes, after %d was acknowledged",
 					crash, w, n, twin, noted[w], acknowledged[w])
 			}
+			isNew := &kv.Batch{Conditions: []kv.Condition{{Key: testKey(2*w + 1)}}}
+			s.hot.forget(kv.Whole(100))
+			if _, err := s.Commit(ctx, isNew); (err == nil) != (n == 0) {
+				t.Fatalf("crash %d: after %d commits, requiring the key to be absent gives %v", crash, n, err)
+			}
 			writers.Go(func() {
 				for last := n + 150; n < last && !stop.Load(); n++ {
 					must(s.Commit(ctx, count(w, n+1)))

@@ -2,6 +2,7 @@ package pebblekv
 
 import (
 	"hash/maphash"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -63,5 +64,33 @@ func TestHotGetDoesNotAllocate(t *testing.T) {
 	put(t, s, 1, "value")
 	if allocations := testing.AllocsPerRun(100, func() { must(s.Get(ctx, key)) }); allocations > 0 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+// The keys are never read, so every condition is checked in Pebble, before and after flushes.
+func TestConditionsOnColdKeys(t *testing.T) {
+	s, random := open(t, Options{CacheBytes: 4 << 20}), rand.New(rand.NewPCG(3, 3))
+	versions := make([]kv.Version, 200)
+	for step := range 3000 {
+		i, size := random.IntN(len(versions)), 3000
+		if step%100 == 0 {
+			size = minMemtableBytes // too large for a memtable, so it becomes one of its own
+		}
+		var batch kv.Batch
+		batch.Require(testKey(i), versions[i])
+		if size == 3000 && random.IntN(3) == 0 {
+			batch.Delete(testKey(i))
+			versions[i] = kv.Absent
+		} else {
+			batch.Set(testKey(i), make([]byte, size))
+		}
+		at := must(s.Commit(t.Context(), &batch))
+		if !batch.Writes[0].Delete {
+			versions[i] = kv.Version(at)
+		}
+		must(s.Commit(t.Context(), &kv.Batch{Conditions: []kv.Condition{{Key: testKey(i), Version: versions[i]}}}))
+	}
+	if s.unflushed.flushed.Load() == 0 {
+		t.Error("nothing was flushed")
 	}
 }

@@ -42,7 +42,11 @@ func (s *Store) Reclaim(ctx context.Context, span kv.Span) error {
 		return err
 	}
 	lower, upper := bounds(span)
-	if err := s.db.DeleteRange(lower, upper, pebble.Sync); err != nil {
+	if err := s.db.DeleteRange(lower, upper, pebble.NoSync); err != nil {
+		return err
+	}
+	// The flush gives the disk its room back, and leaves no tombstone where s.unflushed cannot see it.
+	if err := s.db.Flush(); err != nil {
 		return err
 	}
 	s.hot.forget(span)

@@ -70,9 +70,10 @@ type Store struct {
 	lock    *pebble.Lock
 	options Options
 
-	seed    maphash.Seed // of the hash that picks a key's latch and its place among the hot values
-	latches [latchCount]latch
-	hot     hotValues
+	seed      maphash.Seed // of the hash that picks a key's latch and its place among the hot values
+	latches   [latchCount]latch
+	hot       hotValues
+	unflushed unflushed
 
 	gate  sync.RWMutex
 	clock clock
@@ -92,15 +93,16 @@ func Open(options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db, err := pebble.Open(options.Dir, pebbleOptions(options, lock))
+	s := &Store{lock: lock, options: options, seed: maphash.MakeSeed()}
+	s.unflushed.init(memtableBytes(options.CacheBytes))
+	s.db, err = pebble.Open(options.Dir, s.pebbleOptions())
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("the data folder %s cannot be opened: %w", options.Dir, err), lock.Close())
 	}
-	s := &Store{db: db, lock: lock, options: options, seed: maphash.MakeSeed()}
 	s.hot.init(hotBytes(options.CacheBytes))
 	s.syncs.dirty = make(chan struct{}, 1)
 	if err := errors.Join(s.loadClock(), s.loadFeed()); err != nil {
-		return nil, errors.Join(err, db.Close(), lock.Close())
+		return nil, errors.Join(err, s.db.Close(), lock.Close())
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop

@@ -2,6 +2,7 @@ package pebblekv
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -83,7 +84,7 @@ func (s *Store) syncPeriodically(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if err := s.Sync(ctx); err != nil && ctx.Err() == nil {
+		if err := errors.Join(s.renewReservation(), s.Sync(ctx)); err != nil && ctx.Err() == nil {
 			s.options.Logger.Error("periodic sync failed", "error", err)
 		}
 	}

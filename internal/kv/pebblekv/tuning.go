@@ -27,11 +27,17 @@ const (
 	separateValueBytes = 4 << 10
 )
 
-func pebbleOptions(o Options, lock *pebble.Lock) *pebble.Options {
-	memtable := min(max(o.CacheBytes/16, minMemtableBytes), maxMemtableBytes)
+func memtableBytes(budget int64) int64 {
+	return min(max(budget/16, minMemtableBytes), maxMemtableBytes)
+}
+
+func (s *Store) pebbleOptions() *pebble.Options {
+	o := s.options
+	memtable := memtableBytes(o.CacheBytes)
 	options := &pebble.Options{
 		FS:                 o.FS,
-		Lock:               lock,
+		Lock:               s.lock,
+		EventListener:      &pebble.EventListener{FlushEnd: s.unflushed.noteFlush},
 		Logger:             pebbleLogger{o.Logger},
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		// Pebble charges its memtables to the block cache.
@@ -41,9 +47,7 @@ func pebbleOptions(o Options, lock *pebble.Lock) *pebble.Options {
 		L0CompactionThreshold:       4,
 		L0StopWritesThreshold:       24,
 		LBaseMaxBytes:               8 * memtable,
-		// A dropped collection's room comes back even if nothing more is written.
-		FlushDelayDeleteRange:      10 * time.Second,
-		CompactionConcurrencyRange: func() (int, int) { return 1, max(1, runtime.GOMAXPROCS(0)/2) },
+		CompactionConcurrencyRange:  func() (int, int) { return 1, max(1, runtime.GOMAXPROCS(0)/2) },
 	}
 	options.TargetFileSizes[0] = 8 << 20
 	options.Levels[0] = pebble.LevelOptions{
