@@ -42,6 +42,8 @@ type Collation struct {
 	options
 	spec    bson.Doc
 	workers sync.Pool
+	// native returns the weights of the script that the locale puts first. It is nil for most.
+	native func() scriptWeights
 }
 
 var cache = struct {
@@ -76,7 +78,7 @@ func Parse(spec bson.Doc) (*Collation, error) {
 		if len(cache.byOptions) >= maxCached {
 			clear(cache.byOptions)
 		}
-		c = &Collation{options: o, spec: o.document()}
+		c = &Collation{options: o, spec: o.document(), native: nativeScripts[baseLanguage(o.locale)]}
 		cache.byOptions[o] = c
 	}
 	return c, nil

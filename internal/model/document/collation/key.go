@@ -27,7 +27,7 @@ const (
 // worker makes keys for one goroutine at a time. It asks x/text only for plain three-level
 // weights, because its shifted and numeric modes order wrongly and it has no caseFirst.
 type worker struct {
-	*options
+	*Collation
 	table       *collate.Collator
 	weights     collate.Buffer
 	text        []byte
@@ -35,11 +35,11 @@ type worker struct {
 	left, right []byte
 }
 
-func (c *Collation) worker() *worker {
+func (c *Collation) acquire() *worker {
 	if w, ok := c.workers.Get().(*worker); ok {
 		return w
 	}
-	return &worker{options: &c.options, table: collate.New(languageTag(c.locale))}
+	return &worker{Collation: c, table: collate.New(languageTag(c.locale))}
 }
 
 func (c *Collation) release(w *worker) {
@@ -53,7 +53,7 @@ func (c *Collation) Compare(a, b string) int {
 	if a == b {
 		return 0
 	}
-	w := c.worker()
+	w := c.acquire()
 	defer c.release(w)
 	w.left, w.right = w.appendKey(w.left[:0], a), w.appendKey(w.right[:0], b)
 	return bytes.Compare(w.left, w.right)
@@ -61,7 +61,7 @@ func (c *Collation) Compare(a, b string) int {
 
 // AppendKey appends bytes that sort as Compare does.
 func (c *Collation) AppendKey(dst []byte, s string) []byte {
-	w := c.worker()
+	w := c.acquire()
 	defer c.release(w)
 	return w.appendKey(dst, s)
 }
@@ -72,7 +72,11 @@ func (w *worker) appendKey(dst []byte, s string) []byte {
 	}
 	w.prepare(s)
 	letters, marks, cases := w.levels(w.text)
-	dst = append(dst, letters...)
+	if w.native == nil {
+		dst = append(dst, letters...)
+	} else {
+		dst = w.native().appendReordered(dst, letters)
+	}
 	if w.strength >= accents {
 		dst = append(dst, 0, 0)
 		for i := 0; i < len(marks); i += 2 {
@@ -124,7 +128,7 @@ func (w *worker) levels(text []byte) (letters, marks, cases []byte) {
 	key := w.table.Key(&w.weights, text)
 	at := 0
 	for key[at] != 0 || key[at+1] != 0 {
-		at += 2 + int(key[at]>>7)
+		at += weightLen(key[at:])
 	}
 	letters, key = key[:at], key[at+2:]
 	for at = 0; key[at] != 0 || key[at+1] != 0; {

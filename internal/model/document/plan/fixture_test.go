@@ -92,7 +92,7 @@ func (f *fixture) plan(find bson.Doc) (*Plan, error) {
 	}
 	q := Query{
 		Collation: must(collation.Parse(part("collation"))), Hint: find.Get("hint"), Min: part("min"), Max: part("max"),
-		Skip: find.Get("skip").Int(), Limit: find.Get("limit").Int(), Spill: f.pool,
+		Tailable: find.Get("tailable").Truthy(), Skip: find.Get("skip").Int(), Limit: find.Get("limit").Int(), Spill: f.pool,
 		Partial: find.Get("count").Truthy(), ReturnKey: find.Get("returnKey").Truthy(), ForWrite: find.Get("write").Truthy(),
 	}
 	env := &eval.Env{Context: f.t.Context(), Collator: q.Collation.Collator()}

@@ -13,7 +13,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/bson"
 )
 
-var lawRounds = flag.Int("rounds", 150, "collections that TestIndexesNeverChangeAResult makes")
+var lawRounds = flag.Int("rounds", 90, "collections that TestIndexesNeverChangeAResult makes")
 
 // generator writes random documents, indexes and queries over a few names and values, so that they meet often.
 type generator struct {

@@ -41,7 +41,7 @@ func ParseQuery(search string, l *Language, counts Sensitivity) *Query {
 		switch {
 		case closed:
 			q.addPhrase(phrase, negated)
-			size, negated = len(phrase)+2, false
+			size = len(phrase) + 2
 		case unicode.IsSpace(r):
 			negated = false
 		case r == '-':
