@@ -16,8 +16,9 @@ const (
 	maxEntriesBytes = 48 << 20
 	// entryOverheadBytes is what an entry counts for beyond its key, which also bounds their number.
 	entryOverheadBytes = 24
-	// maxArrayPaths bounds [Index.Multikey] in an index whose paths come from the documents.
-	maxArrayPaths = 256
+	// These bound [Index.Multikey] in an index whose paths come from the documents.
+	maxArrayPaths     = 256
+	maxArrayPathBytes = 1024
 )
 
 // Entry is one key of an index and its value.
@@ -179,7 +180,7 @@ func (e *Entries) sawArray(path string) {
 	if known[path] || known[anyPath] || slices.Contains(e.NewMultikey, path) {
 		return
 	}
-	if len(known)+len(e.NewMultikey) < maxArrayPaths {
+	if len(known)+len(e.NewMultikey) < maxArrayPaths && len(path) <= maxArrayPathBytes {
 		e.NewMultikey = append(e.NewMultikey, strings.Clone(path))
 	} else if !slices.Contains(e.NewMultikey, anyPath) {
 		e.NewMultikey = append(e.NewMultikey, anyPath)

@@ -133,7 +133,7 @@ func Within(path, parent string) bool {
 var identity = []string{"collation", "unique", "sparse", "partialFilterExpression", "wildcardProjection"}
 
 // incidental lists the options that never make one index differ from another.
-var incidental = []string{"v", "key", "name", "background", "hidden", "textIndexVersion", "2dsphereIndexVersion"}
+var incidental = []string{"v", "key", "name", "background", "textIndexVersion", "2dsphereIndexVersion"}
 
 // Conflict reports whether wanted is an index that exists already, and gives an error if it
 // cannot be created beside existing.

@@ -95,7 +95,8 @@ func TestConflict(t *testing.T) {
 		`{"key": {"a": 1.0}, ` + sameFilter + `}`:                        "true 0",
 		`{"key": {"a": 1}, "name": "m", ` + sameFilter + `}`:             "false 85",
 		`{"key": {"a": 1}, "expireAfterSeconds": 1, ` + sameFilter + `}`: "false 85",
-		`{"key": {"a": 1}}`:              "false 86",
+		`{"key": {"a": 1}}`: "false 86",
+		`{"key": {"a": 1}, "hidden": true, ` + sameFilter + `}`: "false 85",
 		`{"key": {"b": 1}}`:              "false 86",
 		`{"key": {"a": 1}, "name": "m"}`: "false 0",
 	} {

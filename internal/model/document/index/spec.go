@@ -23,7 +23,7 @@ var (
 	anObject = valueClass{"an object", func(v bson.Value) bool { return v.Type == bson.TypeDoc }}
 	aBool    = valueClass{"a bool", func(v bson.Value) bool { return v.Type == bson.TypeBool }}
 	aFlag    = valueClass{"a bool or a number", func(v bson.Value) bool { return v.Type == bson.TypeBool || v.IsNumber() }}
-	aWeights = valueClass{"an object", func(v bson.Value) bool { return v.Type == bson.TypeDoc || v.Type == bson.TypeString }}
+	aWeights = valueClass{"an object", func(v bson.Value) bool { return v.IsContainer() || v.Type == bson.TypeString }}
 )
 
 type option struct {

@@ -79,13 +79,13 @@ func collapseTextKey(d *draft, weights map[string]int64) error {
 }
 
 func readWeights(d *draft, weights map[string]int64) error {
-	if given := d.values["weights"]; given.Type == bson.TypeString {
-		if given.Text() != anyPath {
-			return cannotCreate("'weights' must be an object or '%s'", anyPath)
-		}
+	switch given := d.values["weights"]; {
+	case given.IsMissing():
+	case given.Type == bson.TypeString && given.Text() == anyPath:
 		weights[anyPath] = 1
-	}
-	if given := d.values["weights"]; given.Type == bson.TypeDoc {
+	case given.Type != bson.TypeDoc:
+		return cannotCreate("'weights' must be an object or '%s'", anyPath)
+	default:
 		for path, v := range given.Doc().All() {
 			if !v.IsNumber() || v.AsInt() < 1 || v.AsInt() > maxWeight {
 				return cannotCreate("the weight of '%s' must be a number from 1 to %d, not %s", path, maxWeight, v)

@@ -137,6 +137,11 @@ func (ix *Index) Reaches(path string) bool {
 }
 
 func (w *wildcard) derive(doc bson.Doc, out *Entries) error {
+	for _, f := range out.index.Fields {
+		if _, flat := scalarAt(doc, f.Path); f.Kind == Ordered && !flat {
+			return errcode.New(7246301, "the field '%s' of a compound wildcard index cannot hold an array", f.Path)
+		}
+	}
 	if err := w.object("", doc, out); err != nil || len(out.offers[w.field]) > 0 || len(out.offers) == 1 {
 		return err
 	}

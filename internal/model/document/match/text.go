@@ -1,6 +1,8 @@
 package match
 
 import (
+	"strings"
+
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/text"
@@ -51,9 +53,10 @@ func (p parser) text(o operand) (*Node, error) {
 			return nil, errcode.New(errcode.TypeMismatch, "%s must be of type %s, not %s", name, want, v.Type)
 		}
 	}
-	s := &TextSearch{Search: spec.Get("$search").Text()}
+	s := &TextSearch{}
+	s.Search, _, _ = strings.Cut(spec.Get("$search").Text(), "\x00") // MongoDB reads no further
 	s.Case, s.Diacritics = spec.Get("$caseSensitive").Truthy(), spec.Get("$diacriticSensitive").Truthy()
-	if name := spec.Get("$language"); !name.IsMissing() {
+	if name := spec.Get("$language"); name.Text() != "" {
 		if s.Language = text.LanguageNamed(name.Text()); s.Language == nil {
 			return nil, badValue("unsupported language: %s", name)
 		}

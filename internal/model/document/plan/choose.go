@@ -209,6 +209,10 @@ func (p *planner) settle(shape uint64, list []candidate, trials []*trial) ([]*tr
 			trials = slices.Insert(trials, 0, t)
 		}
 	}
+	// A choice that wins again after it was doubted is simply slow for such queries, and gets longer.
+	if earlier, ok := p.collection.Cache.get(shape); ok && earlier.label == chosen.label && earlier.intersect == chosen.intersect {
+		chosen.work = max(chosen.work, p.work)
+	}
 	p.collection.Cache.put(shape, chosen)
 	return trials, nil
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/expr"
@@ -150,12 +151,10 @@ func shareKey(ix *index.Index, a, b *clause) bool {
 }
 
 func commonPath(a, b string) string {
-	for end := min(len(a), len(b)); end > 0; end-- {
-		if index.Within(a, a[:end]) && index.Within(b, a[:end]) {
-			return a[:end]
-		}
+	for !index.Within(b, a) && a != "" {
+		a = a[:max(strings.LastIndexByte(a, '.'), 0)]
 	}
-	return ""
+	return a
 }
 
 // needsValue reports whether a clause with these bounds fails for a document that lacks its path.

@@ -108,7 +108,7 @@ func (g generator) direction() string { return g.pick("1", "1", "-1") }
 func (g generator) index() string {
 	switch g.IntN(12) {
 	case 0:
-		return g.pick(`{"key":{"$**":1}}`, `{"key":{"a.$**":-1}}`, `{"key":{"b":1,"a.$**":1,"c":-1}}`,
+		return g.pick(`{"key":{"$**":1}}`, `{"key":{"a.$**":-1}}`, `{"key":{"c":-1,"a.$**":1}}`, `{"key":{"a.$**":1,"c":1}}`,
 			`{"key":{"$**":1},"wildcardProjection":{"a.b":0}}`, `{"key":{"$**":1},`+caseBlind+`}`)
 	case 1:
 		return `{"key":` + g.pick(`{"c":"hashed"}`, `{"c":"hashed","b":-1}`, `{"b":1,"c":"hashed"}`) + g.pick("", `,"sparse":true`, ","+caseBlind) + "}"

@@ -8,6 +8,7 @@ import (
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/index"
 )
 
 const (
@@ -90,7 +91,7 @@ func (x *execution) newWalker(a *access, reverse bool) walker {
 		w.lanes = append(w.lanes, newLane(c))
 		contiguous = contiguous && (c.keys.isPoint() || len(c.keys) == 1 && i == len(columns)-1)
 	}
-	if w.lookups = a.index.Unique && len(a.columns) == 1 && a.columns[0].keys.arePoints(); w.lookups || len(columns) == 0 {
+	if w.lookups = a.index.Unique && a.index.Kind == index.Ordered && len(a.columns) == 1 && a.columns[0].keys.arePoints(); w.lookups || len(columns) == 0 {
 		return w
 	}
 	w.span.Start, w.span.End = w.appendStart(nil, 0, 0), w.appendEnd(nil, 0, len(w.lanes[0].stretches)-1)
