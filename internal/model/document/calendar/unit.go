@@ -160,9 +160,12 @@ func Truncate(date int64, unit Unit, binSize int64, zone Zone, weekStart time.We
 		return 0, errcode.New(5439006, "a bin of %d %ss is too large", binSize, unit)
 	}
 	n := floorDiv(ordinal(zone.Time(date), unit, weekStart), binSize) * binSize
+	if n <= -units[unit].most {
+		return 0, errcode.New(5976500, "a bin of %d %ss is longer than all time", binSize, unit)
+	}
 	start, ok := zone.Date(startOf(n, unit, weekStart))
-	if !ok || n <= -units[unit].most {
-		return 0, errcode.New(5976500, "the bin starts before the earliest date")
+	if !ok {
+		return 0, errcode.New(5166406, "the bin starts before the earliest date")
 	}
 	return start, nil
 }

@@ -56,13 +56,17 @@ func Compile(spec bson.Value, env *eval.Env) (Expr, error) {
 
 type compiler struct {
 	env *eval.Env
-	// locals holds the variables that the expression itself has brought into scope.
-	locals *eval.Variable
+	// locals holds the variables that the expression itself has brought into scope. The Outer of
+	// each is the one that it hides.
+	locals map[string]*eval.Variable
 	// foldError is the first failure of a constant. A mistake in syntax is reported before it.
 	foldError error
 }
 
 func (c *compiler) compile(spec bson.Value) (Expr, error) {
+	if err := c.env.Step(); err != nil {
+		return nil, err
+	}
 	switch {
 	case spec.Type == bson.TypeString && strings.HasPrefix(spec.Text(), "$"):
 		return c.path(spec.Text())
@@ -135,6 +139,10 @@ func allConstant(operands []Expr) bool {
 	return true
 }
 
+// maxFoldGrowthBytes is how much larger than its operands a folded value may be. Without it a
+// short pipeline could keep any number of long ranges in memory.
+const maxFoldGrowthBytes = 4 << 10
+
 // fold replaces an operation by its value if all of its operands are constant.
 func (c *compiler) fold(op *operation) Expr {
 	if c.foldError != nil || !allConstant(op.operands) {
@@ -143,6 +151,15 @@ func (c *compiler) fold(op *operation) Expr {
 	v, err := op.Eval(nil)
 	if err != nil {
 		c.foldError = err
+		return op
+	}
+	allowance := maxFoldGrowthBytes
+	for _, operand := range op.operands {
+		const fieldOverhead = 64
+		input, _ := Constant(operand)
+		allowance += input.Size() + fieldOverhead
+	}
+	if v.Size() > allowance {
 		return op
 	}
 	return constant{v}

@@ -23,6 +23,7 @@ type loop struct {
 	extra Expr
 	// variables holds the element and then, for $reduce, the value so far.
 	variables []*eval.Variable
+	steps     int
 }
 
 func iteration(s signature, notArray errcode.Code, run func(l *loop, input, root bson.Doc) (bson.Value, error)) parser {
@@ -130,13 +131,12 @@ func reduce(l *loop, input, root bson.Doc) (bson.Value, error) {
 	if err != nil {
 		return bson.Missing, err
 	}
-	steps := 0
 	for _, element := range input.All() {
 		l.variables[1].Value = v
 		if v, err = l.step(element, root); err != nil {
 			return bson.Missing, err
 		}
-		if steps++; steps%stepsPerDepthCheck == 0 && v.IsContainer() && v.Doc().Depth() > 2*bson.MaxDepth {
+		if l.steps++; l.steps%stepsPerDepthCheck == 0 && v.IsContainer() && v.Doc().Depth() > 2*bson.MaxDepth {
 			return l.fail(errcode.Overflow, "built a value that is nested too deeply")
 		}
 	}

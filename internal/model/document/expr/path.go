@@ -68,9 +68,12 @@ func (c *compiler) path(spec string) (Expr, error) {
 		return nil, err
 	}
 	r := &reference{path: path}
-	if r.variable = findVariable(c.locals, name); r.variable == nil {
+	if r.variable = c.locals[name]; r.variable == nil {
 		r.variable = findVariable(c.env.Variables, name)
 		r.outer = r.variable != nil
+	}
+	if name == "SEARCH_META" {
+		return nil, errcode.New(6347902, "$$SEARCH_META needs a $search stage before it")
 	}
 	system, isSystem := systemVariables[name]
 	if r.variable == nil && !isSystem && name != "ROOT" && name != "CURRENT" {

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"cmp"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -16,15 +18,12 @@ var variableOperators = map[string]parser{
 }
 
 // systemVariables keep one value for a whole operation. A variable of the same name in the
-// environment takes their place.
+// environment takes their place, and that is also where $redact puts KEEP, PRUNE and DESCEND.
 var systemVariables = map[string]func(*eval.Env) bson.Value{
 	"NOW":          func(env *eval.Env) bson.Value { return bson.Date(env.Now) },
 	"CLUSTER_TIME": func(env *eval.Env) bson.Value { return bson.Timestamp(env.ClusterTime) },
 	"USER_ROLES":   func(*eval.Env) bson.Value { return bson.Array(bson.Empty) },
 	"REMOVE":       func(*eval.Env) bson.Value { return bson.Missing },
-	"KEEP":         func(*eval.Env) bson.Value { return bson.String("keep") },
-	"PRUNE":        func(*eval.Env) bson.Value { return bson.String("prune") },
-	"DESCEND":      func(*eval.Env) bson.Value { return bson.String("descend") },
 }
 
 func findVariable(innermost *eval.Variable, name string) *eval.Variable {
@@ -63,7 +62,7 @@ func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 // Let evaluates a command's let and brings its variables into env's scope.
 func Let(spec bson.Doc, env *eval.Env) error {
 	for name, field := range spec.All() {
-		if err := CheckVariableName(name); err != nil {
+		if err := cmp.Or(env.Step(), CheckVariableName(name)); err != nil {
 			return err
 		}
 		e, err := Compile(field, env)
@@ -84,16 +83,21 @@ func Let(spec bson.Doc, env *eval.Env) error {
 
 // within compiles body with new variables in scope, and returns those too.
 func (c *compiler) within(body bson.Value, names ...string) (Expr, []*eval.Variable, error) {
-	defer func(outer *eval.Variable) { c.locals = outer }(c.locals)
+	if c.locals == nil {
+		c.locals = map[string]*eval.Variable{}
+	}
 	variables := make([]*eval.Variable, len(names))
 	for i, name := range names {
 		if err := CheckVariableName(name); err != nil {
 			return nil, nil, err
 		}
-		c.locals = &eval.Variable{Name: name, Outer: c.locals}
-		variables[i] = c.locals
+		variables[i] = &eval.Variable{Name: name, Outer: c.locals[name]}
+		c.locals[name] = variables[i]
 	}
 	e, err := c.compile(body)
+	for _, v := range slices.Backward(variables) {
+		c.locals[v.Name] = v.Outer
+	}
 	return e, variables, err
 }
 

@@ -99,7 +99,9 @@
   fence(String.prototype, "padEnd", (s, length) => length);
   fence(Array.prototype, "join", (array, separator = ",") => array.length * Math.max(String(separator).length, 1));
   fence(Array, "from", (type, source) => source?.length);
-  fence(JSON, "parse", (json, text) => (String(text).match(/[[{]/g)?.length ?? 0) * 256);
+  // Parsing recurses for each level of nesting, so a bracket counts as many elements.
+  const brackets = (text) => text.split("[", 1 << 17).length + text.split("{", 1 << 17).length;
+  fence(JSON, "parse", (json, text) => brackets(String(text)) * 256);
   for (const name of ["concat", "copyWithin", "fill", "flat", "includes", "indexOf", "lastIndexOf", "reverse", "slice",
     "sort", "splice", "toReversed", "toSorted", "toSpliced", "unshift", "with"]) {
     fence(Array.prototype, name, (array) => array.length);

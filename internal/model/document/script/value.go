@@ -139,9 +139,7 @@ func advanceTo(fields *bson.Fields, wanted string) bson.Value {
 
 func exportPrimitive(v goja.Value, before bson.Value) bson.Value {
 	switch {
-	case v == nil || goja.IsUndefined(v):
-		return bson.Undefined
-	case goja.IsNull(v):
+	case v == nil || goja.IsUndefined(v) || goja.IsNull(v):
 		return bson.Null
 	case goja.IsString(v):
 		return bson.String(v.String())

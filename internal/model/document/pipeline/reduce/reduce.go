@@ -40,7 +40,7 @@ var compilers = map[string]func(*Reducer, bson.Value) error{
 	"$addToSet": growing, "$mergeObjects": growing, "$push": growing,
 	"$avg": plain, "$first": plain, "$last": plain, "$max": plain, "$min": plain,
 	"$stdDevPop": plain, "$stdDevSamp": plain, "$sum": plain,
-	"$count":  count,
+	"$accumulator": scripted, "$count": count,
 	"$firstN": several, "$lastN": several, "$maxN": several, "$minN": several,
 	"$bottom": ranked, "$bottomN": ranked, "$top": ranked, "$topN": ranked,
 	"$median": percentile, "$percentile": percentile,
