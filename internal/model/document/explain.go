@@ -5,18 +5,26 @@ import (
 	"cmp"
 
 	"github.com/steledb/stele/internal/model/document/bson"
-	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/plan"
 )
 
 // Explanation is how a query would run and, unless only its plan was asked for, how it did.
 type Explanation struct {
 	planner, stats bson.Doc
+	// stages are those of a pipeline that run after the query, which one with a source stage lacks.
+	stages []bson.Doc
 }
 
 // Fields returns the explanation as the fields of explain's reply.
 func (e Explanation) Fields() bson.Doc {
-	return bson.D("queryPlanner", e.planner, "executionStats", e.stats)
+	query := bson.D("queryPlanner", e.planner, "executionStats", e.stats)
+	switch {
+	case len(e.stages) == 0:
+		return query
+	case e.planner == nil:
+		return bson.D("stages", e.stages)
+	}
+	return bson.D("stages", append([]bson.Doc{bson.D("$cursor", query)}, e.stages...))
 }
 
 // Returned is how many documents the query gave.
@@ -80,7 +88,7 @@ func (op *Op) explain(ns Namespace, q *Query, verbosity string, adjust func(*pla
 		return e, err
 	}
 	if c != nil && c.isView() {
-		return e, errcode.Unsupported("explain on a view")
+		return op.explainOnView(ns, q, verbosity)
 	}
 	compiled, err := op.compile(c, q)
 	if err == nil && adjust != nil {

@@ -33,13 +33,10 @@ func (op *Op) Find(ns Namespace, q *Query) (Cursor, error) {
 		return nil, err
 	}
 	if c != nil && c.isView() {
-		return nil, errcode.Unsupported("find on a view")
+		return op.findOnView(ns, q)
 	}
 	if id, ok := q.pointID(c); ok && q.Projection.IsEmpty() {
-		c.idUsage.ops.Add(1)
-		item, err := op.reader.Get(op.Env.Context, c.key(bson.AppendKey(op.point.record[:0], id, c.collator)))
-		op.point.doc = item.Value
-		return &op.point, err
+		return &op.point, op.findPoint(&op.point, c, id)
 	}
 	if q.Tailable && c != nil && !c.isCapped() {
 		return nil, errcode.New(errcode.BadValue, "tailable cursor requested on non capped collection %s", ns)
@@ -63,6 +60,13 @@ func (op *Op) Find(ns Namespace, q *Query) (Cursor, error) {
 type pointCursor struct {
 	record [40]byte
 	doc    bson.Doc
+}
+
+func (op *Op) findPoint(point *pointCursor, c *collection, id bson.Value) error {
+	c.idUsage.ops.Add(1)
+	item, err := op.reader.Get(op.Env.Context, c.key(bson.AppendKey(point.record[:0], id, c.collator)))
+	point.doc = item.Value
+	return err
 }
 
 func (c *pointCursor) Run(yield func(bson.Doc) bool) (bool, error) {

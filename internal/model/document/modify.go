@@ -28,6 +28,9 @@ type Modification struct {
 	Return Image
 	// Statement is its number within its command, by which a retry knows it.
 	Statement int
+
+	// change, if set, stands for the stages of an Update that is a pipeline.
+	change func(bson.Doc) (bson.Doc, error)
 }
 
 // Image says which form of a changed document to return.
@@ -157,7 +160,7 @@ func (op *Op) compileUpdate(mod *Modification) (*update.Update, error) {
 		if len(mod.ArrayFilters) > 0 {
 			return nil, errcode.New(errcode.FailedToParse, "arrayFilters may not be specified for pipeline-style updates")
 		}
-		return nil, errcode.Unsupported("an update with a pipeline")
+		return op.compileUpdatePipeline(mod)
 	}
 	u, err := update.Compile(mod.Update.Doc(), mod.ArrayFilters, &op.Env)
 	if err == nil && mod.Multi && u.IsReplacement() {

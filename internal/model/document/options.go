@@ -221,4 +221,3 @@ func (op *Op) addViewOptions(b *bson.Builder, ns Namespace, options bson.Doc) er
 	return op.checkView(ns, Namespace{ns.DB, on.Text()}, stages.Doc(), docOf(options.Get("collation")))
 }
 
-func (op *Op) checkView(_, on Namespace, _, _ bson.Doc) error { return on.Check() }

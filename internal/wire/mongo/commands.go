@@ -38,6 +38,10 @@ func dataCommands() []command {
 			"allowPartialResults": option, "allowDiskUse": option, "oplogReplay": option, "collectionUUID": isBinary,
 			"encryptionInformation": isDoc | refused,
 		}, note: "Natural order is `_id` order, except in a capped collection."},
+		{name: "aggregate", run: (*request).aggregate, explain: (*request).explainAggregate, traits: read&^onCollection | writes, fields: fields{
+			"pipeline": isArray | notNull | required, "cursor": isDoc, "explain": option, "allowDiskUse": option, "collation": isDoc,
+			"hint": hint, "let": isDoc, "bypassDocumentValidation": isFlag, "collectionUUID": isBinary, "encryptionInformation": isDoc | refused,
+		}},
 		{name: "getMore", run: (*request).getMore, traits: transactional | stable | ownsMaxTime, kind: opGetMore, fields: fields{
 			"collection": isString | required, "batchSize": isCount,
 		}},

@@ -40,6 +40,11 @@ func (r *request) explain() error {
 	if err := r.configureOp(); err != nil {
 		return err
 	}
+	return r.explained(inner, verbosity)
+}
+
+// explained replies with the explanation of the request's command, which was sent as inner.
+func (r *request) explained(inner bson.Doc, verbosity string) error {
 	r.reply.Add("explainVersion", bson.String("1"))
 	if err := r.command.explain(r, verbosity); err != nil {
 		return err

@@ -75,6 +75,13 @@ func Compile(ns Namespace, stages []bson.Doc, opts Options) (*Pipeline, error) {
 	return p, nil
 }
 
+// CheckView reports why stages on ns cannot define a view.
+func CheckView(ns Namespace, stages []bson.Doc, opts Options) error {
+	c := compiler{Options: &opts, ns: ns, compiled: new(int), parent: "a view", banned: writes | tails}
+	_, err := c.compile(stages)
+	return err
+}
+
 // compile makes a pipeline that reads c.ns.
 func (c compiler) compile(specs []bson.Doc) (*Pipeline, error) {
 	if c.ns.Collection != "" {
