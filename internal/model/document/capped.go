@@ -101,8 +101,7 @@ type cappedCursor struct {
 	*planCursor
 	inserted <-chan struct{}
 	// passed is the first record that the cursor has not yet been over, or 0 before it has read.
-	passed          int64
-	limit, returned int64
+	passed int64
 }
 
 func (c *cappedCursor) Run(yield func(bson.Doc) bool) (bool, error) {
@@ -122,7 +121,6 @@ func (c *cappedCursor) Run(yield func(bson.Doc) bool) (bool, error) {
 		if len(row.Record) == 8 {
 			c.passed = int64(binary.BigEndian.Uint64(row.Record)) + 1
 		}
-		c.returned++
 		more = yield(row.Doc)
 		return more
 	})
@@ -132,7 +130,7 @@ func (c *cappedCursor) Run(yield func(bson.Doc) bool) (bool, error) {
 	if more {
 		c.passed = max(c.passed, state.next)
 	}
-	return c.limit > 0 && c.returned >= c.limit, c.op.checkNotDropped(c.collection, c.plan)
+	return false, c.op.checkNotDropped(c.collection, c.plan)
 }
 
 // cappedPollPeriod is how soon a waiting cursor notices a drop, or an insert on another node.

@@ -50,6 +50,18 @@ func (op *Op) Alter(ns Namespace, changes bson.Doc) (reply bson.Doc, err error) 
 	return reply, op.engine.catalog.AwaitOlder(op.Env.Context, ns.name())
 }
 
+// ForgetPlans makes the planner choose afresh for each shape of query on a collection.
+func (op *Op) ForgetPlans(ns Namespace) error {
+	c, err := op.lookupCollection(ns)
+	if err == nil {
+		err = op.edit(c, nil, func(*collection) error { return nil }) // a new version has a new cache
+	}
+	if errcode.Of(err) == errcode.NamespaceNotFound {
+		return nil
+	}
+	return err
+}
+
 func (c *collection) alterOption(name string, v bson.Value) (err error) {
 	switch name {
 	case "cappedSize", "cappedMax":

@@ -18,6 +18,7 @@ import (
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/spill"
 )
@@ -52,6 +53,7 @@ type Engine struct {
 	sessions  sessionTable
 	snapshots snapshotTable
 	builds    buildTable
+	presented func(Namespace) ([]bson.Doc, bool)
 	cappedTip signal // fires on each insert into a capped collection
 
 	lastTimestamp atomic.Uint64

@@ -51,7 +51,7 @@ func (op *Op) Find(ns Namespace, q *Query) (Cursor, error) {
 	}
 	cursor := &planCursor{op: op, collection: c, plan: p}
 	if q.Tailable && c != nil {
-		return &cappedCursor{planCursor: cursor, limit: q.Limit}, nil
+		return &cappedCursor{planCursor: cursor}, nil
 	}
 	return cursor, nil
 }

@@ -60,7 +60,10 @@ func (op *Op) lookup(ns Namespace) (*collection, error) {
 		}
 	}
 	c := op.engine.current(ns)
-	return c, op.checkUsable(ns, c)
+	if err := op.checkUsable(ns, c); c != nil || err != nil {
+		return c, err
+	}
+	return op.engine.virtual(ns)
 }
 
 // lookupCollection is lookup for a command that needs a real collection.

@@ -171,9 +171,15 @@ func checkIDIndex(spec bson.Doc, order *collation.Collation) error {
 	if spec == nil {
 		return nil
 	}
+	if spec.Get("key").IsMissing() || spec.Get("name").IsMissing() {
+		return errcode.New(errcode.FailedToParse, "an index specification needs the fields 'key' and 'name'")
+	}
 	for name, v := range spec.All() {
 		switch name {
 		case "key":
+			if v.Type != bson.TypeDoc {
+				return errcode.New(errcode.TypeMismatch, "The field 'key' must be an object, but got %s", v.Type)
+			}
 			if !isIDKey(docOf(v)) {
 				return errcode.New(errcode.BadValue, "The field 'key' for an _id index must be {_id: 1}, but got %s", v)
 			}
@@ -185,7 +191,11 @@ func checkIDIndex(spec bson.Doc, order *collation.Collation) error {
 			if !collation.Equal(own, order) {
 				return errcode.New(errcode.BadValue, "The _id index must have the same collation as the collection")
 			}
-		case "v", "name", "ns":
+		case "name", "v":
+			if name == "name" && v.Type != bson.TypeString || name == "v" && !v.IsNumber() {
+				return errcode.New(errcode.TypeMismatch, "The field '%s' of an index cannot be of type %s", name, v.Type)
+			}
+		case "ns":
 		default:
 			return errcode.New(errcode.InvalidIndexSpecificationOption, "The field '%.100s' is not valid for an _id index specification.", name)
 		}
@@ -220,4 +230,3 @@ func (op *Op) addViewOptions(b *bson.Builder, ns Namespace, options bson.Doc) er
 	b.Add("pipeline", stages)
 	return op.checkView(ns, Namespace{ns.DB, on.Text()}, stages.Doc(), docOf(options.Get("collation")))
 }
-

@@ -52,7 +52,7 @@ const (
 type sessionTable struct {
 	mu   sync.Mutex
 	all  map[SessionID]*Session
-	open map[*Session]time.Time // those in a transaction, and when it must end
+	open map[*Session]struct{} // those in a transaction
 	// swept is when idle sessions were last looked for.
 	swept time.Time
 }
@@ -68,7 +68,7 @@ func (e *Engine) TouchSession(id SessionID) (*Session, error) {
 			return nil, errcode.New(errcode.TooManyLogicalSessions, "there are already %d sessions", maxSessions)
 		}
 		if t.all == nil {
-			t.all, t.open = map[SessionID]*Session{}, map[*Session]time.Time{}
+			t.all, t.open = map[SessionID]*Session{}, map[*Session]struct{}{}
 		}
 		s = &Session{engine: e, id: id, turn: make(chan struct{}, 1), number: -1}
 		t.all[id] = s
@@ -135,12 +135,35 @@ func (s *Session) Retryable(op *Op, number int64) error {
 	return nil
 }
 
+// OpenTransaction describes a transaction that has begun and not ended.
+type OpenTransaction struct {
+	Session SessionID
+	Number  int64
+	Started time.Time
+}
+
+// IdleTransactions returns the open transactions that no operation is running in.
+func (e *Engine) IdleTransactions() (idle []OpenTransaction) {
+	for _, s := range e.sessions.inTransaction() {
+		if s.tryCheckOut() {
+			if s.txn != nil {
+				idle = append(idle, OpenTransaction{s.id, s.number, s.txn.started})
+			}
+			s.CheckIn()
+		}
+	}
+	return idle
+}
+
+func (t *sessionTable) inTransaction() []*Session {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Keys(t.open))
+}
+
 // AbortSessions aborts the open transactions of the given sessions, or of all if there is none.
 func (e *Engine) AbortSessions(ctx context.Context, ids ...SessionID) {
-	e.sessions.mu.Lock()
-	open := slices.Collect(maps.Keys(e.sessions.open))
-	e.sessions.mu.Unlock()
-	for _, s := range open {
+	for _, s := range e.sessions.inTransaction() {
 		if len(ids) > 0 && !slices.Contains(ids, s.id) {
 			continue
 		}
@@ -178,14 +201,8 @@ func (e *Engine) EndSessions(ids ...SessionID) {
 // expireSessions aborts transactions that have run too long, and drops what is long unused.
 func (e *Engine) expireSessions(context.Context) error {
 	t, now := &e.sessions, e.now()
-	var overdue []*Session
 	var idle []SessionID
 	t.mu.Lock()
-	for s, deadline := range t.open {
-		if now.After(deadline) {
-			overdue = append(overdue, s)
-		}
-	}
 	if now.Sub(t.swept) > time.Minute {
 		t.swept = now
 		for id, s := range t.all {
@@ -196,9 +213,9 @@ func (e *Engine) expireSessions(context.Context) error {
 	}
 	t.mu.Unlock()
 
-	for _, s := range overdue {
+	for _, s := range t.inTransaction() {
 		if s.tryCheckOut() {
-			if s.txn != nil && now.After(s.txn.deadline) {
+			if s.txn != nil && now.Sub(s.txn.started) > TransactionLifetime {
 				s.Abort()
 			}
 			s.CheckIn()

@@ -25,10 +25,10 @@ var errWriteConflict = errcode.New(errcode.WriteConflict,
 // lock on it. So a txn holds the in-process lock of each key that it writes. Another
 // transaction fails on it at once, and a plain write waits for the outcome.
 type txn struct {
-	engine   *Engine
-	buffer   *kv.Txn
-	start    kv.Time
-	deadline time.Time
+	engine  *Engine
+	buffer  *kv.Txn
+	start   kv.Time
+	started time.Time
 
 	locks  map[lockKey]struct{}
 	leases map[Namespace]*catalog.Entry[*collection]
@@ -84,11 +84,11 @@ func (s *Session) begin(ctx context.Context, number int64) error {
 	}
 	s.number, s.state = number, stateOpen
 	s.txn = &txn{
-		engine: e, buffer: buffer, start: start, deadline: e.now().Add(TransactionLifetime),
+		engine: e, buffer: buffer, start: start, started: e.now(),
 		locks: map[lockKey]struct{}{}, leases: map[Namespace]*catalog.Entry[*collection]{}, created: map[Namespace]*collection{},
 	}
 	e.sessions.mu.Lock()
-	e.sessions.open[s] = s.txn.deadline
+	e.sessions.open[s] = struct{}{}
 	e.sessions.mu.Unlock()
 	return nil
 }

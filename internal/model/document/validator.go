@@ -11,7 +11,7 @@ import (
 // collation and variables are not its own.
 func (op *Op) compileValidator(validator bson.Doc, collator bson.Collator) (*match.Filter, error) {
 	env := &eval.Env{Context: op.Env.Context, Collator: collator, Now: op.Env.Now, ClusterTime: op.Env.ClusterTime}
-	return match.CompileWith(validator, env, match.AllowExpr)
+	return match.CompileWith(validator, env, match.AllowExpr|match.AllowSchema)
 }
 
 // validate applies the collection's validator to an insert, which has no before, or an update.

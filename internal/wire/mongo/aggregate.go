@@ -13,9 +13,6 @@ import (
 // aggregateCursorName stands for the collection in the namespace of an aggregation that has none.
 const aggregateCursorName = "$cmd.aggregate"
 
-// sourceStages opens the stages that describe the server or its changes.
-var sourceStages = map[string]func(r *request, ns document.Namespace, spec bson.Value) (document.Cursor, error){}
-
 // stageRules holds what a stage forbids of the command around it.
 var stageRules = map[string]struct {
 	writes, unstable, noTransaction bool

@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"math"
 	"strings"
 
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -33,6 +34,8 @@ const (
 	// notNull makes null a wrong type. Otherwise it is the same as leaving the field out.
 	notNull
 	notNegative
+	// unrounded keeps a decimal as it came.
+	unrounded
 	// refused marks an option that Stele does not have.
 	refused
 )
@@ -89,6 +92,9 @@ func (s *schema) parse(a arguments, path string, d bson.Doc) (arguments, error) 
 
 func (s *schema) add(a arguments, path, name string, v bson.Value) (arguments, error) {
 	r, known := s.rules[name]
+	if v.Type == bson.TypeDecimal && r&(isBool|unrounded) == 0 && r.allows(v.Type) {
+		v = bson.Int64(bson.Double(math.RoundToEven(v.AsDouble())).AsInt()) // as MongoDB reads a whole number
+	}
 	switch {
 	case !known && s.open:
 		return a, nil
@@ -111,10 +117,14 @@ func (s *schema) add(a arguments, path, name string, v bson.Value) (arguments, e
 func (s *schema) checkRequired(a arguments, path string) error {
 	for _, name := range s.required {
 		if !a.has(name) {
-			return errcode.New(errcode.IDLFailedToParse, "BSON field '%s.%s' is missing but a required field", path, name)
+			return errMissing(path, name)
 		}
 	}
 	return nil
+}
+
+func errMissing(path, name string) error {
+	return errcode.New(errcode.IDLFailedToParse, "BSON field '%s.%s' is missing but a required field", path, name)
 }
 
 func errWrongType(path string, v bson.Value, want rule) error {

@@ -154,15 +154,12 @@ func (r *request) replyWithList(ns document.Namespace, docs []bson.Doc) error {
 }
 
 func (r *request) getMore() error {
-	if r.value.Type != bson.TypeInt64 {
-		return errWrongType("getMore.getMore", r.value, isLong)
+	if err := r.requireValue(isLong); err != nil {
+		return err
 	}
 	ns := document.Namespace{DB: r.db, Collection: r.args.text("collection")}
 	if err := ns.Check(); err != nil {
 		return err
-	}
-	if r.args.has("readConcern") {
-		return errcode.New(errcode.InvalidOptions, "Command getMore does not support a read concern")
 	}
 	ctx, interrupt := context.WithCancelCause(r.context())
 	defer interrupt(nil)

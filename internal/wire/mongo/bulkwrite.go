@@ -10,20 +10,25 @@ var (
 	bulkSchemas = map[string]*schema{
 		"insert": newSchema(map[string]rule{"insert": isCount | required, "document": isDoc | required}),
 		"update": newSchema(map[string]rule{
-			"update": isCount | required, "filter": isDoc | required, "updateMods": isAnything | required, "arrayFilters": isArray,
-			"multi": isBool, "upsert": isBool, "hint": isAnything, "constants": isDoc, "collation": isDoc, "sort": isDoc,
+			"update": isCount | required, "filter": isDoc | required, "updateMods": isAnything | required | notNull, "arrayFilters": isArray,
+			"multi": isBool, "upsert": isBool, "hint": isAnything | notNull, "constants": isDoc, "collation": isDoc, "sort": isDoc,
 		}),
 		"delete": newSchema(map[string]rule{
-			"delete": isCount | required, "filter": isDoc | required, "multi": isBool, "hint": isAnything, "collation": isDoc,
+			"delete": isCount | required, "filter": isDoc | required, "multi": isBool, "hint": isAnything | notNull, "collation": isDoc,
 		}),
 	}
-	namespaceSchema = newSchema(map[string]rule{"ns": isString | required, "collectionUUID": isBinary | refused})
+	namespaceSchema = newSchema(map[string]rule{"ns": isString | required, "collectionUUID": isBinary})
 )
+
+type bulkTarget struct {
+	ns   document.Namespace
+	uuid bson.Value
+}
 
 // bulkOp is one operation of a bulkWrite.
 type bulkOp struct {
 	kind string
-	ns   document.Namespace
+	bulkTarget
 	// doc is set for an insert, and statement for the others.
 	doc       bson.Doc
 	statement *statement
@@ -47,6 +52,7 @@ func (r *request) bulkWrite() error {
 	}
 	b := bulkRun{request: r}
 	for i, goOn := 0, true; i < len(ops) && goOn; {
+		r.op.ExpectUUID = ops[i].uuid
 		if ops[i].kind != "insert" {
 			goOn = b.runStatement(&ops[i], i)
 			i++
@@ -93,7 +99,7 @@ func (r *request) readBulkOps() ([]bulkOp, error) {
 		if a.int(op.kind) >= int64(len(namespaces)) {
 			return nil, errcode.New(errcode.BadValue, "BulkWrite ops entry %d has an invalid nsInfo index.", i)
 		}
-		op.ns = namespaces[a.int(op.kind)]
+		op.bulkTarget = namespaces[a.int(op.kind)]
 		switch op.kind {
 		case "insert":
 			op.doc = a.doc("document")
@@ -112,18 +118,18 @@ func (r *request) readBulkOps() ([]bulkOp, error) {
 	return ops, nil
 }
 
-func (r *request) readBulkNamespaces() ([]document.Namespace, error) {
+func (r *request) readBulkNamespaces() ([]bulkTarget, error) {
 	infos, err := r.batch("nsInfo")
 	if err != nil {
 		return nil, err
 	}
-	namespaces := make([]document.Namespace, len(infos))
+	namespaces := make([]bulkTarget, len(infos))
 	for i, info := range infos {
 		if r.statement, err = namespaceSchema.parse(r.statement[:0], "bulkWrite.nsInfo", info); err != nil {
 			return nil, err
 		}
-		namespaces[i] = document.ParseNamespace(r.statement.text("ns"))
-		if err := namespaces[i].Check(); err != nil {
+		namespaces[i] = bulkTarget{document.ParseNamespace(r.statement.text("ns")), r.statement.get("collectionUUID")}
+		if err := namespaces[i].ns.Check(); err != nil {
 			return nil, err
 		}
 	}

@@ -73,6 +73,12 @@ func (r *request) drop() error {
 }
 
 func (r *request) dropDatabase() error {
+	if err := r.requireValue(isNumber); err != nil {
+		return err
+	}
+	if r.value.AsDouble() != 1 {
+		return errcode.New(5255100, "Have to pass 1 as 'drop' parameter")
+	}
 	if r.db == "admin" {
 		return errcode.New(errcode.IllegalOperation, "Dropping the 'admin' database is prohibited.")
 	}
@@ -80,11 +86,8 @@ func (r *request) dropDatabase() error {
 }
 
 func (r *request) renameCollection() error {
-	if r.value.IsNullish() {
-		return errcode.New(errcode.IDLFailedToParse, "BSON field 'renameCollection.renameCollection' is missing but a required field")
-	}
-	if r.value.Type != bson.TypeString {
-		return errWrongType("renameCollection.renameCollection", r.value, isString)
+	if err := r.requireValue(isString); err != nil {
+		return err
 	}
 	from, to := document.ParseNamespace(r.value.Text()), document.ParseNamespace(r.args.text("to"))
 	for _, ns := range []document.Namespace{from, to} {
@@ -106,7 +109,7 @@ func (r *request) renameCollection() error {
 
 // filtered returns those of docs that match a filter.
 func (r *request) filtered(filter bson.Doc, docs []bson.Doc) ([]bson.Doc, error) {
-	f, err := match.CompileWith(filter, &r.op.Env, match.AllowExpr)
+	f, err := match.CompileWith(filter, &r.op.Env, match.AllowExpr|match.AllowSchema)
 	docs = slices.DeleteFunc(docs, func(d bson.Doc) (drop bool) {
 		matches := false
 		if err == nil {
@@ -169,6 +172,8 @@ func (r *request) listDatabases() error {
 	}
 	return r.add("totalSize", total, "totalSizeMb", total>>20)
 }
+
+func (r *request) planCacheClear() error { return r.op.ForgetPlans(r.ns) }
 
 func (r *request) createIndexes() error {
 	specs, err := r.batch("indexes")

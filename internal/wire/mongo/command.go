@@ -51,7 +51,7 @@ func (c *command) is(t trait) bool { return c.traits&t != 0 }
 
 // genericFields may come with any command.
 var genericFields = map[string]rule{
-	"$db": isString, "$clusterTime": isDoc, "$readPreference": isDoc, "comment": isAnything, "maxTimeMS": isCount,
+	"$db": isString, "$clusterTime": isDoc, "$readPreference": isDoc, "comment": isAnything, "maxTimeMS": isCount | unrounded,
 	"lsid": isDoc, "txnNumber": isCount, "autocommit": isBool, "startTransaction": isBool, "stmtId": isNumber,
 	"readConcern": isDoc, "writeConcern": isDoc, "apiVersion": isString, "apiStrict": isBool, "apiDeprecationErrors": isBool,
 }

@@ -86,7 +86,7 @@ func schemaCommands() []command {
 	return []command{
 		{name: "create", run: (*request).create, traits: change | transactional, fields: with(optionFields, fields{
 			"capped": isFlag, "size": isNumber, "max": isNumber, "collation": isDoc, "idIndex": isDoc, "autoIndexId": isFlag, "flags": isNumber,
-			"clusteredIndex": isDoc | isBool, "expireAfterSeconds": isNumber, "storageEngine": isDoc, "indexOptionDefaults": isDoc,
+			"clusteredIndex": isDoc | isFlag, "expireAfterSeconds": isNumber, "storageEngine": isDoc, "indexOptionDefaults": isDoc,
 			"encryptedFields": isDoc | refused,
 		}), note: "`storageEngine` and `indexOptionDefaults` are kept and have no effect."},
 		{name: "collMod", run: (*request).collMod, traits: change, fields: with(optionFields, fields{
@@ -96,7 +96,7 @@ func schemaCommands() []command {
 		{name: "drop", run: (*request).drop, traits: change, fields: fields{"collectionUUID": isBinary}},
 		{name: "dropDatabase", run: (*request).dropDatabase, traits: writes | stable},
 		{name: "renameCollection", run: (*request).renameCollection, traits: writes | adminOnly, fields: fields{
-			"to": isString | required, "dropTarget": isBool | isBinary, "stayTemp": isBool, "collectionUUID": isBinary,
+			"to": isString | required, "dropTarget": isBool | isBinary | notNull, "stayTemp": isBool, "collectionUUID": isBinary,
 		}},
 		{name: "listCollections", run: (*request).listCollections, traits: stable, fields: fields{
 			"filter": isDoc, "nameOnly": isBool, "authorizedCollections": isBool, "cursor": isDoc,
@@ -113,6 +113,8 @@ func schemaCommands() []command {
 		{name: "dropIndexes", aliases: []string{"deleteIndexes"}, run: (*request).dropIndexes, traits: change, fields: fields{
 			"index": isString | isDoc | isArray | required, "collectionUUID": isBinary,
 		}},
+		{name: "planCacheClear", run: (*request).planCacheClear, traits: onCollection | badNameIsNamespaceError | anyFields,
+			note: "Always forgets all of the collection's plans."},
 		{name: "collStats", aliases: []string{"collstats"}, run: (*request).collStats, traits: onCollection, fields: fields{
 			"scale": isNumber, "verbose": isFlag,
 		}, note: "Reads the collection and its indexes. Index sizes are before compression."},
@@ -186,6 +188,7 @@ func refusedCommands() (all []command) {
 		{"steer the planner with hint, or hide an index", []string{
 			"planCacheSetFilter", "planCacheListFilters", "planCacheClearFilters", "setQuerySettings", "removeQuerySettings",
 		}},
+		{"list the indexes and views, and look for those outside the Stable API", []string{"validateDBMetadata"}},
 		{"use currentOp and serverStatus", []string{"profile", "top"}},
 		{"the server is set by its flags and stopped by a signal", []string{"setParameter", "setDefaultRWConcern", "logRotate", "shutdown"}},
 		{"there is no oplog; use a change stream", []string{"applyOps"}},

@@ -1,6 +1,9 @@
 package mongo
 
 import (
+	"math"
+	"slices"
+
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 )
@@ -13,7 +16,7 @@ var (
 		"provenance": isString, "getLastError": isAnything, "wOpTime": isAnything, "wElectionId": isAnything,
 	})
 	readConcernSchema = newSchema(map[string]rule{
-		"level": isString, "afterClusterTime": isTimestamp, "atClusterTime": isTimestamp, "afterOpTime": isDoc, "provenance": isString,
+		"level": isString, "afterClusterTime": isTimestamp | notNull, "atClusterTime": isTimestamp | notNull, "afterOpTime": isDoc, "provenance": isString,
 	})
 )
 
@@ -63,23 +66,30 @@ func (r *request) readWriteConcern(d bson.Doc) (err error) {
 		return errcode.New(errcode.InvalidOptions, "Command does not support writeConcern")
 	case r.session.inTransaction && !r.command.is(endsTransaction):
 		return errcode.New(errcode.InvalidOptions, "writeConcern is not allowed within a multi-statement transaction")
+	case a.get("wtimeout").IsNumber() && a.int("wtimeout") > math.MaxInt32:
+		return errcode.New(errcode.FailedToParse, "wtimeout must be a 32-bit integer")
 	case a.flag("j") && a.flag("fsync"):
 		return errcode.New(errcode.FailedToParse, "fsync and j options cannot be used together")
 	}
 	c.journaled, c.relaxed = a.flag("j") || a.flag("fsync"), a.has("j") && !a.flag("j")
 	switch w := a.get("w"); {
-	case w.IsMissing() || w.Type == bson.TypeString && w.Text() == "majority":
+	case w.IsNullish() || w.Type == bson.TypeString && w.Text() == "majority":
 	case w.IsNumber() && !w.IsNaN() && w.AsInt() >= 0 && w.AsInt() <= maxWriteConcernNodes:
 		c.relaxed = c.relaxed || w.AsInt() == 0
 		if w.AsInt() > 1 {
 			c.unsatisfied = w
 		}
-	case w.Type == bson.TypeString || w.Type == bson.TypeDoc && !w.Doc().IsEmpty():
+	case w.Type == bson.TypeString || isTagSet(w):
 		c.unsatisfied = w
 	default:
 		return errcode.New(errcode.FailedToParse, "w has to be a name, tags or a number from 0 to %d; found: %s", maxWriteConcernNodes, w)
 	}
 	return nil
+}
+
+func isTagSet(w bson.Value) bool {
+	return w.Type == bson.TypeDoc && !w.Doc().IsEmpty() &&
+		!slices.ContainsFunc(w.Doc().Values(), func(nodes bson.Value) bool { return !nodes.IsNumber() })
 }
 
 func (c *concern) addError(reply *bson.Builder) {

@@ -17,11 +17,8 @@ func (r *request) explain() error {
 	if verbosity != "queryPlanner" && verbosity != "executionStats" && verbosity != "allPlansExecution" {
 		return errcode.New(errcode.BadValue, "Enumeration value '%.100s' for field 'explain.verbosity' is not a valid value.", verbosity)
 	}
-	if r.value.IsNullish() {
-		return errcode.New(errcode.IDLFailedToParse, "BSON field 'explain.explain' is missing but a required field")
-	}
-	if r.value.Type != bson.TypeDoc {
-		return errWrongType("explain.explain", r.value, isDoc)
+	if err := r.requireValue(isDoc); err != nil {
+		return err
 	}
 
 	// From here the request stands for the inner command, but still counts as one that only reads.

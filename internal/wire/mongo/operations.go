@@ -9,6 +9,7 @@ import (
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/feed"
 )
 
 // maxShownCommandBytes is the largest command that currentOp shows whole.
@@ -76,6 +77,29 @@ func (c *conn) describe(idle bool, builds *[]*document.Build) bson.Doc {
 	return b.Doc()
 }
 
+// idleTransactions describes the open transactions that are between statements.
+func (s *Server) idleTransactions() (all []bson.Doc) {
+	for _, t := range s.engine.IdleTransactions() {
+		all = append(all, bson.D("type", "idleSession", "host", s.Address, "desc", "inactive transaction", "active", false,
+			"lsid", feed.SessionDoc(t.Session[:]), "transaction", bson.D("parameters", bson.D("txnNumber", t.Number, "autocommit", false),
+				"timeOpenMicros", s.engine.Now().Sub(t.Started).Microseconds())))
+	}
+	return all
+}
+
+func (s *Server) idleCursors() (all []bson.Doc) {
+	s.cursors.mu.Lock()
+	defer s.cursors.mu.Unlock()
+	for id, c := range s.cursors.open {
+		if c.interrupt == nil {
+			_, tailable := c.source.(document.TailingCursor)
+			all = append(all, bson.D("type", "idleCursor", "host", s.Address, "ns", c.ns.String(), "cursor", bson.D("cursorId", id,
+				"lastAccessDate", bson.Date(c.lastUsed.UnixMilli()), "noCursorTimeout", c.noTimeout, "tailable", tailable, "awaitData", c.awaitData)))
+		}
+	}
+	return all
+}
+
 func shownCommand(body bson.Doc) bson.Doc {
 	if len(body) <= maxShownCommandBytes {
 		return body
@@ -97,7 +121,7 @@ func (r *request) currentOp() error {
 			filter.Add(name, v)
 		}
 	}
-	ops, err := r.filtered(filter.Doc(), r.server.operations(r.args.flag("$all")))
+	ops, err := r.filtered(filter.Doc(), append(r.server.operations(r.args.flag("$all")), r.server.idleTransactions()...))
 	r.reply.Add("inprog", bson.Of(ops))
 	return err
 }

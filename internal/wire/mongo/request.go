@@ -178,6 +178,17 @@ func (r *request) readArguments(body bson.Doc) (err error) {
 	return r.checkAPIVersion()
 }
 
+// requireValue checks the value that follows the command's name.
+func (r *request) requireValue(want rule) error {
+	if r.value.IsNullish() {
+		return errMissing(r.name, r.name)
+	}
+	if !want.allows(r.value.Type) {
+		return errWrongType(r.name+"."+r.name, r.value, want)
+	}
+	return nil
+}
+
 // emptyArray stands among the arguments for a document sequence.
 var emptyArray = bson.ArrayOf()
 

@@ -65,6 +65,9 @@ func NewServer(engine *document.Engine, config Config) *Server {
 		Config: config, engine: engine, commands: commandsByName(), started: time.Now(), processID: bson.NewOID(),
 		conns: map[*conn]struct{}{}, cursors: cursorTable{open: map[int64]*cursor{}}, stop: make(chan struct{}),
 	}
+	if s.isMongos() {
+		engine.Present(s.configContents)
+	}
 	s.watcher.Go(s.watch)
 	return s
 }

@@ -32,7 +32,7 @@ func sessionID(path string, lsid bson.Value) (document.SessionID, error) {
 	}
 	id := lsid.Doc().Get("id")
 	if id.IsNullish() {
-		return document.SessionID{}, errcode.New(errcode.IDLFailedToParse, "BSON field '%s.id' is missing but a required field", path)
+		return document.SessionID{}, errMissing(path, "id")
 	}
 	return uuidOf(path, id)
 }
@@ -126,21 +126,20 @@ var sessionSchema = newSchema(map[string]rule{"id": isBinary | required, "uid": 
 
 // listedSessions returns the sessions in the array that is the command's value.
 func (r *request) listedSessions() (ids []document.SessionID, err error) {
-	if r.value.IsNullish() {
-		return nil, errcode.New(errcode.IDLFailedToParse, "BSON field '%s' is missing but a required field", r.name)
-	}
-	if r.value.Type != bson.TypeArray {
-		return nil, errWrongType(r.name, r.value, isArray)
+	if err := r.requireValue(isArray); err != nil {
+		return nil, err
 	}
 	for _, lsid := range r.value.Doc().All() {
 		if lsid.IsNullish() {
 			continue
 		}
+		if lsid.Type == bson.TypeDoc {
+			if _, err := sessionSchema.parse(nil, r.name, lsid.Doc()); err != nil {
+				return nil, err
+			}
+		}
 		id, err := sessionID(r.name, lsid)
 		if err != nil {
-			return nil, err
-		}
-		if _, err := sessionSchema.parse(nil, r.name, lsid.Doc()); err != nil {
 			return nil, err
 		}
 		ids = append(ids, id)
@@ -174,35 +173,39 @@ func (r *request) killSessions() error {
 
 var userSchema = newSchema(map[string]rule{"user": isString | required, "db": isString | required})
 
-// killAllSessions takes users, or none for everyone. No session has a user.
-func (r *request) killAllSessions() error {
-	if r.value.Type != bson.TypeArray {
-		return errWrongType(r.name, r.value, isArray)
-	}
-	users := 0
-	for _, user := range r.value.Doc().All() {
+func countUsers(path string, users bson.Doc) (n int, _ error) {
+	for _, user := range users.All() {
 		if user.IsNullish() {
 			continue
 		}
 		if user.Type != bson.TypeDoc {
-			return errWrongType(r.name, user, isDoc)
+			return 0, errWrongType(path, user, isDoc)
 		}
-		if _, err := userSchema.parse(nil, r.name, user.Doc()); err != nil {
-			return err
+		if _, err := userSchema.parse(nil, path, user.Doc()); err != nil {
+			return 0, err
 		}
-		users++
+		n++
 	}
-	if users == 0 {
+	return n, nil
+}
+
+// killAllSessions takes users, or none for everyone. No session has a user.
+func (r *request) killAllSessions() error {
+	if err := r.requireValue(isArray); err != nil {
+		return err
+	}
+	users, err := countUsers(r.name, r.value.Doc())
+	if err == nil && users == 0 {
 		r.kill(nil)
 	}
-	return nil
+	return err
 }
 
 var patternSchema = newSchema(map[string]rule{"lsid": isDoc, "uid": isBinary, "users": isArray, "roles": isArray})
 
 func (r *request) killAllSessionsByPattern() error {
-	if r.value.Type != bson.TypeArray {
-		return errWrongType(r.name, r.value, isArray)
+	if err := r.requireValue(isArray); err != nil {
+		return err
 	}
 	patterns, err := arguments{{r.name, r.value}}.docs(r.name)
 	if err != nil {

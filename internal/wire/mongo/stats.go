@@ -95,8 +95,8 @@ func (r *request) dbStats() error {
 }
 
 func (r *request) dataSize() error {
-	if r.value.Type != bson.TypeString {
-		return errWrongType("dataSize.dataSize", r.value, isString)
+	if err := r.requireValue(isString); err != nil {
+		return err
 	}
 	ns, started := document.ParseNamespace(r.value.Text()), time.Now()
 	if err := ns.Check(); err != nil {

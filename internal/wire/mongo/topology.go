@@ -3,12 +3,44 @@ package mongo
 import (
 	"time"
 
+	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 )
 
 // shardName is the one shard that clients are shown. The store's own shards are not theirs to manage.
 const shardName = "stele"
+
+// shard is the field that a mongos adds to statistics.
+func (s *Server) shard() bson.Value {
+	if s.isMongos() {
+		return bson.String(shardName)
+	}
+	return bson.Missing
+}
+
+func (s *Server) shards() []bson.Doc {
+	return []bson.Doc{bson.D("_id", shardName, "host", s.Address, "state", 1)}
+}
+
+// configContents gives the collections of the config database that sh.status() reads.
+func (s *Server) configContents(ns document.Namespace) (docs []bson.Doc, found bool) {
+	if ns.DB != "config" {
+		return nil, false
+	}
+	switch ns.Collection {
+	case "version":
+		return []bson.Doc{bson.D("_id", 1, "clusterId", s.processID)}, true
+	case "shards":
+		return s.shards(), true
+	case "databases":
+		for _, db := range s.engine.Databases() {
+			docs = append(docs, bson.D("_id", db, "primary", shardName))
+		}
+		return docs, true
+	}
+	return nil, false
+}
 
 // electionID is that of a first term, and stays so: drivers ignore a primary whose id goes down.
 var electionID = bson.OID(bson.ObjectID{0x7F, 0xFF, 0xFF, 0xFF, 11: 1})
@@ -64,9 +96,7 @@ func (r *request) replSetInitiate() error {
 
 func (r *request) isdbgrid() error { return r.add("isdbgrid", 1, "hostname", r.server.Address) }
 
-func (r *request) listShards() error {
-	return r.add("shards", []bson.Doc{bson.D("_id", shardName, "host", r.server.Address, "state", 1)})
-}
+func (r *request) listShards() error { return r.add("shards", r.server.shards()) }
 
 func (r *request) balancerStatus() error {
 	return r.add("mode", "off", "inBalancerRound", false, "numBalancerRounds", int64(0))

@@ -7,6 +7,7 @@ const (
 	NoSuchKey                                 Code = 4
 	GraphContainsCycle                        Code = 5
 	FailedToParse                             Code = 9
+	UnsupportedFormat                         Code = 12
 	Unauthorized                              Code = 13
 	TypeMismatch                              Code = 14
 	Overflow                                  Code = 15
@@ -121,6 +122,7 @@ var names = map[Code]string{
 	NoSuchKey:                                 "NoSuchKey",
 	GraphContainsCycle:                        "GraphContainsCycle",
 	FailedToParse:                             "FailedToParse",
+	UnsupportedFormat:                         "UnsupportedFormat",
 	Unauthorized:                              "Unauthorized",
 	TypeMismatch:                              "TypeMismatch",
 	Overflow:                                  "Overflow",

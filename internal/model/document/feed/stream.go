@@ -1,7 +1,6 @@
 package feed
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -106,8 +105,18 @@ func (s *Stream) nextNote() bson.Doc {
 	return note
 }
 
-// Next returns the next event, which lasts until the next call, or nil if there is none yet.
-func (s *Stream) Next() (bson.Doc, error) {
+// Run passes the events at hand to yield until it returns false. It is done after an invalidate event.
+func (s *Stream) Run(yield func(bson.Doc) bool) (done bool, err error) {
+	for {
+		event, err := s.next()
+		if event == nil || err != nil || !yield(event) {
+			return s.at.invalidated, err
+		}
+	}
+}
+
+// next returns the next event, which lasts until the next call, or nil if there is none yet.
+func (s *Stream) next() (bson.Doc, error) {
 	for !s.at.invalidated {
 		if err := s.env.Step(); err != nil {
 			return nil, err
@@ -142,17 +151,14 @@ func (s *Stream) Next() (bson.Doc, error) {
 	return nil, nil
 }
 
-// Ended reports whether the stream has yielded its invalidate event, after which it has no more.
-func (s *Stream) Ended() bool { return s.at.invalidated }
-
 // ResumeToken returns the token to go on from after the last event yielded, or later if
 // nothing of interest has happened since.
 func (s *Stream) ResumeToken() bson.Doc { return s.at.doc() }
 
-// Await returns once Next may have more, or when ctx ends.
+// Await returns once Run may have more, or when ctx ends.
 func (s *Stream) Await(ctx context.Context) {
 	if len(s.changes) == 0 {
-		_ = s.store.AwaitChange(ctx, s.readTo) // Next meets any lasting error again
+		_ = s.store.AwaitChange(ctx, s.readTo) // Run meets any lasting error again
 	}
 }
 
@@ -195,12 +201,18 @@ func (s *Stream) isInvalidatedBy(note bson.Doc) bool {
 // anonymousUser is the uid of a session that nobody has logged in to.
 var anonymousUser = sha256.Sum256(nil)
 
+// SessionDoc returns a session's id in the full form that events and listings show.
+func SessionDoc(id []byte) bson.Doc {
+	return bson.D("id", bson.Binary(bson.SubtypeUUID, id), "uid", bson.Binary(0, anonymousUser[:]))
+}
+
 func (s *Stream) startEvent(kind string, note bson.Doc) bson.Builder {
 	b := bson.NewBuilder(s.event[:0])
 	b.Add("_id", bson.Document(s.at.doc()))
 	if session := note.Get("session"); !session.IsMissing() {
+		_, id := session.Binary()
 		b.Add("txnNumber", note.Get("txn"))
-		b.Add("lsid", bson.Document(bson.D("id", session, "uid", bson.Binary(0, anonymousUser[:]))))
+		b.Add("lsid", bson.Document(SessionDoc(id)))
 	}
 	b.Add("operationType", bson.String(kind))
 	b.Add("clusterTime", bson.Timestamp(uint64(s.changes[0].Time)))
@@ -264,13 +276,4 @@ func keptImage(image bson.Value, mode string) (bson.Value, error) {
 			"Change stream requires an image of each changed document, but changeStreamPreAndPostImages was off for this one")
 	}
 	return bson.Null, nil
-}
-
-// CheckID fails if a pipeline has changed an event's _id, with which clients resume.
-func (s *Stream) CheckID(event bson.Doc) error {
-	if id := event.Get("_id"); id.Type != bson.TypeDoc || !bytes.Equal(id.Doc(), s.at.doc()) {
-		return errcode.New(errcode.ChangeStreamFatalError,
-			"A change stream's pipeline may not modify the _id field, which is the resume token. Found: %s", id)
-	}
-	return nil
 }

@@ -1,0 +1,34 @@
+package document
+
+import (
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/feed"
+)
+
+// Watch opens the source of a $changeStream on a collection or, if ns has none, a database.
+func (op *Op) Watch(ns Namespace, stage bson.Value) (Cursor, error) {
+	options, err := feed.ParseOptions(ns.DB, ns.Collection, stage)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := feed.Open(op.engine.store, options, op.lookupChanged, &op.Env)
+	return stream, err
+}
+
+// lookupChanged is [feed.Lookup]. Like the events themselves, what it returns is durable.
+func (op *Op) lookupChanged(db, name string, uuid, id bson.Value) (bson.Doc, error) {
+	c := op.engine.current(Namespace{db, name})
+	if c == nil || !bson.Identical(c.uuid, uuid) {
+		return nil, nil
+	}
+	cursor, err := op.engine.NewOp(op.Env.Context).Find(c.ns, &Query{Filter: bson.D("_id", bson.D("$eq", id)), Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	defer cursor.Close()
+	var found bson.Doc
+	if _, err := cursor.Run(func(doc bson.Doc) bool { found = doc.Clone(); return false }); err != nil {
+		return nil, err
+	}
+	return found, op.engine.Sync(op.Env.Context)
+}
