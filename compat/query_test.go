@@ -45,8 +45,11 @@ func TestDifferentialQueries(t *testing.T) {
 			create := bson.D("createIndexes", "c", "indexes", []bson.Doc{index})
 			want, got := mongodIndexed.outcome(create).Get("code"), steleIndexed.outcome(create).Get("code")
 			indexed.compare(t, fmt.Sprint("seed ", seed, ": ", relaxedJSON(create)), bson.D("code", want), bson.D("code", got))
-			if want.IsMissing() {
+			if want.IsMissing() && got.IsMissing() {
 				indexes = append(indexes, index)
+			} else { // one difference is not to count again in each command that follows
+				mongodIndexed.outcome(bson.D("dropIndexes", "c", "index", index.Get("name")))
+				steleIndexed.outcome(bson.D("dropIndexes", "c", "index", index.Get("name")))
 			}
 		}
 

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ type compiler struct {
 	// decided is set once a field has shown whether this is an inclusion. A plain _id, $slice,
 	// $elemMatch and $meta fit both kinds.
 	decided                           bool
-	includesID, hasElemMatch, hasMeta bool
+	includesID, hasSlice, hasElemMatch, hasMeta bool
 }
 
 func (c *compiler) projection(spec bson.Doc) (*Projection, error) {
@@ -42,7 +43,7 @@ func (c *compiler) projection(spec bson.Doc) (*Projection, error) {
 		return nil, err
 	}
 	if !c.decided {
-		c.inclusion = c.includesID || c.hasElemMatch || c.hasMeta && !c.find
+		c.inclusion = c.includesID || c.hasElemMatch && !c.hasSlice || c.hasMeta && !c.find
 	}
 	if c.inclusion && c.root.find("_id") < 0 {
 		c.root.add(&node{name: "_id", action: include})
@@ -158,8 +159,13 @@ func (c *compiler) objectField(path []string, spec bson.Doc) error {
 		return c.expression(path, bson.Document(spec))
 	case name == "$slice" && c.find:
 		// Whatever is wrong with it, MongoDB goes on to read it as the expression of that name.
-		if window, ok := sliceWindow(operand); ok && c.insert(path, node{action: slice, window: window}) == nil {
-			return nil
+		if window, ok := sliceWindow(operand); ok {
+			c.hasSlice = true
+			if err := c.insert(path, node{action: slice, window: window}); err == nil {
+				return nil
+			} else if operand.Type == bson.TypeArray {
+				return cmp.Or(c.decide(true, 31252, path), err)
+			}
 		}
 	}
 	err := c.computed(path, bson.Document(spec), 31252)

@@ -129,7 +129,10 @@ func compileCurrentDate(env *eval.Env, operand bson.Value) (modifier, error) {
 // rename compiles to two leaves: one removes the source, and one sets the target from the
 // original document, in which nothing else can have changed the source.
 func (c *compiler) rename(source string, operand bson.Value) error {
-	if err := checkParts(source); err != nil {
+	if err := c.checkPath(source); err != nil {
+		return err
+	}
+	if err := c.addLeaf(source, unset, bson.Missing); err != nil {
 		return err
 	}
 	if operand.Type != bson.TypeString {
@@ -150,10 +153,7 @@ func (c *compiler) rename(source string, operand bson.Value) error {
 			return badValue("The source and target field for $rename may not be dynamic: '%s' and '%s'", source, target)
 		}
 	}
-	if err := c.addLeaf(target, moveFromSource, bson.String(source)); err != nil {
-		return err
-	}
-	return c.addLeaf(source, unset, bson.Missing)
+	return c.addLeaf(target, moveFromSource, bson.String(source))
 }
 
 func moveFromSource(w *writer, leaf *node, old bson.Value, at place) (bson.Value, error) {
