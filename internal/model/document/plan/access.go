@@ -45,6 +45,8 @@ var accessors = map[index.Kind]func(p *planner, ix *index.Index, c conjunction) 
 	index.Ordered:  (*planner).fieldAccess,
 	index.Hashed:   (*planner).fieldAccess,
 	index.Wildcard: (*planner).wildcardAccess,
+	index.Plane:    (*planner).regionAccess,
+	index.Sphere:   (*planner).regionAccess,
 }
 
 func (p *planner) newAccess(ix *index.Index) *access {

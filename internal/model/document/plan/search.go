@@ -16,6 +16,7 @@ var searches = map[match.Op]struct {
 	metadata []string
 }{
 	match.Text: {(*planner).planText, []string{order.TextScore}},
+	match.Near: {(*planner).planNear, []string{order.GeoDistance, "geoNearPoint"}},
 }
 
 // findSearch sets p.search to the filter's one such operator, if it has any.
