@@ -102,10 +102,15 @@
   // Parsing recurses for each level of nesting, so a bracket counts as many elements.
   const brackets = (text) => text.split("[", 1 << 17).length + text.split("{", 1 << 17).length;
   fence(JSON, "parse", (json, text) => brackets(String(text)) * 256);
-  for (const name of ["concat", "copyWithin", "fill", "flat", "includes", "indexOf", "lastIndexOf", "reverse", "slice",
+  for (const name of ["concat", "copyWithin", "fill", "includes", "indexOf", "lastIndexOf", "reverse", "slice",
     "sort", "splice", "toReversed", "toSorted", "toSpliced", "unshift", "with"]) {
     fence(Array.prototype, name, (array) => array.length);
   }
+
+  // The built-in follows a cycle until the process's stack overflows.
+  Array.prototype.flat = function flat(depth = 1) {
+    return this.flatMap((element) => (depth >= 1 && Array.isArray(element) ? apply(flat, element, [depth - 1]) : [element]));
+  };
 
   // These allocate by size alone, or compile source of any length.
   for (const name of ownKeys(global)) {

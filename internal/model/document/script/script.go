@@ -2,8 +2,8 @@
 //   - A script can reach no file, socket or other operation's data: each operator has an
 //     interpreter of its own, with the language's built-ins and the BSON types and nothing else.
 //   - Like its [eval.Env], nothing here is safe for concurrent use.
-//   - A script is stopped soon after its operation ends or it has grown the heap by
-//     [maxHeapGrowthBytes]. Both take effect between calls of built-ins, not within one.
+//   - A script is stopped soon after its operation ends, it has run for [maxRunTime] or it has
+//     grown the heap by [maxHeapGrowthBytes]: between calls of built-ins, never within one.
 package script
 
 import (
@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// maxCodeBytes bounds a function's source, and with it how deeply the parser recurses.
-	maxCodeBytes = 64 << 10
+	// maxCodeBytes bounds a function's source.
+	maxCodeBytes = 1 << 20
 	// maxCallDepth bounds recursion in a script.
 	maxCallDepth = 2000
 )

@@ -45,6 +45,7 @@ func TestRunawayScriptsFail(t *testing.T) {
 	for code, want := range map[string]string{
 		"function f() { return f() }":                           "too much recursion",
 		"function f() { return [1].map(f) }":                    "too much recursion",
+		"var a = []; a[0] = a; return a.flat(Infinity)":         "too much recursion",
 		"var o = {}; o.o = o; return o":                         "cycle",
 		"var a = []; a.length = 4e9; return a":                  "bytes long",
 		"for (var a = [];;) a.push('x'.repeat(1e7))":            "Out of memory",

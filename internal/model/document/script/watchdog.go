@@ -15,6 +15,8 @@ import (
 
 const (
 	watchPeriod = 5 * time.Millisecond
+	// maxRunTime ends an endless loop in an operation that has no time limit of its own.
+	maxRunTime = time.Minute
 	// maxHeapGrowthBytes bounds how far the process's heap may grow during one run. The
 	// interpreter keeps no account of its own memory, so this is the nearest thing to one.
 	maxHeapGrowthBytes = 256 << 20
@@ -30,6 +32,8 @@ type watchdog struct {
 	vm *goja.Runtime
 	// baseline is the size of the heap at the run's first check, or 0 before it.
 	baseline uint64
+	// firstCheck is when baseline was measured.
+	firstCheck time.Time
 }
 
 func (w *watchdog) start(ctx context.Context, vm *goja.Runtime) {
@@ -60,7 +64,9 @@ func (w *watchdog) check() {
 	case w.ctx != nil && w.ctx.Err() != nil:
 		w.vm.Interrupt(eval.Stopped(w.ctx))
 	case w.baseline == 0:
-		w.baseline = heapBytes()
+		w.baseline, w.firstCheck = heapBytes(), time.Now()
+	case time.Since(w.firstCheck) > maxRunTime:
+		w.vm.Interrupt(errcode.New(errcode.Interrupted, "a JavaScript function may run for at most %v", maxRunTime))
 	case heapBytes() > w.baseline+maxHeapGrowthBytes:
 		// Garbage does not count.
 		if runtime.GC(); heapBytes() > w.baseline+maxHeapGrowthBytes {
