@@ -108,6 +108,9 @@ func randomCommand(r bsontest.Random) command {
 		return bson.Missing
 	}
 	filter, sort := r.Filter(2), bson.D("_id", bsontest.Pick(r, 1, -1))
+	if r.OneIn(20) {
+		filter = bson.D("$jsonSchema", r.Schema(3))
+	}
 	if r.OneIn(3) {
 		b := bson.NewBuilder(nil)
 		b.AddAll(r.Sort())
@@ -124,7 +127,8 @@ func randomCommand(r bsontest.Random) command {
 	case n < 8:
 		projection := sometimes(2, r.Projection())
 		return command{body: bson.D("find", "c", "filter", filter, "projection", projection, "sort", sort,
-			"skip", sometimes(6, r.IntN(4)), "limit", sometimes(4, 1+r.IntN(5)))}
+			"skip", sometimes(6, r.IntN(4)), "limit", sometimes(4, 1+r.IntN(5)),
+			"collation", sometimes(8, bson.D("locale", "en", "strength", 2)))}
 	case n == 8:
 		return command{body: bson.D("count", "c", "query", filter, "skip", sometimes(4, r.IntN(4)))}
 	case n == 9:

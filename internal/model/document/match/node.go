@@ -190,16 +190,35 @@ func (n *Node) matchInOrder(doc bson.Doc, position *int) (bool, error) {
 }
 
 func compareClauses(a, b *Node) int {
-	return cmp.Or(cmp.Compare(a.Op, b.Op), strings.Compare(a.Path, b.Path))
+	opA, pathA := a.simplified()
+	opB, pathB := b.simplified()
+	return cmp.Or(cmp.Compare(opA, opB), strings.Compare(pathA, pathB))
 }
 
-// matchAlternatives gives a position only for equalities on one path, which MongoDB reads as $in.
+// simplified returns what MongoDB makes of n: $in of one value is an equality, and $or of
+// equalities on one path is $in.
+func (n *Node) simplified() (Op, string) {
+	switch {
+	case n.Op == In && len(n.Values) == 1 && n.Detail == nil:
+		return Eq, n.Path
+	case n.Op == Or:
+		for _, child := range n.Children {
+			if op, _ := child.simplified(); op != Eq && op != Regex || child.Path != n.Children[0].Path {
+				return Or, ""
+			}
+		}
+		return In, n.Children[0].Path
+	}
+	return n.Op, n.Path
+}
+
+// matchAlternatives gives a position only if the alternatives amount to $in.
 func (n *Node) matchAlternatives(doc bson.Doc, position *int) (bool, error) {
-	path := n.Children[0].Path
-	if slices.ContainsFunc(n.Children, func(c *Node) bool { return c.Path != path || c.Op != Eq && c.Op != Regex }) {
+	op, path := n.simplified()
+	if op != In {
 		return n.match(doc, nil)
 	}
-	in := Node{Op: Regex, Path: path, env: n.env, Detail: testFunc(n.MatchesValue)}
+	in := Node{Op: In, Path: path, env: n.env, Detail: testFunc(n.MatchesValue)}
 	return in.match(doc, position)
 }
 

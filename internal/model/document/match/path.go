@@ -86,7 +86,7 @@ func (w walker) array(array bson.Doc, path string) (position int, ok bool, err e
 			inner := noPosition
 			switch {
 			case !more:
-				_, ok, err = w.test(element)
+				inner, ok, err = w.test(element)
 			case element.Type == bson.TypeDoc:
 				inner, ok, err = w.field(element.Doc(), rest)
 			case element.Type == bson.TypeArray:

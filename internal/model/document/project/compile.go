@@ -34,7 +34,7 @@ type compiler struct {
 	find bool
 	// decided is set once a field has shown whether this is an inclusion. A plain _id, $slice,
 	// $elemMatch and $meta fit both kinds.
-	decided                           bool
+	decided                                     bool
 	includesID, hasSlice, hasElemMatch, hasMeta bool
 }
 
@@ -137,6 +137,9 @@ func (c *compiler) positionalField(path []string, v bson.Value) error {
 		return errcode.New(31276, "Cannot specify more than one positional projection per query.")
 	case c.hasElemMatch:
 		return errcode.New(31256, "Cannot specify positional operator and $elemMatch.")
+	}
+	if _, err := match.CompileWith(c.filter.Source, c.env, match.AllowAll&^match.AllowExpr); err != nil {
+		return err
 	}
 	c.positional = strings.Join(path, ".")
 	if err := c.insert(path, node{action: include, positional: true}); err != nil {

@@ -35,6 +35,9 @@ var ownProperties = map[string]string{
 	"Xsp": unicodeSets['s'], "Xps": unicodeSets['s'], "Xwd": unicodeSets['w'],
 }
 
+// propertyCost stands for the hundreds of ranges that a Unicode property may have.
+const propertyCost = 64
+
 var controlCharacters = map[rune]rune{'a': '\a', 'b': '\b', 'e': 0x1B, 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 var (
@@ -143,6 +146,7 @@ func (t *translator) escapedMember() (member, error) {
 		return numberedCharacter(groups, 16)
 	}
 	if groups := t.eatPattern(property); groups != nil {
+		t.cost += propertyCost
 		return propertySet(groups[3]+groups[4], (groups[1] == "P") != (groups[2] == "^"))
 	}
 	switch c := t.next(); {

@@ -22,12 +22,15 @@ import (
 const (
 	// maxPatternBytes is MongoDB's limit.
 	maxPatternBytes = 32764
-	// maxUnwatchedWork is the product of pattern and text lengths past which even a linear
+	// maxLinearCost bounds the memory of a linear program. Backtracking does not write repeats out.
+	maxLinearCost = 1 << 15
+	// maxUnwatchedWork is the product of a pattern's cost and a text's length past which even a linear
 	// match may take long enough that it must watch for the end of its operation.
 	maxUnwatchedWork = 1 << 22
 
 	maxCachedPatterns     = 256
-	maxCachedPatternBytes = 512
+	maxCachedPatternBytes = 1024
+	maxCachedCost         = 2048
 )
 
 // The codes that [Compile] and the matching methods fail with.
@@ -47,7 +50,7 @@ type Regex struct {
 	resumed      func() (*regexp.Regexp, error)
 	backtracking func() (*regexp2.Regexp, error)
 	groups       int
-	size         int
+	cost         int
 }
 
 type cacheKey struct{ pattern, options string }
@@ -67,7 +70,7 @@ func Compile(pattern, options string) (*Regex, error) {
 	}
 	key := cacheKey{strings.Clone(pattern), strings.Clone(options)}
 	r, err := compile(key.pattern, key.options)
-	if err != nil || len(pattern)+len(options) > maxCachedPatternBytes {
+	if err != nil || len(pattern)+len(options) > maxCachedPatternBytes || r.cost > maxCachedCost {
 		return r, err
 	}
 	cache.Lock()
@@ -87,7 +90,7 @@ func compile(pattern, options string) (*Regex, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Regex{finalNewline: t.finalNewline, groups: t.groups, size: len(t.out) + t.repeats}
+	r := &Regex{finalNewline: t.finalNewline, groups: t.groups, cost: t.cost}
 	r.backtracking = sync.OnceValues(func() (*regexp2.Regexp, error) {
 		t, err := translate(pattern, options, forBacktracking)
 		if err != nil {
@@ -95,7 +98,7 @@ func compile(pattern, options string) (*Regex, error) {
 		}
 		return compileBacktracking(string(t.out), firstAttempt)
 	})
-	if !t.backtracks {
+	if !t.backtracks && t.cost <= maxLinearCost {
 		source := string(t.out)
 		if linear, err := regexp.Compile(source); err == nil { // Go refuses very large repeats
 			r.linear = linear
@@ -120,7 +123,7 @@ func (r *Regex) Match(env *eval.Env, s string) (bool, error) {
 	switch {
 	case !r.isLinearFor(s):
 		return backtrack(r, env, func(re *regexp2.Regexp) (bool, error) { return re.MatchString(s) })
-	case len(s)*r.size > maxUnwatchedWork:
+	case len(s)*r.cost > maxUnwatchedWork:
 		text := watchedText{env: env, rest: s}
 		found := r.linear.MatchReader(&text)
 		return found && text.err == nil, text.err
@@ -158,7 +161,7 @@ func (r *Regex) Find(env *eval.Env, s string, from int) ([]int, error) {
 }
 
 func (r *Regex) findLinear(env *eval.Env, re *regexp.Regexp, s string) ([]int, error) {
-	if len(s)*r.size <= maxUnwatchedWork {
+	if len(s)*r.cost <= maxUnwatchedWork {
 		return re.FindStringSubmatchIndex(s), nil
 	}
 	text := watchedText{env: env, rest: s}

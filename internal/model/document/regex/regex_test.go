@@ -115,6 +115,13 @@ func TestRecursionIsRefused(t *testing.T) {
 	}
 }
 
+func TestLargeRepeatsAreNotWrittenOut(t *testing.T) {
+	r := mustCompile(t, "^(?:"+strings.Repeat("ab", 1000)+"){1000}$")
+	if found, err := r.Match(&eval.Env{}, strings.Repeat("ab", 1000)); r.linear != nil || found || err != nil {
+		t.Errorf("linear: %v, found: %v, error: %v", r.linear != nil, found, err)
+	}
+}
+
 func TestCacheIsBounded(t *testing.T) {
 	for i := range 2 * maxCachedPatterns {
 		if pattern := fmt.Sprint("a", i); mustCompile(t, pattern) != mustCompile(t, pattern) {

@@ -2,6 +2,7 @@ package regex
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,17 +45,18 @@ type translator struct {
 	names  map[string]int
 	// highestReference is the greatest group number that the pattern refers to.
 	highestReference int
-	// repeats sums the counts in braces, which Go's engine writes out in full.
-	repeats int
+	// cost estimates the size of Go's program, in which repeats are written out in full.
+	// costBeforeAtom is what it was where the last atom starts.
+	cost, costBeforeAtom int
 
 	backtracks   bool
 	finalNewline bool
 }
 
 type openGroup struct {
-	start      int
-	outer      flags
-	lookbehind bool
+	start, cost int
+	outer       flags
+	lookbehind  bool
 }
 
 func invalid(why string) error {
@@ -146,13 +148,15 @@ func (t *translator) next() rune {
 func (t *translator) emit(s string) { t.out = append(t.out, s...) }
 
 func (t *translator) emitAtom(s string) {
-	t.atom = len(t.out)
+	t.atom, t.costBeforeAtom = len(t.out), t.cost
+	t.cost++
 	t.emit(s)
 }
 
 // emitAssertion writes something that cannot be repeated, in the spelling of the dialect.
 func (t *translator) emitAssertion(linear, backtracking string) {
 	t.atom = -1
+	t.cost++
 	if t.dialect == forLinear {
 		t.emit(linear)
 	} else {
@@ -224,7 +228,7 @@ func (t *translator) countedRepeat(counts []string) error {
 	if max(least, most) > maxRepeat {
 		return invalid("number too big in {} quantifier")
 	}
-	t.repeats += max(least, most)
+	t.cost = min(t.cost+(t.cost-t.costBeforeAtom)*max(least, most), math.MaxInt32)
 	switch {
 	case counts[2] == "":
 		return t.repeat(fmt.Sprintf("{%d}", least), true)
@@ -268,7 +272,7 @@ func (t *translator) openGroup() error {
 	if len(t.open) >= maxGroupDepth {
 		return invalid("parentheses are too deeply nested")
 	}
-	group := openGroup{start: len(t.out), outer: t.flags}
+	group := openGroup{start: len(t.out), cost: t.cost, outer: t.flags}
 	group.lookbehind = len(t.open) > 0 && t.open[len(t.open)-1].lookbehind
 	switch {
 	case t.eat("?#"):
@@ -363,6 +367,7 @@ func (t *translator) closeGroup() error {
 	}
 	group := t.open[len(t.open)-1]
 	t.open, t.flags, t.atom = t.open[:len(t.open)-1], group.outer, group.start
+	t.cost, t.costBeforeAtom = t.cost+1, group.cost
 	t.emit(")")
 	return nil
 }

@@ -51,6 +51,32 @@ func (r Random) Condition(depth int) bson.Value {
 	}))
 }
 
+// Schema returns the operand of $jsonSchema, with schemas nested at most depth deep.
+func (r Random) Schema(depth int) bson.Value {
+	nested := func() bson.Value { return r.Schema(depth - 1) }
+	return bson.Document(r.Object(1+r.IntN(2), func() (string, bson.Value) {
+		switch n := r.IntN(6 + 8*min(depth, 1)); n {
+		case 0:
+			return Pick(r, "minimum", "maximum"), r.Number()
+		case 1:
+			return Pick(r, "min", "max") + Pick(r, "Length", "Items", "Properties"), bson.Int(r.IntN(3))
+		case 2:
+			return "bsonType", bson.String(Pick(r, "object", "array", "number", "string", "null", "int"))
+		case 3:
+			return "enum", bson.ArrayOf(r.Value(1))
+		case 4:
+			return "required", bson.ArrayOf(bson.String(r.Path()))
+		case 5:
+			return Pick(r, "uniqueItems", "additionalProperties", "additionalItems"), bson.Bool(r.OneIn(2))
+		case 6:
+			return Pick(r, "allOf", "anyOf", "oneOf", "items"), r.List(2, nested)
+		case 7, 8:
+			return Pick(r, "not", "items", "additionalItems", "additionalProperties"), nested()
+		}
+		return Pick(r, "properties", "properties", "patternProperties", "dependencies"), bson.Of(bson.D(r.Name(), nested()))
+	}))
+}
+
 // Update returns update operators with their array filters, or now and then a replacement.
 // Nothing in it reads the clock.
 func (r Random) Update() (update bson.Doc, arrayFilters []bson.Doc) {
