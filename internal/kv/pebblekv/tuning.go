@@ -21,10 +21,10 @@ func PebbleBytes(budget int64) int64 { return budget - QueryBytes(budget) - hotB
 
 const (
 	minMemtableBytes = 1 << 20
-	maxMemtableBytes = 64 << 20
+	maxMemtableBytes = 32 << 20
 	bloomBitsPerKey  = 10
 	// Values of this size lie in files of their own, which compactions need not rewrite.
-	separateValueBytes = 4 << 10
+	separateValueBytes = 512
 )
 
 func memtableBytes(budget int64) int64 {
