@@ -31,7 +31,7 @@ func addAndCount(ctx context.Context, settings stele.Options) (count int64, err 
 	if _, err := visits.InsertOne(ctx, bson.M{"page": "/"}); err != nil {
 		return 0, err
 	}
-	return visits.EstimatedDocumentCount(ctx)
+	return visits.CountDocuments(ctx, bson.M{"page": "/"})
 }
 
 func ExampleStart() {

@@ -37,10 +37,10 @@ func step(ctx context.Context, items *mongo.Collection, writer, n int) (err erro
 func stateAfter(steps int) string {
 	state := []int{}
 	for n := range steps {
-		switch {
-		case n%3 == 0:
+		switch n % 3 {
+		case 0:
 			state = append(state, n)
-		case n%3 == 1:
+		case 1:
 			state[len(state)-1] = n
 		default:
 			state = state[len(state)-1:]
