@@ -23,6 +23,7 @@ var oldAnswer = regexp.MustCompile(`(, "(want|code)":.*)?\}$`)
 // recordedFiles says how to put each file's cases to a server.
 var recordedFiles = map[string]func(db database, c bson.Doc) (bson.Value, error){
 	"regex/testdata/patterns.jsonl":      askPattern,
+	"testdata/pipelines.jsonl":           askPipeline,
 	"match/testdata/filters.jsonl":       askFilter,
 	"match/testdata/validators.jsonl":    askValidator,
 	"schema/testdata/schemas.jsonl":      askValidator,

@@ -89,8 +89,8 @@ func compileMeta(spec bson.Doc) (string, error) {
 		switch meta := strings.Clone(v.Text()); meta {
 		case TextScore, GeoDistance, Random:
 			return meta, nil
-		case "searchScore", "searchHighlights", "vectorSearchScore":
-			return "", errcode.New(31218, "$meta sort by %q is not supported", meta)
+		case "searchScore", "vectorSearchScore":
+			return "", errcode.New(errcode.QueryFeatureNotAllowed, "sorting by %s is not supported by Stele", meta)
 		}
 	}
 	return "", errcode.New(31138, "Illegal $meta sort: %v", spec)

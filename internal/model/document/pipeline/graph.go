@@ -126,6 +126,10 @@ func (g *graphSearch) visit(node bson.Doc) error {
 	if id.IsMissing() {
 		return errcode.New(40271, "Documents in the '%s' namespace must contain an _id for de-duplication in $graphLookup", g.joiner.ns)
 	}
+	// A query for null also finds documents that lack the field, but no edge leads to those.
+	if g.edges = appendAtPath(g.edges[:0], bson.Document(node), g.joiner.path); len(g.edges) == 0 {
+		return nil
+	}
 	if !g.isNew(g.visited, id, nil) {
 		return nil
 	}

@@ -70,10 +70,10 @@ func compileShift(f *Function, arg bson.Value) error {
 	fallback, err := reduce.Constant(orNull(args[2]), f.env, errcode.FailedToParse, "the 'default' of $shift")
 	f.start = func(rows *columns) (rowFunc, error) {
 		return func(row int) (bson.Value, error) {
-			if row += by; row < 0 || row >= len(rows.inputs) {
+			if row += by; row < 0 || row >= len(rows.inputs) || rows.inputs[row].IsMissing() {
 				return fallback, nil
 			}
-			return orNull(rows.inputs[row]), nil
+			return rows.inputs[row], nil
 		}, nil
 	}
 	return err
