@@ -4,6 +4,7 @@ package compat
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,8 +67,8 @@ func (r randomPipelines) record() bson.Doc {
 	add("l", r.List(r.IntN(4), func() bson.Value { return bson.Int(r.IntN(6)) }))
 	add("o", bson.D("k", r.IntN(3), "s", r.Text()))
 	for name, v := range r.Doc(2).All() {
-		// Some of mongod's $lookup plans turn these into strings on their way through.
-		if v.Type != bson.TypeSymbol && v.Type != bson.TypeCode {
+		// Some of mongod's $lookup and $group plans turn these into other types on their way through.
+		if !slices.Contains([]bson.Type{bson.TypeSymbol, bson.TypeCode, bson.TypeMinKey, bson.TypeMaxKey}, v.Type) {
 			b.Add(name, v)
 		}
 	}

@@ -62,6 +62,9 @@ func (f *fixture) open() {
 
 func (f *fixture) checkData() {
 	for c := range f.allCollections() {
+		if c.isView() {
+			continue
+		}
 		if report, err := f.op().Check(c.ns); err != nil || len(report.Problems) > 0 {
 			f.t.Errorf("%s is damaged: %v %+v", c.ns, err, report)
 		}

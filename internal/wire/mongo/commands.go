@@ -39,7 +39,7 @@ func dataCommands() []command {
 			"encryptionInformation": isDoc | refused,
 		}, note: "Natural order is `_id` order, except in a capped collection."},
 		{name: "aggregate", run: (*request).aggregate, explain: (*request).explainAggregate, traits: read&^onCollection | writes, fields: fields{
-			"pipeline": isArray | notNull | required, "cursor": isDoc, "explain": option, "allowDiskUse": option, "collation": isDoc,
+			"pipeline": isArray | notNull | required, "cursor": object, "explain": option, "allowDiskUse": option, "collation": isDoc,
 			"hint": hint, "let": isDoc, "bypassDocumentValidation": isFlag, "collectionUUID": isBinary, "encryptionInformation": isDoc | refused,
 		}},
 		{name: "getMore", run: (*request).getMore, traits: transactional | stable | ownsMaxTime, kind: opGetMore, fields: fields{

@@ -221,13 +221,16 @@ func (p *Pipeline) Explain() (ns Namespace, q *Query, stages []bson.Doc, err err
 func CompileUpdate(stages []bson.Doc, env *eval.Env) (func(bson.Doc) (bson.Doc, error), error) {
 	for _, spec := range stages {
 		name, _ := spec.First()
-		if kind, ok := stageKinds[name]; ok && kind.traits&reshapes == 0 && spec.Len() == 1 {
-			return nil, errcode.New(errcode.InvalidOptions, "%s is not allowed to be used within an update", name)
+		if kind, ok := stageKinds[name]; ok && kind.traits&reshapes == 0 && spec.Len() == 1 && name != "$fill" {
+			return nil, errNotInUpdate(name)
 		}
 	}
 	p, err := compiler{Options: &Options{Env: env}}.compileStages(stages)
 	if err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(p.stages, func(s *stage) bool { return s.traits&reshapes == 0 }) {
+		return nil, errNotInUpdate("$fill with a method")
 	}
 	return func(doc bson.Doc) (_ bson.Doc, err error) {
 		for _, s := range p.stages {
@@ -237,4 +240,8 @@ func CompileUpdate(stages []bson.Doc, env *eval.Env) (func(bson.Doc) (bson.Doc, 
 		}
 		return doc, nil
 	}, nil
+}
+
+func errNotInUpdate(stage string) error {
+	return errcode.New(errcode.InvalidOptions, "%s is not allowed to be used within an update", stage)
 }

@@ -80,6 +80,7 @@ func init() {
 
 // refusedStages are those of MongoDB that are not built, with the code that each is refused with.
 var refusedStages = map[string]errcode.Code{
+	"$listClusterCatalog": errcode.NotImplemented,
 	"$listSampledQueries": errcode.NotImplemented,
 	"$listSearchIndexes":  searchNotEnabled,
 	"$querySettings":      errcode.NotImplemented,

@@ -41,6 +41,9 @@ func compileUnwind(c *compiler, s *stage) error {
 	if path.Text() == "" {
 		return errcode.New(28812, "no path specified to $unwind stage")
 	}
+	if strings.Contains(path.Text(), "\x00") {
+		return errcode.New(16419, "the path of $unwind must not hold a null byte")
+	}
 	var prefixed bool
 	if u.path, prefixed = strings.CutPrefix(path.Text(), "$"); !prefixed {
 		return errcode.New(28818, "path option to $unwind stage should be prefixed with a '$': %s", u.path)

@@ -187,11 +187,13 @@ func compileFill(c *compiler, s *stage) error {
 	if err != nil {
 		return err
 	}
-	windows := func(in Stream) Stream { return in }
-	if !methods.IsEmpty() {
-		err = c.setWindowFields(s, partitionBy, sortBy.Doc(), methods)
-		windows = s.open
+	if methods.IsEmpty() {
+		c.each(s, apply)
+		s.traits |= reshapes | streams
+		return nil
 	}
+	err = c.setWindowFields(s, partitionBy, sortBy.Doc(), methods)
+	windows := s.open
 	s.open = func(in Stream) Stream { return &mapped{Stream: windows(in), env: c.Env, apply: apply} }
 	return err
 }

@@ -83,7 +83,7 @@ func compileMerge(c *compiler, s *stage) error {
 	} else if !let.IsMissing() {
 		return errcode.New(51199, "Cannot use 'let' variables with 'whenMatched: %s' mode", m.whenMatched)
 	}
-	s.open = blocking(func(in Stream) (Stream, error) { return &listed{}, Drain(in, m.write) })
+	s.open = blocking(func(in Stream) (Stream, error) { return &listed{}, m.writeAll(in) })
 	return m.findUniqueIndex()
 }
 
@@ -205,6 +205,19 @@ func (m *merge) filter(doc bson.Doc) (bson.Doc, error) {
 		b.Add(path, v)
 	}
 	return b.Doc(), nil
+}
+
+// writeAll goes on past a document that the target refuses, as an unordered batch of writes does.
+func (m *merge) writeAll(in Stream) error {
+	var refused error
+	err := Drain(in, func(doc bson.Doc) error {
+		err := m.write(doc)
+		if code := errcode.Of(err); code == errcode.DuplicateKey || code == errcode.DocumentValidationFailure {
+			refused, err = cmp.Or(refused, err), nil
+		}
+		return err
+	})
+	return cmp.Or(refused, err)
 }
 
 func (m *merge) write(doc bson.Doc) error {

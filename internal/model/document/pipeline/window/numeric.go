@@ -168,6 +168,9 @@ func (d *deviation) result(frame) (bson.Value, error) {
 	if n <= 0 || d.notFinite > 0 {
 		return bson.Null, nil
 	}
+	if d.count == 1 {
+		return bson.Int32(0), nil
+	}
 	return bson.Double(math.Sqrt(max(0, d.squares.Value().AsDouble()) / float64(n))), nil
 }
 
@@ -211,7 +214,11 @@ func (c *covariance) leave(row int) {
 
 func (c *covariance) change(x, y bson.Value, by int) {
 	if !number.IsFinite(x) || !number.IsFinite(y) {
-		c.products.change(multiply(x, y), by)
+		for _, v := range []bson.Value{x, y} {
+			if !number.IsFinite(v) {
+				c.products.change(v, by)
+			}
+		}
 		return
 	}
 	// The product takes one mean with the pair and the other without it.
@@ -231,15 +238,19 @@ func (c *covariance) change(x, y bson.Value, by int) {
 }
 
 func (c *covariance) result(frame) (bson.Value, error) {
-	n := c.products.count
+	n := c.x.count // pairs that are not finite spoil a result, but do not count
 	if c.sample {
 		n--
 	}
 	if n <= 0 {
 		return bson.Null, nil
 	}
-	if c.products.count == 1 && c.x.count == 1 {
+	if c.x.count == 1 {
 		return bson.Double(0), nil
 	}
-	return number.Divide(c.products.value(), bson.Int(n)), nil
+	v := number.Divide(c.products.value(), bson.Int(n))
+	if v.Type == bson.TypeDecimal && number.IsFinite(v) && v.Truthy() {
+		v = number.FromDecimal(number.Trim(number.ToDecimal(v), math.MaxInt16))
+	}
+	return v, nil
 }

@@ -81,6 +81,8 @@ func Compile(spec bson.Value, sortBy *order.Sort, env *eval.Env) (*Function, err
 	var arg, window bson.Value
 	for name, v := range spec.Doc().All() {
 		switch _, known := kinds[name]; {
+		case kinds[f.name].noWindow != 0:
+			return nil, errcode.New(kinds[f.name].noWindow, "%s takes no other field, but found %s", f.name, name)
 		case name == "window":
 			window = v
 		case !known:
