@@ -16,18 +16,17 @@ const aggregateCursorName = "$cmd.aggregate"
 // stageRules holds what a stage forbids of the command around it.
 var stageRules = map[string]struct {
 	writes, unstable, noTransaction bool
-	// levels are the read concerns that it takes beside local, or nil if it takes all.
+	// levels are the read concerns that it takes, or nil if it takes all.
 	levels []string
 }{
-	"$out":               {writes: true, noTransaction: true, levels: []string{"available", "majority", "snapshot"}},
-	"$merge":             {writes: true, noTransaction: true, levels: []string{"available", "majority", "snapshot"}},
+	"$out":               {writes: true, noTransaction: true, levels: []string{"local", "available", "majority", "snapshot"}},
+	"$merge":             {writes: true, noTransaction: true, levels: []string{"local", "available", "majority", "snapshot"}},
 	"$changeStream":      {noTransaction: true, levels: []string{"majority"}},
 	"$collStats":         {noTransaction: true},
 	"$indexStats":        {noTransaction: true, unstable: true},
 	"$listSessions":      {noTransaction: true, unstable: true},
-	"$currentOp":         {noTransaction: true, unstable: true, levels: []string{}},
-	"$listLocalSessions": {noTransaction: true, unstable: true, levels: []string{}},
-	"$planCacheStats":    {noTransaction: true, unstable: true, levels: []string{}},
+	"$currentOp":         {noTransaction: true, unstable: true, levels: []string{"local"}},
+	"$listLocalSessions": {noTransaction: true, unstable: true, levels: []string{"local"}},
 	"$search":            {unstable: true},
 }
 
@@ -72,7 +71,7 @@ func (r *request) checkStage(name string, spec bson.Value) error {
 		return errcode.New(errcode.APIStrictError, "%s is not allowed with 'apiStrict: true' in API Version 1", name)
 	case rules.noTransaction && r.session.inTransaction:
 		return errcode.New(errcode.OperationNotSupportedInTransaction, "%s cannot be used in a multi-document transaction", name)
-	case rules.levels != nil && level != "" && level != "local" && !slices.Contains(rules.levels, level):
+	case rules.levels != nil && level != "" && !slices.Contains(rules.levels, level):
 		return errcode.New(errcode.InvalidOptions, "%s cannot run with a readConcern level of '%s'", name, level)
 	}
 	return nil

@@ -27,7 +27,7 @@ var optionTypes = map[string]bson.Type{
 // ParseOptions checks a $changeStream stage on a collection or, if that is empty, a database.
 func ParseOptions(db, collection string, stage bson.Value) (*Options, error) {
 	if stage.Type != bson.TypeDoc {
-		return nil, errcode.New(50808, "$changeStream stage expects a document as argument")
+		return nil, errcode.New(6188500, "$changeStream stage expects a document as argument")
 	}
 	o := &Options{DB: db, Collection: collection, after: "default", before: "off"}
 	starts := 0
