@@ -67,13 +67,15 @@ func compileUnset(c *compiler, s *stage) error {
 	if len(names) == 0 {
 		return errcode.New(31119, "$unset specification must name at least one field")
 	}
-	b := bson.NewBuilder(nil)
 	for _, name := range names {
 		if !isString(name) {
 			return errcode.New(31120, "$unset specification must hold only strings")
 		}
+	}
+	b := bson.NewBuilder(nil)
+	for _, name := range names {
 		if strings.Contains(name.Text(), "\x00") {
-			return errcode.New(9534700, "$unset cannot name a field that holds a null byte")
+			return errcode.New(9527900, "$unset cannot name a field that holds a null byte")
 		}
 		b.Add(name.Text(), bson.Bool(false))
 	}

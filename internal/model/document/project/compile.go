@@ -138,7 +138,8 @@ func (c *compiler) positionalField(path []string, v bson.Value) error {
 	case c.hasElemMatch:
 		return errcode.New(31256, "Cannot specify positional operator and $elemMatch.")
 	}
-	if _, err := match.CompileWith(c.filter.Source, c.env, match.AllowAll&^match.AllowExpr); err != nil {
+	// Beside a positional projection MongoDB takes no $expr, $text or the like in the filter.
+	if _, err := match.CompileWith(c.filter.Source, c.env, 0); err != nil {
 		return err
 	}
 	c.positional = strings.Join(path, ".")

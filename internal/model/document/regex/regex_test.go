@@ -124,7 +124,8 @@ func TestLargeRepeatsAreNotWrittenOut(t *testing.T) {
 
 func TestCacheIsBounded(t *testing.T) {
 	for i := range 2 * maxCachedPatterns {
-		if pattern := fmt.Sprint("a", i); mustCompile(t, pattern) != mustCompile(t, pattern) {
+		pattern := fmt.Sprint("a", i)
+		if first := mustCompile(t, pattern); mustCompile(t, pattern) != first {
 			t.Fatalf("%s was compiled twice", pattern)
 		}
 	}
