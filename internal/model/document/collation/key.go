@@ -104,8 +104,8 @@ func (w *worker) appendKey(dst []byte, s string) []byte {
 			dst = append(dst, weight)
 		}
 	}
-	if w.strength >= punctuation && w.alternate == "shifted" {
-		dst = w.appendShifted(append(dst, 0), s)
+	if w.strength >= punctuation && (w.alternate == "shifted" || w.locale == "ja") {
+		dst = w.appendFourthLevel(append(dst, 0), s)
 	}
 	if w.strength == identical {
 		dst = norm.NFD.AppendString(append(dst, 0, 0), s)
@@ -184,14 +184,16 @@ func (w *worker) isShifted(r rune) bool {
 	return w.alternate == "shifted" && (unicode.IsSpace(r) || w.maxVariable == "punct" && unicode.IsPunct(r))
 }
 
-// appendShifted appends the fourth level, at which shifted characters sort before all others.
-func (w *worker) appendShifted(dst []byte, s string) []byte {
+// appendFourthLevel puts shifted characters before all others, and in Japanese hiragana before katakana.
+func (w *worker) appendFourthLevel(dst []byte, s string) []byte {
 	for _, r := range s {
 		switch {
 		case w.isShifted(r):
 			w.text = utf8.AppendRune(w.text[:0], r)
 			letters, _, _ := w.levels(w.text)
 			dst = append(dst, letters...)
+		case w.locale == "ja" && unicode.Is(unicode.Hiragana, r):
+			dst = append(dst, 0xFE)
 		case !unicode.In(r, unicode.Mn, unicode.Cc, unicode.Cf) && (!w.numericOrdering || !unicode.IsDigit(r)):
 			dst = append(dst, 0xFF)
 		}

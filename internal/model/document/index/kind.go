@@ -85,10 +85,10 @@ func parseField(path string, v bson.Value) (Field, error) {
 		if field.Kind == "columnstore" && isWildcardPath(path) {
 			return field, errcode.Unsupported("the columnstore index")
 		}
-		if field.Kind == Wildcard {
+		if field.Kind == Wildcard && !isWildcardPath(path) {
 			return field, errcode.New(7246202, "a wildcard index is written {'$**': 1}, not with the word 'wildcard'")
 		}
-		if _, known := kinds[field.Kind]; !known || field.Kind == Ordered {
+		if _, known := kinds[field.Kind]; !known || field.Kind == Ordered || field.Kind == Wildcard {
 			return field, cannotCreate("Unknown index plugin '%s'", field.Kind)
 		}
 	case !v.IsNumber() || v.IsNaN() || v.AsDouble() == 0:

@@ -146,7 +146,8 @@ func (p *planner) indexCandidate(a *access) candidate {
 		case order.split > 0:
 			return p.fetchFrom(x, x.newMerge(x.orderedScans(nil, a, order)), a)
 		case a.index == x.collection.primary():
-			return &documentScan{walker: x.newWalker(a, order.reverse), access: a, tests: p.filter.nodes}
+			// A key and its document are read together here, so what the bounds settle needs no test.
+			return &documentScan{walker: x.newWalker(a, order.reverse), access: a, tests: unsettled(p.filter.nodes, a)}
 		}
 		return p.readIndex(x, x.scanIndex(a, order.reverse))
 	}

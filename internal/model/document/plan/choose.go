@@ -1,14 +1,11 @@
 package plan
 
 import (
-	"encoding/binary"
 	"errors"
-	"hash/maphash"
 	"slices"
 	"sync"
 
 	"github.com/steledb/stele/internal/model/document/index"
-	"github.com/steledb/stele/internal/model/document/match"
 )
 
 const (
@@ -69,31 +66,6 @@ func (c *Cache) Clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.choices = nil
-}
-
-var shapeSeed = maphash.MakeSeed()
-
-// shape hashes what the query asks, leaving out the values that it asks about.
-func (p *planner) shape() uint64 {
-	var room [128]byte
-	_, partial := p.query.neededPaths()
-	text := appendShape(room[:0], p.filter.nodes)
-	for _, flag := range []bool{partial, p.query.Limit > 0, p.query.Collation != nil} {
-		if flag {
-			text = append(text, 1)
-		}
-		text = append(text, 0)
-	}
-	return maphash.Bytes(shapeSeed, append(text, p.sortPattern()...))
-}
-
-func appendShape(dst []byte, nodes []*match.Node) []byte {
-	dst = binary.AppendUvarint(dst, uint64(len(nodes)))
-	for _, n := range nodes {
-		dst = append(append(append(dst, byte(n.Op)), n.Path...), 0)
-		dst = appendShape(dst, n.Children)
-	}
-	return dst
 }
 
 // recall returns the candidate that won the last trial of this shape, if it is among the list.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -220,9 +221,9 @@ func (p *Plan) describe(root stage, skipped, returned int64) *description {
 func (p *Plan) Explain(verbosity string) (queryPlanner, executionStats bson.Doc) {
 	winner := p.describe(p.root, p.skipped, p.returned)
 	trials := p.trials
-	if trials == nil && len(p.candidates) > 1 && p.shape != 0 {
+	if trials == nil && len(p.candidates) > 1 && p.cacheKey != 0 {
 		// The choice came from the cache. Its rivals are shown untried.
-		chosen, _, _ := p.planner.recall(p.shape, p.candidates)
+		chosen, _, _ := p.planner.recall(p.cacheKey, p.candidates)
 		trials = []*trial{{root: p.root, rows: p.returned}}
 		for _, c := range p.candidates {
 			if c.label != chosen.label || chosen.access == nil && c.access != nil {
@@ -242,7 +243,9 @@ func (p *Plan) Explain(verbosity string) (queryPlanner, executionStats bson.Doc)
 	if c := p.execution.collection; c != nil {
 		b.Add("namespace", bson.String(c.Namespace))
 	}
+	shape := fmt.Sprintf("%08X", uint32(p.planner.shape()))
 	addPairs(&b, "parsedQuery", showAll(p.planner.filter.nodes), "collation", p.query.Collation.Spec(), "indexFilterSet", false,
+		"queryHash", shape, "planCacheShapeHash", shape,
 		"winningPlan", winner.render(false), "rejectedPlans", bson.ArrayOf(rejected...))
 	if verbosity == "queryPlanner" {
 		return b.Doc(), nil

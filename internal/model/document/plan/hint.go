@@ -30,8 +30,10 @@ func (p *planner) readHint() (natural int, err error) {
 			hint = bson.Missing
 		}
 	}
-	switch {
-	case hint.IsMissing() && (!q.Min.IsEmpty() || !q.Max.IsEmpty()):
+	switch ranged := !q.Min.IsEmpty() || !q.Max.IsEmpty(); {
+	case ranged && q.Tailable:
+		return 0, errcode.Unsupported("min or max on a tailable cursor")
+	case ranged && hint.IsMissing():
 		return 0, errcode.New(51173, "min and max need a hint that says which index to use")
 	case hint.IsMissing() && q.Tailable:
 		return 1, nil

@@ -133,7 +133,7 @@ type Plan struct {
 
 	candidates []candidate
 	trials     []*trial // the winner first; nil if there was no race
-	shape      uint64
+	cacheKey   uint64
 	// patience, unless it is 0, is the work after which a cached choice has done badly.
 	patience int64
 
@@ -171,8 +171,8 @@ func New(r kv.Reader, c *Collection, q Query, env *eval.Env) (*Plan, error) {
 		p.start(first)
 		return p, nil
 	}
-	p.shape = p.planner.shape()
-	if chosen, work, ok := p.planner.recall(p.shape, p.candidates); ok {
+	p.cacheKey = p.planner.cacheKey()
+	if chosen, work, ok := p.planner.recall(p.cacheKey, p.candidates); ok {
 		p.patience = max(replanRatio*work, firstTrialBudget)
 		p.execution.budget = p.patience
 		p.start(chosen)
@@ -187,7 +187,7 @@ func New(r kv.Reader, c *Collection, q Query, env *eval.Env) (*Plan, error) {
 func (p *Plan) choose() (err error) {
 	p.execution.close()
 	p.execution.budget, p.execution.indexNames, p.patience = 0, nil, 0
-	if p.trials, err = p.planner.race(p.shape, p.candidates); err == nil {
+	if p.trials, err = p.planner.race(p.cacheKey, p.candidates); err == nil {
 		p.start(p.trials[0].candidate)
 	}
 	return err
@@ -215,7 +215,7 @@ func (p *Plan) Run(yield func(*Row) bool) (done bool, err error) {
 		}
 	}
 	if p.patience > 0 && p.execution.work > p.patience && p.skipped+p.returned < trialRows {
-		p.execution.collection.Cache.forget(p.shape)
+		p.execution.collection.Cache.forget(p.cacheKey)
 		p.patience = 0
 	}
 	p.elapsed += time.Since(start)

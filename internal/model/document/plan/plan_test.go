@@ -159,3 +159,18 @@ func BenchmarkFind(b *testing.B) {
 		})
 	}
 }
+
+func TestShapeLeavesOutValuesAndTheOrderOfClauses(t *testing.T) {
+	f := newFixture(t)
+	shape := func(find string) uint64 { return must(f.plan(bson.MustJSON(find))).planner.shape() }
+	base := shape(`{"filter": {"a": 1, "b": {"$gt": 2}}}`)
+	for find, same := range map[string]bool{
+		`{"filter": {"b": {"$gt": "x"}, "a": null}}`:              true,
+		`{"filter": {"b": 1, "a": {"$gt": 2}}}`:                   false,
+		`{"filter": {"a": 1, "b": {"$gt": 2}}, "sort": {"a": 1}}`: false,
+	} {
+		if (shape(find) == base) != same {
+			t.Errorf("%s: want the same shape to be %t", find, same)
+		}
+	}
+}

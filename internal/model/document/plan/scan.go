@@ -71,20 +71,25 @@ func (s *documentScan) describe() *description {
 	}
 	keys := s.describeKeys(s.access)
 	keys.returned = s.examined
-	if s.lookups && s.access.isSingle() && len(unsettled(s.tests, s.access)) == 0 {
+	if s.lookups && s.access.isSingle() && len(s.tests) == 0 {
 		keys.name, keys.docs = "EXPRESS_IXSCAN", s.examined
 		keys.counts = append(keys.counts, "docsExamined", s.examined)
 		return keys
 	}
 	return &description{
-		name: "FETCH", tests: unsettled(s.tests, s.access), returned: s.returned, docs: s.examined,
+		name: "FETCH", tests: s.tests, returned: s.returned, docs: s.examined,
 		counts: []any{"docsExamined", s.examined}, inputs: []*description{keys},
 	}
 }
 
 // unsettled returns the tests that the bounds of an access do not already decide.
-func unsettled(tests []*match.Node, a *access) []*match.Node {
-	return slices.DeleteFunc(slices.Clone(tests), func(n *match.Node) bool { return slices.Contains(a.settled, n) })
+func unsettled(tests []*match.Node, a *access) (left []*match.Node) {
+	for _, n := range tests {
+		if !slices.Contains(a.settled, n) {
+			left = append(left, n)
+		}
+	}
+	return left
 }
 
 // indexScan yields the records that an index has within some bounds, each once.
