@@ -70,6 +70,8 @@ func (c *compiler) compile(spec bson.Value) (Expr, error) {
 	switch {
 	case spec.Type == bson.TypeString && strings.HasPrefix(spec.Text(), "$"):
 		return c.path(spec.Text())
+	case spec.Type == bson.TypeString && len(spec.Text()) >= maxStringBytes:
+		return nil, errcode.New(16493, "a string in an expression must be shorter than %d bytes", maxStringBytes)
 	case spec.Type == bson.TypeArray:
 		return variadic(makeArray)(c, "array", spec)
 	case spec.Type != bson.TypeDoc:

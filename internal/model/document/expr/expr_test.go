@@ -159,6 +159,12 @@ func TestGrowthIsBounded(t *testing.T) {
 	}
 }
 
+func TestLiteralStringsAreBounded(t *testing.T) {
+	if _, err := Compile(bson.String(strings.Repeat("x", maxStringBytes)), &eval.Env{}); errcode.Of(err) != 16493 {
+		t.Errorf("got %v, want code 16493", err)
+	}
+}
+
 func TestLoopsStopWithTheirOperation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	e := mustCompile(t, `{"$map": {"input": {"$range": [0, 1000]}, "in": 1}}`, &eval.Env{Context: ctx})
