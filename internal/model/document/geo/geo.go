@@ -1,7 +1,7 @@
 // Package geo is MongoDB's geometry: GeoJSON on the sphere, and coordinate pairs on the plane.
 //   - An edge on the sphere is the shorter arc of a great circle, and a ring encloses the smaller
 //     of its two sides, unless a query's coordinate system says that winding decides.
-//   - A shape includes its boundary. Two polygons intersect only if they share some area.
+//   - A shape on the sphere includes its boundary, but two polygons intersect only if they share area.
 //   - A [Grid] divides either surface into nested cells. If a geometry passes a [Region], one of
 //     its cells lies within, or contains, one of the region's.
 //   - Only a Grid is safe for concurrent use.

@@ -247,15 +247,15 @@ func (r *Region) withinOutline(v bson.Value) error {
 	return err
 }
 
-// encloses reports whether p is on an outline, or a ray from it crosses an odd number of edges.
+// encloses reports whether a ray from p to the right meets an odd number of edges. As in MongoDB,
+// vertices and level or upright edges are inside, and a slanted edge only if the inside is to its left.
 func encloses(vertices []r2.Point, p r2.Point) (inside bool) {
 	a := vertices[len(vertices)-1]
 	for _, b := range vertices {
-		side := float64((b.X-a.X)*(p.Y-a.Y)) - float64((b.Y-a.Y)*(p.X-a.X))
-		if side == 0 && r2.RectFromPoints(a, b).ContainsPoint(p) {
+		if p == b || (a.X == b.X || a.Y == b.Y) && r2.RectFromPoints(a, b).ContainsPoint(p) {
 			return true
 		}
-		if (a.Y > p.Y) != (b.Y > p.Y) && (side > 0) == (b.Y > a.Y) {
+		if (a.Y < p.Y) != (b.Y < p.Y) && p.X <= (p.Y-a.Y)*(b.X-a.X)/(b.Y-a.Y)+a.X {
 			inside = !inside
 		}
 		a = b
