@@ -44,7 +44,26 @@ type Geometry struct {
 // Parse replaces g with a stored value: a GeoJSON object, or a coordinate pair that may be
 // followed by anything.
 func (g *Geometry) Parse(v bson.Value) error {
-	g.reset()
+	if err := g.read(v); err != nil {
+		return err
+	}
+	return g.Check()
+}
+
+// Check finds rings that cross or nest wrongly. That costs more than reading them, so it is
+// left out where it cannot change an answer.
+func (g *Geometry) Check() error {
+	for _, p := range g.polygons {
+		if err := p.check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read is Parse without Check.
+func (g *Geometry) read(v bson.Value) error {
+	*g = Geometry{points: g.points[:0]}
 	if !v.IsContainer() {
 		return invalid("a geometry must be an array or an object, not %s", v)
 	}
@@ -57,8 +76,6 @@ func (g *Geometry) Parse(v bson.Value) error {
 	}
 	return err
 }
-
-func (g *Geometry) reset() { *g = Geometry{points: g.points[:0]} }
 
 func (g *Geometry) setPair(pair r2.Point) {
 	if g.pair, g.isPoint = pair, true; isLngLat(pair) {
@@ -75,21 +92,26 @@ func (g *Geometry) distance(p s2.Point) s1.Angle {
 		least = min(least, p.Distance(q))
 	}
 	for _, line := range g.lines {
-		for i := 1; i < len(line); i++ {
-			least = min(least, s2.DistanceFromSegment(p, line[i-1], line[i]))
-		}
+		least = min(least, distanceToPath(p, line[0], line[1:]))
 	}
 	for _, polygon := range g.polygons {
-		if polygon.ContainsPoint(p) {
+		distance, inside := polygon.nearest(p)
+		if inside {
 			return 0
 		}
-		for _, ring := range polygon.Loops() {
-			for i := range ring.NumVertices() {
-				least = min(least, s2.DistanceFromSegment(p, ring.Vertex(i), ring.Vertex(i+1)))
-			}
-		}
+		least = min(least, distance)
 	}
 	return least
+}
+
+// distanceToPath returns how far p is from the edges that lead from start through the vertices.
+func distanceToPath(p, start s2.Point, vertices []s2.Point) s1.Angle {
+	least := s1.InfChordAngle()
+	for _, end := range vertices {
+		least, _ = s2.UpdateMinDistance(p, start, end, least)
+		start = end
+	}
+	return least.Angle()
 }
 
 func invalid(format string, args ...any) error {

@@ -172,7 +172,11 @@ func FuzzRegion(f *testing.F) {
 			passes, _ := r.Test(v)
 			for _, grid := range []Grid{Sphere{}, plane} {
 				var cells []Cell
-				if grid.Locate(v, &g, func(bson.Value) { cells = grid.AppendCells(cells, &g) }) != nil || !passes || !grid.Serves(r) {
+				collect := func(bson.Value) error {
+					cells = grid.AppendCells(cells, &g)
+					return nil
+				}
+				if !passes || !grid.Serves(r) || grid.Locate(v, &g, collect) != nil {
 					continue
 				}
 				if !slices.ContainsFunc(grid.Cover(r), func(c Cell) bool { return slices.ContainsFunc(cells, c.Intersects) }) {

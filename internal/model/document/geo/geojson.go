@@ -181,9 +181,6 @@ func (g *Geometry) addRings(coordinates bson.Value, strict bool) error {
 	if err != nil {
 		return err
 	}
-	p, err := newPolygon(rings)
-	if err == nil {
-		g.polygons = append(g.polygons, p)
-	}
-	return err
+	g.polygons = append(g.polygons, newPolygon(rings))
+	return nil
 }

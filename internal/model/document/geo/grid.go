@@ -1,8 +1,6 @@
 package geo
 
 import (
-	"slices"
-
 	"github.com/golang/geo/s1"
 	"github.com/golang/geo/s2"
 
@@ -28,8 +26,9 @@ type Grid interface {
 	// PointLevel is the level of the cells that index points.
 	PointLevel() int
 	// Locate parses each geometry that an index finds in the value of a field into g, and visits
-	// the value that it came from. It fails if the index must refuse the document.
-	Locate(v bson.Value, g *Geometry, visit func(bson.Value)) error
+	// the value that it came from. It fails if the index must refuse the document, but leaves
+	// [Geometry.Check] to the caller.
+	Locate(v bson.Value, g *Geometry, visit func(bson.Value) error) error
 	// AppendCells appends the cells that index a geometry which Locate found.
 	AppendCells(dst []Cell, g *Geometry) []Cell
 	// Serves reports whether the grid can find what passes a region.
@@ -55,8 +54,8 @@ func (Sphere) Roots() []Cell { return faces }
 func (Sphere) PointLevel() int { return s2.MaxLevel }
 
 // Locate implements [Grid]. The value must be one geometry.
-func (Sphere) Locate(v bson.Value, g *Geometry, visit func(bson.Value)) error {
-	if err := g.Parse(v); err != nil {
+func (Sphere) Locate(v bson.Value, g *Geometry, visit func(bson.Value) error) error {
+	if err := g.read(v); err != nil {
 		return err
 	}
 	if !g.isOnSphere() {
@@ -65,8 +64,7 @@ func (Sphere) Locate(v bson.Value, g *Geometry, visit func(bson.Value)) error {
 	if err := checkTail(v); err != nil {
 		return err
 	}
-	visit(v)
-	return nil
+	return visit(v)
 }
 
 // checkTail refuses a pair that goes on with another geometry. A filter would take that for an
@@ -90,7 +88,7 @@ func (Sphere) AppendCells(dst []Cell, g *Geometry) []Cell {
 	}
 	coverer := s2.RegionCoverer{MaxLevel: finestShapeLevel, MaxCells: storedCells}
 	for _, line := range g.lines {
-		dst = append(dst, coverer.Covering(footprint{&Geometry{lines: []s2.Polyline{line}}})...)
+		dst = append(dst, coverer.Covering(&footprint{Geometry: &Geometry{lines: []s2.Polyline{line}}})...)
 	}
 	for _, p := range g.polygons {
 		dst = append(dst, coverer.Covering(p.Polygon)...)
@@ -104,7 +102,7 @@ func (Sphere) Serves(r *Region) bool { return r.sphere != nil }
 // Cover implements [Grid].
 func (Sphere) Cover(r *Region) []Cell {
 	coverer := s2.RegionCoverer{MaxLevel: s2.MaxLevel, MaxCells: queryCells}
-	if f, ok := r.sphere.(footprint); ok && f.isPoint {
+	if f, ok := r.sphere.(*footprint); ok && f.isPoint {
 		return s2.CapFromCenterAngle(f.points[0], margin).CellUnionBound()
 	}
 	return coverer.Covering(r.sphere)
@@ -123,35 +121,4 @@ func (Sphere) Reach(n *Near, c Cell) (least, most float64) {
 		nearest = s2.CellFromCellID(c).Distance(n.center).Angle()*(1-1e-7) - tolerance
 	}
 	return n.measure(max(nearest, 0)), n.measure(middle + radius)
-}
-
-// footprint is a geometry as an [s2.Region] that takes in all that touches its points and lines.
-type footprint struct{ *Geometry }
-
-func (f footprint) RectBound() s2.Rect {
-	bound := s2.EmptyRect()
-	for _, p := range f.points {
-		bound = bound.AddPoint(s2.LatLngFromPoint(p))
-	}
-	for _, line := range f.lines {
-		bound = bound.Union(line.RectBound())
-	}
-	for _, p := range f.polygons {
-		bound = bound.Union(p.RectBound())
-	}
-	return bound
-}
-
-func (f footprint) CapBound() s2.Cap       { return f.RectBound().CapBound().Expanded(margin) }
-func (f footprint) CellUnionBound() []Cell { return f.CapBound().CellUnionBound() }
-
-func (f footprint) ContainsPoint(p s2.Point) bool { return f.distance(p) == 0 }
-
-func (f footprint) ContainsCell(c s2.Cell) bool {
-	return slices.ContainsFunc(f.polygons, func(p *polygon) bool { return p.ContainsCell(c) })
-}
-
-func (f footprint) IntersectsCell(c s2.Cell) bool {
-	return slices.ContainsFunc(f.polygons, func(p *polygon) bool { return p.IntersectsCell(c) }) ||
-		len(f.points)+len(f.lines) > 0 && f.strokeEdges().touchCell(c)
 }

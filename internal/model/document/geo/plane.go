@@ -37,7 +37,7 @@ func (Plane) Roots() []Cell { return []Cell{s2.CellIDFromFace(0)} }
 func (p Plane) PointLevel() int { return p.level }
 
 // Locate implements [Grid]. It finds a pair or a list of pairs, and ignores a scalar.
-func (p Plane) Locate(v bson.Value, g *Geometry, visit func(bson.Value)) error {
+func (p Plane) Locate(v bson.Value, g *Geometry, visit func(bson.Value) error) error {
 	if !v.IsContainer() {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (p Plane) Locate(v bson.Value, g *Geometry, visit func(bson.Value)) error {
 	return nil
 }
 
-func (p Plane) locatePair(v bson.Value, g *Geometry, visit func(bson.Value)) error {
+func (p Plane) locatePair(v bson.Value, g *Geometry, visit func(bson.Value) error) error {
 	fields := v.Doc().Fields()
 	_, x := fields.Next()
 	switch _, y := fields.Next(); {
@@ -71,8 +71,7 @@ func (p Plane) locatePair(v bson.Value, g *Geometry, visit func(bson.Value)) err
 	if err := checkTail(v); err != nil {
 		return err
 	}
-	visit(v)
-	return nil
+	return visit(v)
 }
 
 func (p Plane) holds(pair r2.Point) bool {
@@ -87,11 +86,16 @@ func (p Plane) step(coordinate float64) uint32 {
 
 // cellAt returns the cell of a level that holds the finest column x and row y.
 func cellAt(x, y uint32, level int) Cell {
-	var position uint64
-	for bit := range s2.MaxLevel {
-		position |= uint64(x>>bit&1)<<(2*bit+1) | uint64(y>>bit&1)<<(2*bit)
+	return Cell(spread(x)<<2 | spread(y)<<1 | 1).Parent(level)
+}
+
+// spread moves each bit of x to twice its position.
+func spread(x uint32) uint64 {
+	bits := uint64(x)
+	for i, mask := range [...]uint64{0x0000FFFF0000FFFF, 0x00FF00FF00FF00FF, 0x0F0F0F0F0F0F0F0F, 0x3333333333333333, 0x5555555555555555} {
+		bits = (bits | bits<<(16>>i)) & mask
 	}
-	return Cell(position<<1 | 1).Parent(level)
+	return bits
 }
 
 // square returns the coordinates within a cell, and a little more for rounding.

@@ -7,8 +7,14 @@ import (
 	"github.com/golang/geo/s2"
 )
 
-// maxRings bounds the rings of one polygon, since nesting them compares each with every other.
-const maxRings = 10_000
+const (
+	// maxRings bounds the rings of one polygon, since nesting them compares each with every other.
+	maxRings = 10_000
+	// A polygon's edges are indexed after maxWalks points have been tested against it, or to look
+	// for crossings among more than maxWalkedEdges.
+	maxWalks       = 8
+	maxWalkedEdges = 256
+)
 
 // edges finds what comes close to the edges of some shapes. A point is an edge of no length.
 type edges struct {
@@ -30,11 +36,6 @@ func (e *edges) touchPoint(p s2.Point) bool {
 	return e.query.IsDistanceLess(s2.NewMinDistanceToPointTarget(p), touching)
 }
 
-// touchCell allows twice the tolerance, so that rounding never loses a cell.
-func (e *edges) touchCell(c s2.Cell) bool {
-	return e.query.IsDistanceLess(s2.NewMinDistanceToCellTarget(c), touching.Add(touching))
-}
-
 func (e *edges) touchLine(line s2.Polyline) bool {
 	for i := range line.NumEdges() {
 		if e.query.IsDistanceLess(s2.NewMinDistanceToEdgeTarget(line.Edge(i)), touching) {
@@ -44,35 +45,43 @@ func (e *edges) touchLine(line s2.Polyline) bool {
 	return false
 }
 
-// polygon is an outer ring and its holes, which are known to be valid.
+// polygon is an outer ring and its holes.
 type polygon struct {
 	*s2.Polygon
+	outer *s2.Loop
 	// bound reaches a margin beyond it.
-	bound     s2.Cap
+	bound s2.Cap
+
+	// Indexing the edges costs as much as walking them many times, and most polygons are stored
+	// ones, which are asked one question. So walks counts the walks, and the rest wait to be needed.
+	walks     int
 	boundary  *edges
 	crossings *s2.CrossingEdgeQuery
 }
 
-// newPolygon makes the checks that s2 leaves out: it takes rings that cross, in any order.
-func newPolygon(rings []*s2.Loop) (*polygon, error) {
-	if err := checkVertices(rings); err != nil {
-		return nil, err
+func newPolygon(rings []*s2.Loop) *polygon {
+	p := &polygon{outer: rings[0]}
+	p.Polygon = s2.PolygonFromLoops(rings)
+	p.bound = p.CapBound().Expanded(margin)
+	return p
+}
+
+// check makes the tests that s2 leaves out: it takes rings that cross, in any order.
+func (p *polygon) check() error {
+	if err := checkVertices(p.Loops()); err != nil {
+		return err
 	}
-	outer := rings[0]
-	p := &polygon{Polygon: s2.PolygonFromLoops(rings)}
-	p.bound, p.boundary = p.CapBound().Expanded(margin), newEdges(p.Polygon)
-	p.crossings = s2.NewCrossingEdgeQuery(p.boundary.index)
 	for i, ring := range p.Loops() {
-		if (i == 0) != (ring == outer) || (i > 0) != ring.IsHole() {
-			return nil, invalid("each ring after the first must be a hole within it, and within no other hole")
+		if (i == 0) != (ring == p.outer) || (i > 0) != ring.IsHole() {
+			return invalid("each ring after the first must be a hole within it, and within no other hole")
 		}
 		for j := range ring.NumVertices() {
-			if len(p.crossedBy(ring.Vertex(j), ring.Vertex(j+1), s2.CrossingTypeInterior)) > 0 {
-				return nil, invalid("Loop is not valid: the edge from %s crosses another", s2.LatLngFromPoint(ring.Vertex(j)))
+			if len(p.crossedBy(ring.Vertex(j), ring.Vertex(j+1))) > 0 {
+				return invalid("Loop is not valid: the edge from %s crosses another", s2.LatLngFromPoint(ring.Vertex(j)))
 			}
 		}
 	}
-	return p, nil
+	return nil
 }
 
 // checkVertices allows a ring no vertex twice, and two rings no more than one in common.
@@ -96,13 +105,61 @@ func checkVertices(rings []*s2.Loop) error {
 	return nil
 }
 
-func (p *polygon) crossedBy(a, b s2.Point, how s2.CrossingType) []int {
-	return p.crossings.Crossings(a, b, p.Polygon, how)
+func (p *polygon) boundaryEdges() *edges {
+	if p.boundary == nil {
+		p.boundary = newEdges(p.Polygon)
+		p.crossings = s2.NewCrossingEdgeQuery(p.boundary.index)
+	}
+	return p.boundary
+}
+
+// crossedBy lists the edges that cross the one from a to b, other than at a vertex of both.
+func (p *polygon) crossedBy(a, b s2.Point) (ids []int) {
+	if p.NumEdges() > maxWalkedEdges {
+		p.boundaryEdges()
+		return p.crossings.Crossings(a, b, p.Polygon, s2.CrossingTypeInterior)
+	}
+	crosser, id := s2.NewEdgeCrosser(a, b), 0
+	for _, ring := range p.Loops() {
+		crosser.RestartAt(ring.OrientedVertex(0))
+		for i := range ring.NumVertices() {
+			if crosser.ChainCrossingSign(ring.OrientedVertex(i+1)) == s2.Cross {
+				ids = append(ids, id)
+			}
+			id++
+		}
+	}
+	return ids
+}
+
+// nearest walks the edges to find how far the boundary is from a point, and on which side that lies.
+func (p *polygon) nearest(point s2.Point) (distance s1.Angle, inside bool) {
+	distance = s1.InfAngle()
+	crosser := s2.NewEdgeCrosser(s2.OriginPoint(), point)
+	for _, ring := range p.Loops() {
+		vertices := ring.Vertices()
+		last := vertices[len(vertices)-1]
+		inside = inside != ring.ContainsOrigin()
+		crosser.RestartAt(last)
+		for _, vertex := range vertices {
+			inside = inside != crosser.EdgeOrVertexChainCrossing(vertex)
+		}
+		distance = min(distance, distanceToPath(point, last, vertices))
+	}
+	return distance, inside
 }
 
 // coversPoint takes a point for the smallest cell around it, which puts the boundary inside.
 func (p *polygon) coversPoint(point s2.Point) bool {
-	return p.bound.ContainsPoint(point) && (p.ContainsPoint(point) || p.IntersectsCell(s2.CellFromPoint(point)))
+	if !p.bound.ContainsPoint(point) {
+		return false
+	}
+	if p.walks++; p.walks <= maxWalks {
+		if distance, inside := p.nearest(point); inside || distance > margin {
+			return inside
+		}
+	}
+	return p.ContainsPoint(point) || p.IntersectsCell(s2.CellFromPoint(point))
 }
 
 // coversLine cuts each edge where it meets the boundary, so that one point decides each piece.
@@ -111,7 +168,7 @@ func (p *polygon) coversLine(line s2.Polyline) bool {
 	for i := range line.NumEdges() {
 		a, b := line[i], line[i+1]
 		cuts = append(cuts[:0], a, b)
-		for _, id := range p.crossedBy(a, b, s2.CrossingTypeInterior) {
+		for _, id := range p.crossedBy(a, b) {
 			cuts = append(cuts, s2.Intersection(a, b, p.Edge(id).V0, p.Edge(id).V1))
 		}
 		slices.SortFunc(cuts, func(x, y s2.Point) int { return s2.CompareDistances(a, x, y) })
@@ -128,7 +185,7 @@ func (p *polygon) coversLine(line s2.Polyline) bool {
 }
 
 func (p *polygon) meetsLine(line s2.Polyline) bool {
-	return p.coversPoint(line[0]) || p.boundary.touchLine(line)
+	return p.coversPoint(line[0]) || p.boundaryEdges().touchLine(line)
 }
 
 // strokeEdges returns the points and lines of g.

@@ -79,12 +79,12 @@ func Intersecting(operand bson.Value, env *eval.Env) (*Region, error) {
 
 // Test reports whether v is a valid geometry that stands to the region as its operator asks.
 func (r *Region) Test(v bson.Value) (bool, error) {
-	if !v.IsContainer() || r.stored.Parse(v) != nil {
+	if !v.IsContainer() || r.stored.read(v) != nil {
 		return false, nil
 	}
 	r.stopped = nil
 	passes := r.passes(&r.stored)
-	return passes && r.stopped == nil, r.stopped
+	return passes && r.stopped == nil && r.stored.Check() == nil, r.stopped
 }
 
 // some is [slices.ContainsFunc] that gives up once the operation has been stopped.
@@ -113,9 +113,12 @@ func anyMeets[T any](r *Region, parts []T, polygons []*polygon, meets func(*poly
 
 func (r *Region) readGeometry(v bson.Value) (*Geometry, error) {
 	g := &Geometry{}
-	r.sphere = footprint{g}
+	r.sphere = &footprint{Geometry: g}
 	if !isPair(v) {
-		return g, g.addGeoJSON(v.Doc(), inQuery)
+		if err := g.addGeoJSON(v.Doc(), inQuery); err != nil {
+			return nil, err
+		}
+		return g, g.Check()
 	}
 	pair, err := exactPair(v)
 	if err != nil {

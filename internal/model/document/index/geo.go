@@ -108,8 +108,12 @@ func (l *locator) derive(doc bson.Doc, out *Entries) error {
 	for _, field := range l.fields {
 		found.cells = found.cells[:0]
 		path := l.index.Fields[field].Path
-		err := l.index.Locate(doc, path, &found.geometry, func(bson.Value) {
-			found.cells = l.grid.AppendCells(found.cells, &found.geometry)
+		err := l.index.Locate(doc, path, &found.geometry, func(bson.Value) error {
+			err := found.geometry.Check()
+			if err == nil {
+				found.cells = l.grid.AppendCells(found.cells, &found.geometry)
+			}
+			return err
 		})
 		if err != nil {
 			return err
@@ -137,7 +141,7 @@ func (l *locator) derive(doc bson.Doc, out *Entries) error {
 }
 
 // Locate parses each geometry that doc has in a geo field into g, and visits the value that it came from.
-func (ix *Index) Locate(doc bson.Doc, path string, g *geo.Geometry, visit func(bson.Value)) error {
+func (ix *Index) Locate(doc bson.Doc, path string, g *geo.Geometry, visit func(bson.Value) error) error {
 	var blank bson.Value
 	located := false
 	err := eachValueAt(bson.Document(doc), path, func(v bson.Value) error {

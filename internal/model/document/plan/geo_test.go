@@ -189,10 +189,11 @@ func (f *fixture) checkSearch(other, search string, seen map[string]int) string 
 	var want []int64
 	for _, row := range f.scanFor("{" + other + "}") {
 		id, least, g := row.Doc.Get("_id").Int(), math.Inf(1), new(geo.Geometry)
-		err = cmp.Or(err, f.collection.Indexes[0].Locate(row.Doc, "a.l", g, func(bson.Value) {
+		err = cmp.Or(err, f.collection.Indexes[0].Locate(row.Doc, "a.l", g, func(bson.Value) error {
 			if d, ok := near.Distance(g); ok {
 				least = min(least, d)
 			}
+			return nil
 		}))
 		if near.Min <= least && least <= min(near.Max, math.MaxFloat64) {
 			want, distances[id] = append(want, id), least

@@ -198,10 +198,11 @@ func (s *nearSearch) measure(l *lead) (ready bool, err error) {
 		return false, err
 	}
 	var nearest bson.Value
-	err = s.whole.index.Locate(s.item.Doc, s.whole.columns[s.field].Path, &s.geometry, func(v bson.Value) {
+	err = s.whole.index.Locate(s.item.Doc, s.whole.columns[s.field].Path, &s.geometry, func(v bson.Value) error {
 		if d, ok := s.near.Distance(&s.geometry); ok && (nearest.IsMissing() || d < l.distance) {
 			nearest, l.distance = v, d
 		}
+		return nil
 	})
 	// Besides what is too near, this drops a document that has moved behind the search.
 	if err != nil || nearest.IsMissing() || l.distance < s.reached || l.distance > s.near.Max {
