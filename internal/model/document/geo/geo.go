@@ -25,6 +25,8 @@ const (
 	tolerance s1.Angle = 5e-10
 	// margin is more than the tolerance, the width of the smallest cell, and any rounding error.
 	margin s1.Angle = 1e-8
+	// chordError is more than what an angle near half a turn loses when s2 keeps it as a chord.
+	chordError s1.Angle = 1e-7
 )
 
 // Geometry is a place that a document or a query describes. Its zero value is ready for Parse,

@@ -98,6 +98,21 @@ func TestShapesOfManyEdges(t *testing.T) {
 	}
 }
 
+// A comb has so many edges side by side that a sweep gives up on it.
+func TestFindsACrossingInAComb(t *testing.T) {
+	const teeth = 400
+	for _, lastTip := range []float64{teeth - 1, teeth - 3} {
+		ring := []bson.Value{pairOf(-1, -1)}
+		for i := range teeth - 1 {
+			ring = append(ring, pairOf(float64(i)/1e4, 0), pairOf(float64(i)/1e4, 5))
+		}
+		ring = append(ring, pairOf((teeth-1)/1e4, 0), pairOf(lastTip/1e4, 5), pairOf(1, -1), ring[0])
+		if err := new(Geometry).Parse(geoJSON("Polygon", bson.ArrayOf(ring...))); (err == nil) != (lastTip == teeth-1) {
+			t.Errorf("with the last tip at %v: %v", lastTip, err)
+		}
+	}
+}
+
 func TestReachBoundsTheDistance(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	plane, _ := NewPlane(-180, 180, 32)

@@ -116,9 +116,8 @@ func (Sphere) Reach(n *Near, c Cell) (least, most float64) {
 	middle, radius := n.center.Distance(c.Point()), s1.Angle(s2.MaxDiagMetric.Value(c.Level()))
 	nearest := middle - radius
 	if !c.IsLeaf() {
-		// An exact bound is worth its cost where it saves a seek. It comes as a chord, which is
-		// precise only to a part in ten million near the antipode.
-		nearest = s2.CellFromCellID(c).Distance(n.center).Angle()*(1-1e-7) - tolerance
+		// An exact bound is worth its cost where it saves a seek.
+		nearest = s2.CellFromCellID(c).Distance(n.center).Angle() - chordError
 	}
 	return n.measure(max(nearest, 0)), n.measure(middle + radius)
 }

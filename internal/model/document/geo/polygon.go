@@ -10,10 +10,8 @@ import (
 const (
 	// maxRings bounds the rings of one polygon, since nesting them compares each with every other.
 	maxRings = 10_000
-	// A polygon's edges are indexed after maxWalks points have been tested against it, or to look
-	// for crossings among more than maxWalkedEdges.
-	maxWalks       = 8
-	maxWalkedEdges = 256
+	// maxWalks is how many points are tested against a polygon before its edges are indexed.
+	maxWalks = 8
 )
 
 // edges finds what comes close to the edges of some shapes. A point is an edge of no length.
@@ -66,45 +64,6 @@ func newPolygon(rings []*s2.Loop) *polygon {
 	return p
 }
 
-// check makes the tests that s2 leaves out: it takes rings that cross, in any order.
-func (p *polygon) check() error {
-	if err := checkVertices(p.Loops()); err != nil {
-		return err
-	}
-	for i, ring := range p.Loops() {
-		if (i == 0) != (ring == p.outer) || (i > 0) != ring.IsHole() {
-			return invalid("each ring after the first must be a hole within it, and within no other hole")
-		}
-		for j := range ring.NumVertices() {
-			if len(p.crossedBy(ring.Vertex(j), ring.Vertex(j+1))) > 0 {
-				return invalid("Loop is not valid: the edge from %s crosses another", s2.LatLngFromPoint(ring.Vertex(j)))
-			}
-		}
-	}
-	return nil
-}
-
-// checkVertices allows a ring no vertex twice, and two rings no more than one in common.
-func checkVertices(rings []*s2.Loop) error {
-	owners := make(map[s2.Point]int, rings[0].NumVertices())
-	for i, ring := range rings {
-		if ring.Validate() != nil {
-			return invalid("Loop is not valid: ring %d has an edge between antipodes", i)
-		}
-		var met []int
-		for _, vertex := range ring.Vertices() {
-			if owner, taken := owners[vertex]; taken {
-				if owner == i || slices.Contains(met, owner) {
-					return invalid("Loop is not valid: ring %d meets itself, or another ring twice, at %s", i, s2.LatLngFromPoint(vertex))
-				}
-				met = append(met, owner)
-			}
-			owners[vertex] = i
-		}
-	}
-	return nil
-}
-
 func (p *polygon) boundaryEdges() *edges {
 	if p.boundary == nil {
 		p.boundary = newEdges(p.Polygon)
@@ -114,22 +73,9 @@ func (p *polygon) boundaryEdges() *edges {
 }
 
 // crossedBy lists the edges that cross the one from a to b, other than at a vertex of both.
-func (p *polygon) crossedBy(a, b s2.Point) (ids []int) {
-	if p.NumEdges() > maxWalkedEdges {
-		p.boundaryEdges()
-		return p.crossings.Crossings(a, b, p.Polygon, s2.CrossingTypeInterior)
-	}
-	crosser, id := s2.NewEdgeCrosser(a, b), 0
-	for _, ring := range p.Loops() {
-		crosser.RestartAt(ring.OrientedVertex(0))
-		for i := range ring.NumVertices() {
-			if crosser.ChainCrossingSign(ring.OrientedVertex(i+1)) == s2.Cross {
-				ids = append(ids, id)
-			}
-			id++
-		}
-	}
-	return ids
+func (p *polygon) crossedBy(a, b s2.Point) []int {
+	p.boundaryEdges()
+	return p.crossings.Crossings(a, b, p.Polygon, s2.CrossingTypeInterior)
 }
 
 // nearest walks the edges to find how far the boundary is from a point, and on which side that lies.

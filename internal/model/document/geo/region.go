@@ -187,8 +187,7 @@ func (r *Region) withinCap(v bson.Value) error {
 		}
 		return math.Pi-g.distance(antipode) <= radius
 	}
-	// A cap keeps its radius as a chord, which loses precision toward the antipode.
-	bound := s2.CapFromCenterAngle(center, radius*(1+1e-7)+margin)
+	bound := s2.CapFromCenterAngle(center, radius+chordError)
 	r.sphere, r.boxes = bound, boxesOf(bound.RectBound())
 	return checkLngLat(pair)
 }
