@@ -18,12 +18,8 @@ const (
 	SessionSpace
 )
 
-const (
-	// firstFreeSpace is the lowest number that NewSpace hands out.
-	firstFreeSpace kv.Space = 64
-	// spacesPerBlock is how many numbers one synced commit reserves.
-	spacesPerBlock = 256
-)
+// spacesPerBlock is how many numbers one synced commit reserves.
+const spacesPerBlock = 256
 
 // counterKey holds the first space that nobody has reserved.
 var counterKey = kv.Key{Space: counterSpace}
@@ -61,7 +57,7 @@ func (c *Catalog[T]) NewSpace(ctx context.Context) (kv.Space, error) {
 
 func decodeCounter(item kv.Item) (kv.Space, error) {
 	if !item.Exists() {
-		return firstFreeSpace, nil
+		return kv.FirstDataSpace, nil
 	}
 	if len(item.Value) != spaceBytes {
 		return 0, errDamaged
@@ -90,7 +86,7 @@ func (c *Catalog[T]) Orphans(ctx context.Context) ([]kv.Space, error) {
 		return nil, err
 	}
 	var orphans []kv.Space
-	for space := firstFreeSpace; space < end; space++ {
+	for space := kv.FirstDataSpace; space < end; space++ {
 		if owned[space] {
 			continue
 		}

@@ -22,6 +22,9 @@ type Space uint64
 // FirstSpace is the lowest space open to callers. Those below it are the store's own.
 const FirstSpace Space = 8
 
+// FirstDataSpace is the lowest space that the catalog hands out. Those below it have fixed uses.
+const FirstDataSpace Space = 64
+
 // Token says where a key lives. A shard is a range of tokens.
 type Token uint64
 

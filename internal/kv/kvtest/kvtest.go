@@ -29,6 +29,7 @@ func Run(t *testing.T, factory Factory) {
 		{"Snapshot", testSnapshot},
 		{"Conditions", testConditions},
 		{"BulkConditions", testBulkConditions},
+		{"LargeBatch", testLargeBatch},
 		{"Reclaim", testReclaim},
 		{"Restart", testRestart},
 		{"RacingCounters", testRacingCounters},

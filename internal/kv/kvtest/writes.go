@@ -62,6 +62,27 @@ func testBulkConditions(h *harness) {
 	}
 }
 
+// testLargeBatch writes each key twice in one batch, and then requires them all unchanged.
+func testLargeBatch(h *harness) {
+	const count = 200
+	var batch, unchanged kv.Batch
+	for i := range 2 * count {
+		batch.Set(numbered(i*7%count), fmt.Append(nil, i/count))
+	}
+	for _, meddling := range []*kv.Batch{setting(numbered(77), "1"), deleting(numbered(77)), deleting(numbered(count - 1))} {
+		h.commit(&batch)
+		unchanged.Reset()
+		for _, pair := range h.scan(h.store, kv.Whole(space), -1) {
+			if unchanged.Require(pair.Key, pair.Version); string(pair.Value) != "1" {
+				h.Fatalf("the first write to %s won", pair.Key.Bytes)
+			}
+		}
+		h.commit(&unchanged)
+		h.commit(meddling)
+		h.conflicts(&unchanged)
+	}
+}
+
 func testReclaim(h *harness) {
 	for _, count := range []int{10, 3000} {
 		var batch kv.Batch

@@ -10,8 +10,8 @@ import (
 	"github.com/steledb/stele/internal/kv"
 )
 
-// minAscendingRun is how many new keys must come in order before they are taken to be appended
-// to their space, and not scattered over it.
+// minAscendingRun is how many keys must come in order before they are taken to be neighbours,
+// and not scattered over their space.
 const minAscendingRun = 8
 
 // check returns kv.ErrConflict unless all conditions hold. The caller holds their latches, so
@@ -19,14 +19,14 @@ const minAscendingRun = 8
 func (s *Store) check(conditions []condition) error {
 	flushed := conditions[:0]
 	var recent []condition
-	for _, c := range conditions {
+	for i, c := range conditions {
 		item, hot := s.hot.get(c.hash, c.bytes)
 		switch {
 		case hot && item.Version != c.version:
 			return kv.ErrConflict
 		case hot:
 		case s.unflushed.mayHave(c.hash):
-			recent = append(recent, c)
+			recent = append(slices.Grow(recent, len(conditions)-i), c)
 		default:
 			flushed = append(flushed, c)
 		}
@@ -66,15 +66,25 @@ func compareConditions(a, b condition) int { return bytes.Compare(a.bytes, b.byt
 
 // checkRun checks conditions on keys of one space and token.
 func checkRun(it *pebble.Iterator, run []condition) error {
-	if !slices.IsSortedFunc(run, compareConditions) {
+	ascending := slices.IsSortedFunc(run, compareConditions)
+	if !ascending {
 		slices.SortFunc(run, compareConditions)
-	} else if len(run) >= minAscendingRun && allNew(it, run) {
+	}
+	neighbours := ascending && len(run) >= minAscendingRun
+	if neighbours && allNew(it, run) {
 		return nil
 	}
 	for _, c := range run {
 		var item kv.Item
 		var err error
-		if it.SeekPrefixGE(c.bytes) {
+		var found bool
+		if neighbours && c.version != kv.Absent {
+			// The key should be a step or two away, so filters would only add work.
+			found = it.SeekGE(c.bytes) && bytes.Equal(it.Key(), c.bytes)
+		} else {
+			found = it.SeekPrefixGE(c.bytes)
+		}
+		if found {
 			item, err = itemAt(it)
 		} else {
 			err = it.Error()

@@ -1,10 +1,13 @@
 package pebblekv
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -13,12 +16,16 @@ import (
 )
 
 // maxKeptScratchBytes keeps one huge commit from pinning its working memory.
-const maxKeptScratchBytes = 1 << 20
+const maxKeptScratchBytes = 2 << 20
+
+// minSortedWrites is the size from which sorting a batch pays: Pebble goes on from one key's place
+// in the memtable to the next one's, instead of searching from the top.
+const minSortedWrites = 64
 
 // commit is the working memory of one call of Commit.
 type commit struct {
 	encoded    []byte // backs the keys below
-	writes     []hashedKey
+	writes     []write
 	conditions []condition
 	latches    []uint16
 	note       []byte
@@ -29,10 +36,17 @@ type hashedKey struct {
 	hash  uint64
 }
 
+type write struct {
+	hashedKey
+	place int // in the batch
+}
+
 type condition struct {
 	hashedKey
 	version kv.Version
 }
+
+func compareWrites(a, b write) int { return cmp.Or(bytes.Compare(a.bytes, b.bytes), a.place-b.place) }
 
 var commits = sync.Pool{New: func() any { return new(commit) }}
 
@@ -63,8 +77,12 @@ func (s *Store) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 	}
 	c := commits.Get().(*commit)
 	defer c.release()
+	c.writes, c.conditions = slices.Grow(c.writes, len(batch.Writes)), slices.Grow(c.conditions, len(batch.Conditions))
 	for i := range batch.Writes {
-		c.writes = append(c.writes, c.addKey(s.seed, batch.Writes[i].Key))
+		c.writes = append(c.writes, write{c.addKey(s.seed, batch.Writes[i].Key), i})
+	}
+	if len(c.writes) >= minSortedWrites {
+		slices.SortFunc(c.writes, compareWrites)
 	}
 	for _, required := range batch.Conditions {
 		c.conditions = append(c.conditions, condition{c.addKey(s.seed, required.Key), required.Version})
@@ -81,9 +99,9 @@ func (s *Store) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 	if err != nil {
 		return 0, err
 	}
-	for i, key := range c.writes {
+	for _, key := range c.writes {
 		var item kv.Item
-		if write := &batch.Writes[i]; !write.Delete {
+		if write := &batch.Writes[key.place]; !write.Delete {
 			item = kv.Item{Value: write.Value, Version: kv.Version(at)}
 		}
 		s.hot.update(key.hash, key.bytes, item)
@@ -104,8 +122,8 @@ func (s *Store) apply(c *commit, batch *kv.Batch, size int) (kv.Time, error) {
 	if err != nil {
 		return 0, err
 	}
-	for i, key := range c.writes {
-		if write := &batch.Writes[i]; write.Delete {
+	for _, key := range c.writes {
+		if write := &batch.Writes[key.place]; write.Delete {
 			err = records.Delete(key.bytes, nil)
 		} else {
 			err = setRecord(records, key.bytes, at, write.Value)

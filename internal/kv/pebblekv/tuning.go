@@ -1,6 +1,7 @@
 package pebblekv
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
 	"runtime"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+
+	"github.com/steledb/stele/internal/kv"
 )
 
 // QueryBytes returns the part of a memory budget that the store leaves for sorts and groups.
@@ -65,7 +68,20 @@ func (s *Store) pebbleOptions() *pebble.Options {
 			TargetGarbageRatio:    0.2,
 		}
 	}
+	options.Experimental.SpanPolicyFunc = splitFixedSpaces
 	return options
+}
+
+var firstDataKey = appendKey(nil, kv.Key{Space: kv.FirstDataSpace})
+
+// splitFixedSpaces keeps the fixed spaces in tables of their own. Nearly every flush has a key of
+// theirs, and a table that reached from there to the data would overlap all the spaces between,
+// which its compaction would then rewrite.
+func splitFixedSpaces(start []byte) (policy pebble.SpanPolicy, end []byte, err error) {
+	if bytes.Compare(start, firstDataKey) < 0 {
+		end = firstDataKey
+	}
+	return policy, end, nil
 }
 
 type pebbleLogger struct{ log *slog.Logger }

@@ -39,7 +39,7 @@ func (u *unflushed) noteFlush(flush pebble.FlushInfo) {
 }
 
 // markUnflushed records the keys of a batch that has been applied. The caller holds their latches.
-func (s *Store) markUnflushed(keys []hashedKey, applied *pebble.Batch) error {
+func (s *Store) markUnflushed(keys []write, applied *pebble.Batch) error {
 	if applied.SeqNum() == 0 {
 		// Pebble takes away the contents of a very large batch. An empty one gets the next number.
 		applied.Reset()

@@ -18,9 +18,11 @@ import (
 )
 
 const (
-	// The most documents, and bytes of entries, in one commit of a backfill.
-	backfillDocs  = 512
-	backfillBytes = 1 << 20
+	// The most documents, and bytes of entries, in one commit of a backfill. Large commits are
+	// cheaper but hold up other writers, so they are made only while there are none.
+	backfillDocs      = 512
+	quietBackfillDocs = 1 << 14
+	backfillBytes     = 1 << 20
 	// checkpointDocs is how many documents a build may have to do again after a crash.
 	checkpointDocs = 1 << 16
 )
@@ -88,8 +90,10 @@ type builder struct {
 	progress Build
 
 	// rest is the documents still to do.
-	rest    kv.Span
-	last    []byte
+	rest kv.Span
+	last []byte
+	// quiet is whether nothing was committed while the last page was read.
+	quiet   bool
 	entries index.Entries
 	w       writer
 }
@@ -187,7 +191,9 @@ func (b *builder) backfill() error {
 		}
 		b.rest = b.rest.After(b.c.key(b.last))
 		b.progress.Done.Add(int64(n))
-		pageDocs = min(backfillDocs, pageDocs*2)
+		if pageDocs = min(quietBackfillDocs, pageDocs*2); !b.quiet {
+			pageDocs = min(backfillDocs, pageDocs)
+		}
 		if sinceCheckpoint += n; sinceCheckpoint >= checkpointDocs {
 			sinceCheckpoint = 0
 			if err := b.advance(nil, func(ix *indexDef) { ix.backfilled = bytes.Clone(b.last) }); err != nil {
@@ -218,6 +224,7 @@ func (b *builder) backfillPage(maxDocs int) (n int, err error) {
 
 	w, ctx := &b.w, b.op.Env.Context
 	w.reset()
+	began := b.op.engine.store.Now()
 	for pair, err := range b.op.engine.store.Scan(ctx, b.rest) {
 		if err != nil {
 			return 0, err
@@ -237,6 +244,7 @@ func (b *builder) backfillPage(maxDocs int) (n int, err error) {
 		return 0, kv.ErrConflict
 	}
 	if n > 0 {
+		b.quiet = b.op.engine.store.Now() == began
 		_, err = b.op.engine.store.Commit(ctx, &w.batch)
 	}
 	return n, err
