@@ -17,6 +17,9 @@ const minAscendingRun = 8
 // check returns kv.ErrConflict unless all conditions hold. The caller holds their latches, so
 // the hot values are exact. It reorders the conditions.
 func (s *Store) check(conditions []condition) error {
+	if isPage(conditions) {
+		return s.checkCold(conditions, false)
+	}
 	flushed := conditions[:0]
 	var recent []condition
 	for i, c := range conditions {
@@ -35,6 +38,12 @@ func (s *Store) check(conditions []condition) error {
 		return err
 	}
 	return s.checkCold(recent, false)
+}
+
+// isPage reports whether conditions look like a page of a scan, which one walk checks fastest.
+func isPage(conditions []condition) bool {
+	return len(conditions) >= minAscendingRun && conditions[0].version != kv.Absent &&
+		slices.IsSortedFunc(conditions, compareConditions)
 }
 
 func (s *Store) checkCold(cold []condition, skipMemtables bool) error {
@@ -74,13 +83,14 @@ func checkRun(it *pebble.Iterator, run []condition) error {
 	if neighbours && allNew(it, run) {
 		return nil
 	}
+	found := false
 	for _, c := range run {
 		var item kv.Item
 		var err error
-		var found bool
 		if neighbours && c.version != kv.Absent {
-			// The key should be a step or two away, so filters would only add work.
-			found = it.SeekGE(c.bytes) && bytes.Equal(it.Key(), c.bytes)
+			// The key should be the next one, or near it, so filters would only add work.
+			found = found && it.NextPrefix() && bytes.Equal(it.Key(), c.bytes) ||
+				it.SeekGE(c.bytes) && bytes.Equal(it.Key(), c.bytes)
 		} else {
 			found = it.SeekPrefixGE(c.bytes)
 		}

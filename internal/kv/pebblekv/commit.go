@@ -38,7 +38,8 @@ type hashedKey struct {
 
 type write struct {
 	hashedKey
-	place int // in the batch
+	place int    // in the batch
+	rank  uint64 // the first bytes in which the keys of the batch differ, which settle most comparisons
 }
 
 type condition struct {
@@ -46,7 +47,27 @@ type condition struct {
 	version kv.Version
 }
 
-func compareWrites(a, b write) int { return cmp.Or(bytes.Compare(a.bytes, b.bytes), a.place-b.place) }
+// sortWrites orders writes by key, and those to one key as the batch has them.
+func sortWrites(writes []write) {
+	first := writes[0].bytes
+	shared := min(len(first), shortKeyBytes)
+	for _, w := range writes {
+		for !bytes.HasPrefix(w.bytes, first[:shared]) {
+			shared--
+		}
+	}
+	for i := range writes {
+		var rank [8]byte
+		copy(rank[:], writes[i].bytes[shared:])
+		writes[i].rank = binary.BigEndian.Uint64(rank[:])
+	}
+	slices.SortFunc(writes, func(a, b write) int {
+		if a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
+		}
+		return cmp.Or(bytes.Compare(a.bytes, b.bytes), a.place-b.place)
+	})
+}
 
 var commits = sync.Pool{New: func() any { return new(commit) }}
 
@@ -79,10 +100,10 @@ func (s *Store) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 	defer c.release()
 	c.writes, c.conditions = slices.Grow(c.writes, len(batch.Writes)), slices.Grow(c.conditions, len(batch.Conditions))
 	for i := range batch.Writes {
-		c.writes = append(c.writes, write{c.addKey(s.seed, batch.Writes[i].Key), i})
+		c.writes = append(c.writes, write{hashedKey: c.addKey(s.seed, batch.Writes[i].Key), place: i})
 	}
 	if len(c.writes) >= minSortedWrites {
-		slices.SortFunc(c.writes, compareWrites)
+		sortWrites(c.writes)
 	}
 	for _, required := range batch.Conditions {
 		c.conditions = append(c.conditions, condition{c.addKey(s.seed, required.Key), required.Version})
