@@ -210,6 +210,11 @@ func TestViews(t *testing.T) {
 	f.wantResult(testNS, `{"$limit": 1}, {"$lookup": {"from": "counts", "localField": "k", "foreignField": "_id", "as": "k"}}`,
 		`{"_id": 0, "k": [{"_id": 0, "n": 2}]}`)
 
+	// The limit applies to each document's matches, not to the view's sort.
+	must(t, define("ranked", "c", `{"$set": {"j": "$_id"}}, {"$sort": {"j": -1}}`))
+	f.wantResult(testNS, `{"$limit": 1}, {"$lookup": {"from": "ranked", "localField": "k", "foreignField": "j", "pipeline": [{"$limit": 1}], "as": "k"}}`,
+		`{"_id": 0, "k": [{"_id": 0, "k": 0, "j": 0}]}`)
+
 	must(t, define("there", "back", ``))
 	for code, err := range map[errcode.Code]error{
 		errcode.GraphContainsCycle:       define("back", "c", `{"$unionWith": "there"}`),
@@ -231,5 +236,14 @@ func TestFailedOutLeavesItsTarget(t *testing.T) {
 	f.wantResult(testNS, ``, `{"_id": 0, "k": 0}, {"_id": 1, "k": 1}`)
 	if left := f.Collections("db"); len(left) != 1 {
 		t.Errorf("collections: %v", left)
+	}
+}
+
+func TestRandomFilterStaysAfterUnwind(t *testing.T) {
+	f := newFixture(t)
+	must(t, f.insert(bson.D("_id", 1)))
+	docs := f.result(testNS, `{"$set": {"a": {"$range": [0, 200]}}}, {"$unwind": "$a"}, {"$match": {"$sampleRate": 0.5}}`)
+	if n := docs.Doc().Len(); n == 0 || n == 200 {
+		t.Errorf("%d of 200 passed", n)
 	}
 }

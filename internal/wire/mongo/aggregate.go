@@ -19,15 +19,17 @@ var stageRules = map[string]struct {
 	// levels are the read concerns that it takes, or nil if it takes all.
 	levels []string
 }{
-	"$out":               {writes: true, noTransaction: true, levels: []string{"local", "available", "majority", "snapshot"}},
-	"$merge":             {writes: true, noTransaction: true, levels: []string{"local", "available", "majority", "snapshot"}},
-	"$changeStream":      {noTransaction: true, levels: []string{"majority"}},
-	"$collStats":         {noTransaction: true},
-	"$indexStats":        {noTransaction: true, unstable: true},
-	"$listSessions":      {noTransaction: true, unstable: true},
-	"$currentOp":         {noTransaction: true, unstable: true, levels: []string{"local"}},
-	"$listLocalSessions": {noTransaction: true, unstable: true, levels: []string{"local"}},
-	"$search":            {unstable: true},
+	"$out":                {writes: true, noTransaction: true, levels: []string{"local", "available", "majority", "snapshot"}},
+	"$merge":              {writes: true, noTransaction: true, levels: []string{"local", "available", "majority", "snapshot"}},
+	"$changeStream":       {noTransaction: true, levels: []string{"majority"}},
+	"$collStats":          {noTransaction: true},
+	"$indexStats":         {noTransaction: true, unstable: true},
+	"$listSessions":       {noTransaction: true, unstable: true},
+	"$currentOp":          {noTransaction: true, unstable: true, levels: []string{"local"}},
+	"$listLocalSessions":  {noTransaction: true, unstable: true, levels: []string{"local"}},
+	"$listClusterCatalog": {noTransaction: true, unstable: true, levels: []string{}},
+	"$querySettings":      {noTransaction: true, unstable: true},
+	"$search":             {unstable: true},
 }
 
 func (r *request) readAggregation() (a *document.Aggregation, err error) {

@@ -19,6 +19,8 @@ var sourceStages = map[string]func(r *request, ns document.Namespace, spec bson.
 	"$indexStats":              listing((*request).indexStatsStage),
 	"$currentOp":               listing((*request).currentOpStage),
 	"$listLocalSessions":       listing((*request).localSessionsStage),
+	"$listClusterCatalog":      listing((*request).clusterCatalogStage),
+	"$querySettings":           listing((*request).querySettingsStage),
 	"$listSessions":            listing((*request).sessionsStage),
 	"$shardedDataDistribution": listing((*request).distributionStage),
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/steledb/stele/internal/model/document/number"
 )
 
+// ErrDivideByZero is the error of $divide for a divisor of zero.
+var ErrDivideByZero = errcode.New(errcode.BadValue, "can't $divide by zero")
+
 var arithmeticOperators = map[string]parser{
 	"$abs":      numeric(abs),
 	"$add":      untilNull(add),
@@ -140,7 +143,7 @@ func multiply(op *operation, values []bson.Value) (bson.Value, error) {
 
 func divide(_ *operation, a, b bson.Value) (bson.Value, error) {
 	if !b.Truthy() {
-		return bson.Missing, errcode.New(errcode.BadValue, "can't $divide by zero")
+		return bson.Missing, ErrDivideByZero
 	}
 	return number.Divide(a, b), nil
 }

@@ -120,7 +120,7 @@ func addDistance(b *bson.Builder, name string, distance expr.Expr) error {
 		return err
 	case !v.IsNumber():
 		return errcode.New(errcode.TypeMismatch, "the %s of $geoNear must be a number, but found %s", name[1:], v.Type)
-	case !isNotNegative(v):
+	case v.IsNaN() || v.AsDouble() < 0:
 		return errcode.New(errcode.BadValue, "the %s of $geoNear must not be negative", name[1:])
 	default:
 		b.Add(name, bson.Double(v.AsDouble()))

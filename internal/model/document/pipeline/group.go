@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -45,8 +46,25 @@ func compileGroup(c *compiler, s *stage) error {
 	if g.key == nil {
 		return errcode.New(15955, "a group specification must include an _id")
 	}
-	s.hides, s.open = true, blocking(g.run)
+	s.hides = true
+	s.open = blocking(func(in Stream) (Stream, error) {
+		groups, err := g.run(in)
+		if e, ok := errors.AsType[*errcode.Error](err); ok && s.leads {
+			err = leadingGroupError(e)
+		}
+		return groups, err
+	})
 	return nil
+}
+
+// leadingGroupError gives a failure the code that it has in MongoDB's other query engine, which
+// runs a $group that reads straight from a collection.
+func leadingGroupError(e *errcode.Error) error {
+	code := map[errcode.Code]errcode.Code{16610: 4848403, 40400: 5911200}[e.Code]
+	if errors.Is(e, expr.ErrDivideByZero) {
+		code = 4848401
+	}
+	return &errcode.Error{Code: cmp.Or(code, e.Code), Message: e.Message, Extra: e.Extra}
 }
 
 func (g *grouping) compileKey(s *stage, spec bson.Value) error {

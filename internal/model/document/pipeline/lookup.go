@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -55,6 +56,8 @@ type lookup struct {
 	stages                   []*stage
 	// fixed means that every input document gets the same result.
 	fixed bool
+	// noTable means that what the joiner reads may differ from one input document to the next.
+	noTable bool
 }
 
 func compileLookup(c *compiler, s *stage) error {
@@ -102,7 +105,9 @@ func compileLookup(c *compiler, s *stage) error {
 	s.keeps = keepsAllBut(l.as)
 	s.open = func(in Stream) Stream {
 		run := &lookupRun{lookup: l, joiner: joiner{compiler: &l.foreign.compiler, path: l.foreignField, filter: l.filter}}
-		run.push = run.pushMatch
+		if run.push = run.pushMatch; l.noTable {
+			run.joiner.nextLoad = math.MaxInt64
+		}
 		return &joining{mapped{Stream: in, env: c.Env, apply: run.apply}, &run.joiner}
 	}
 	return nil
@@ -126,7 +131,7 @@ func (l *lookup) plan(own int) {
 	}
 	at := len(p.written) - own
 	if own > 0 && p.written[at].traits&first != 0 {
-		at++
+		at, l.noTable = at+1, len(l.bindings) > 0
 	}
 	// The equality applies after the stages before at. It may go first if they leave its field alone.
 	direct := !slices.ContainsFunc(p.written[:at], func(s *stage) bool {
@@ -135,7 +140,7 @@ func (l *lookup) plan(own int) {
 	if direct {
 		l.stages = p.stages
 		if len(l.stages) > 0 && l.stages[0].searchesText() {
-			l.filter, l.stages = l.stages[0].spec.Doc(), l.stages[1:]
+			l.filter, l.stages, l.noTable = l.stages[0].spec.Doc(), l.stages[1:], true
 		}
 		return
 	}

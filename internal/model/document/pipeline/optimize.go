@@ -17,6 +17,7 @@ func (p *Pipeline) optimize() {
 	}
 	for i, s := range p.stages {
 		if s.name == "$sort" {
+			s.count = 0
 			if skip, limit, _ := leadingRange(p.stages[i+1:]); limit > 0 && skip < math.MaxInt64-limit {
 				s.count = skip + limit
 			}
@@ -29,7 +30,7 @@ func (s *stage) mayPrecede(before *stage) bool {
 	case "$limit", "$skip":
 		return before.traits&reshapes != 0
 	case "$match":
-		if s.reads.whole || before.keeps == nil {
+		if s.reads.whole || before.keeps == nil || mentions(s.spec, isVolatile) {
 			return false
 		}
 		return !slices.ContainsFunc(s.reads.names, func(field string) bool { return !before.keeps(field) })
@@ -67,6 +68,11 @@ func (p *Pipeline) pushDown() {
 	var n int
 	p.query.Skip, p.query.Limit, n = leadingRange(p.stages)
 	p.stages = p.stages[n:]
+	for _, s := range p.stages {
+		if s.leads = true; s.traits&reshapes == 0 && s.filter == nil && s.name != "$sort" {
+			break
+		}
+	}
 	if reads := readsOf(p.stages); !reads.whole {
 		p.query.Partial, p.query.Fields = true, reads.names
 	}

@@ -13,6 +13,13 @@ func compileSource(c *compiler, s *stage) error {
 	return nil
 }
 
+func compileClusterCatalog(c *compiler, s *stage) error {
+	if c.ns.Collection != "" {
+		return errcode.New(9621301, "%s must be run against a database, with {aggregate: 1}", s.name)
+	}
+	return compileSource(c, s)
+}
+
 func compileDocuments(c *compiler, s *stage) error {
 	array, err := expr.Compile(s.spec, c.Env)
 	s.source = func() (Stream, error) {

@@ -54,6 +54,7 @@ func init() {
 		"$group":                       {compileGroup, 0},
 		"$indexStats":                  {compileSource, source},
 		"$limit":                       {compileLimit, 0},
+		"$listClusterCatalog":          {compileClusterCatalog, source | onDatabase},
 		"$listLocalSessions":           {compileSource, source | onDatabase},
 		"$listSessions":                {compileSource, source},
 		"$lookup":                      {compileLookup, 0},
@@ -61,6 +62,7 @@ func init() {
 		"$merge":                       {compileMerge, writes | noFacet},
 		"$out":                         {compileOut, writes | noFacet},
 		"$project":                     {compileProject, reshapes | streams},
+		"$querySettings":               {compileSource, source | onDatabase},
 		"$redact":                      {compileRedact, streams},
 		"$replaceRoot":                 {compileReplaceRoot, reshapes | streams},
 		"$replaceWith":                 {compileReplaceWith, reshapes | streams},
@@ -79,11 +81,9 @@ func init() {
 
 // refusedStages are those of MongoDB that are not built, with the code that each is refused with.
 var refusedStages = map[string]errcode.Code{
-	"$listClusterCatalog": errcode.NotImplemented,
 	"$listSampledQueries": errcode.NotImplemented,
 	"$listSearchIndexes":  searchNotEnabled,
 	"$planCacheStats":     errcode.NotImplemented,
-	"$querySettings":      errcode.NotImplemented,
 	"$queryStats":         errcode.NotImplemented,
 	"$search":             searchNotEnabled,
 	"$searchMeta":         searchNotEnabled,
@@ -114,6 +114,9 @@ type stage struct {
 	hides bool
 	// keeps, if set, reports whether a filter on a top-level field may as well run before the stage.
 	keeps func(field string) bool
+
+	// leads means that only stages which MongoDB makes part of its query come before this one.
+	leads bool
 
 	filter *match.Filter
 	// count is the argument of $limit and $skip. For $sort it is how many documents are wanted, or 0.

@@ -248,9 +248,5 @@ func (c *covariance) result(frame) (bson.Value, error) {
 	if c.x.count == 1 {
 		return bson.Double(0), nil
 	}
-	v := number.Divide(c.products.value(), bson.Int(n))
-	if v.Type == bson.TypeDecimal && number.IsFinite(v) && v.Truthy() {
-		v = number.FromDecimal(number.Trim(number.ToDecimal(v), math.MaxInt16))
-	}
-	return v, nil
+	return number.Divide(c.products.value(), bson.Double(float64(n))), nil
 }
