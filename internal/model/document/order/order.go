@@ -11,6 +11,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/eval"
+	"github.com/steledb/stele/internal/model/document/expr"
 )
 
 // maxFields is the most fields that MongoDB sorts by.
@@ -75,7 +76,7 @@ func compileField(path string, v bson.Value) (Field, error) {
 	if direction != 1 && direction != -1 {
 		return Field{}, errcode.New(15975, "$sort key ordering must be 1 (for ascending) or -1 (for descending)")
 	}
-	return Field{Path: path, Descending: direction < 0}, checkPath(path)
+	return Field{Path: path, Descending: direction < 0}, expr.CheckPath(path)
 }
 
 func compileMeta(spec bson.Doc) (string, error) {
@@ -94,24 +95,4 @@ func compileMeta(spec bson.Doc) (string, error) {
 		}
 	}
 	return "", errcode.New(31138, "Illegal $meta sort: %v", spec)
-}
-
-func checkPath(path string) error {
-	switch {
-	case path == "":
-		return errcode.New(40352, "a field path cannot be empty")
-	case strings.HasSuffix(path, "."):
-		return errcode.New(40353, "a field path must not end with a '.'")
-	case strings.Count(path, ".") >= bson.MaxDepth:
-		return errcode.New(errcode.Overflow, "a field path is too long")
-	}
-	for name := range strings.SplitSeq(path, ".") {
-		if name == "" {
-			return errcode.New(15998, "the names in a field path cannot be empty")
-		}
-		if name[0] == '$' && name != "$id" && name != "$ref" && name != "$db" {
-			return errcode.New(16410, "the names in a field path may not start with '$': %q", path)
-		}
-	}
-	return nil
 }
