@@ -94,3 +94,20 @@ func TestConditionsOnColdKeys(t *testing.T) {
 		t.Error("nothing was flushed")
 	}
 }
+
+func TestKeysThatShareAMarkAreAllRemembered(t *testing.T) {
+	var u unflushed
+	u.init(minMemtableBytes)
+	const a, b, c = 1<<56 | 5, 2<<56 | 5, 3<<56 | 5
+	if u.add(a, 10); !u.mayHave(a) || u.mayHave(b) {
+		t.Error("one key is not told from another")
+	}
+	u.add(b, 11)
+	if u.add(b, 12); !u.mayHave(a) || !u.mayHave(b) {
+		t.Error("a key hid another")
+	}
+	u.flushed.Store(12)
+	if u.add(c, 13); u.mayHave(a) || !u.mayHave(c) {
+		t.Error("a flush did not clear the mark")
+	}
+}

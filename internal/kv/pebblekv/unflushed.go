@@ -9,12 +9,18 @@ import (
 // memtableBytesPerMark sizes the marks so that few keys share one while the memtables are full.
 const memtableBytesPerMark = 64
 
+const (
+	tagBits = 8 // Pebble's sequence numbers have 56 bits
+	anyTag  = 0
+)
+
 // unflushed knows which keys are certainly in no memtable. Memtables have no filters, and a search
 // of one is a chain of cache misses that costs more than all the rest of an insert.
 // Pebble flushes its log when it opens, so at first no key is in one.
 type unflushed struct {
-	// marks has the sequence number of the last commit to a key with that hash. Its length is a
-	// multiple of latchCount, so one latch covers each mark and a mark only rises.
+	// A mark has the sequence number of the last commit to a key that hashes to it, and in its low
+	// byte that key's tag, or anyTag if unflushed keys share it. The number of marks is a multiple
+	// of latchCount, so one latch covers each.
 	marks   []atomic.Uint64
 	flushed atomic.Uint64 // every commit up to this sequence number is in the tables
 }
@@ -26,7 +32,22 @@ func (u *unflushed) init(memtableBytes int64) {
 func (u *unflushed) mark(hash uint64) *atomic.Uint64 { return &u.marks[hash%uint64(len(u.marks))] }
 
 // mayHave must be asked before the iterator that relies on its answer is made.
-func (u *unflushed) mayHave(hash uint64) bool { return u.mark(hash).Load() > u.flushed.Load() }
+func (u *unflushed) mayHave(hash uint64) bool {
+	mark := u.mark(hash).Load()
+	return u.isLive(mark) && (uint8(mark) == anyTag || uint8(mark) == tagOf(hash))
+}
+
+func (u *unflushed) add(hash, sequence uint64) {
+	mark, tag := u.mark(hash), tagOf(hash)
+	if old := mark.Load(); u.isLive(old) && uint8(old) != tag {
+		tag = anyTag
+	}
+	mark.Store(sequence<<tagBits | uint64(tag))
+}
+
+func (u *unflushed) isLive(mark uint64) bool { return mark>>tagBits > u.flushed.Load() }
+
+func tagOf(hash uint64) uint8 { return uint8(hash >> (64 - tagBits)) }
 
 // noteFlush is called by Pebble, one flush at a time, once readers can see the new tables.
 func (u *unflushed) noteFlush(flush pebble.FlushInfo) {
@@ -51,7 +72,7 @@ func (s *Store) markUnflushed(keys []write, applied *pebble.Batch) error {
 		}
 	}
 	for _, key := range keys {
-		s.unflushed.mark(key.hash).Store(uint64(applied.SeqNum()))
+		s.unflushed.add(key.hash, uint64(applied.SeqNum()))
 	}
 	return nil
 }
