@@ -108,7 +108,7 @@ func (r *request) indexStatsStage(ns document.Namespace, spec bson.Value) (docs 
 }
 
 func (r *request) currentOpStage(ns document.Namespace, spec bson.Value) ([]bson.Doc, error) {
-	a, err := currentOpSchema.parseStage("$currentOp", spec, errcode.FailedToParse)
+	a, err := currentOpSchema.parseStage("$currentOp", spec, errcode.TypeMismatch)
 	switch {
 	case err != nil:
 		return nil, err
