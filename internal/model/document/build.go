@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -18,12 +19,10 @@ import (
 )
 
 const (
-	// The most documents, and bytes of entries, in one commit of a backfill. Large commits are
-	// cheaper but hold up other writers, so they are made only while there are none.
-	backfillDocs      = 512
-	quietBackfillDocs = 1 << 14
-	backfillBytes     = 1 << 20
-	// checkpointDocs is how many documents a build may have to do again after a crash.
+	// The most documents, and bytes of entries, in one commit of a backfill.
+	backfillDocs  = 512
+	backfillBytes = 1 << 20
+	// checkpointDocs is how many documents pass before a build next records how far it is.
 	checkpointDocs = 1 << 16
 )
 
@@ -90,12 +89,12 @@ type builder struct {
 	progress Build
 
 	// rest is the documents still to do.
-	rest kv.Span
-	last []byte
-	// quiet is whether nothing was committed while the last page was read.
-	quiet   bool
+	rest    kv.Span
+	last    []byte
 	entries index.Entries
 	w       writer
+
+	sinceCheckpoint int
 }
 
 // build finishes c's unfinished indexes. If it fails it removes them, unless the server is
@@ -177,8 +176,38 @@ func (b *builder) backfill() error {
 	if done := b.indexes[0].backfilled; len(done) > 0 {
 		b.rest = b.rest.After(b.c.key(done))
 	}
-	pageDocs, sinceCheckpoint := backfillDocs, 0
 	for {
+		n, err := b.backfillStretch()
+		if errors.Is(err, kv.ErrConflict) {
+			n, err = b.backfillPages()
+		} else if err == nil && n > 0 {
+			b.pass(n)
+		}
+		if err != nil {
+			return err
+		}
+		if n == 0 {
+			return b.setGuard(false)
+		}
+		if b.sinceCheckpoint += n; b.sinceCheckpoint >= checkpointDocs {
+			b.sinceCheckpoint = 0
+			if err := b.advance(nil, func(ix *indexDef) { ix.backfilled = bytes.Clone(b.last) }); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// pass moves on past n documents, of which b.last is the last.
+func (b *builder) pass(n int) {
+	b.rest = b.rest.After(b.c.key(b.last))
+	b.progress.Done.Add(int64(n))
+}
+
+// backfillPages does a checkpoint's worth of documents in the way that copes with writers.
+// It returns 0 once there are no more.
+func (b *builder) backfillPages() (done int, err error) {
+	for pageDocs := backfillDocs; done < checkpointDocs; {
 		n, err := b.backfillPage(pageDocs)
 		switch {
 		case errors.Is(err, kv.ErrConflict):
@@ -187,44 +216,45 @@ func (b *builder) backfill() error {
 			pageDocs = max(1, pageDocs/4)
 			continue
 		case err != nil || n == 0:
-			return err
+			return 0, err
 		}
-		b.rest = b.rest.After(b.c.key(b.last))
-		b.progress.Done.Add(int64(n))
-		if pageDocs = min(quietBackfillDocs, pageDocs*2); !b.quiet {
-			pageDocs = min(backfillDocs, pageDocs)
-		}
-		if sinceCheckpoint += n; sinceCheckpoint >= checkpointDocs {
-			sinceCheckpoint = 0
-			if err := b.advance(nil, func(ix *indexDef) { ix.backfilled = bytes.Clone(b.last) }); err != nil {
-				return err
-			}
-		}
+		b.pass(n)
+		done, pageDocs = done+n, min(backfillDocs, pageDocs*2)
 	}
+	return done, nil
+}
+
+// lease keeps a dropped index from being reclaimed before a commit is written to it.
+// It also brings the build's indexes up to date.
+func (b *builder) lease() (*catalog.Entry[*collection], error) {
+	if err := b.op.Env.Check(); err != nil {
+		return nil, err
+	}
+	lease := b.op.engine.catalog.Lease(b.c.ns.name())
+	if lease == nil {
+		return nil, errBuildAborted
+	}
+	for i, building := range b.indexes {
+		ix := lease.Value.indexIn(building.Space)
+		if ix == nil {
+			lease.Release()
+			return nil, errBuildAborted
+		}
+		b.indexes[i] = *ix
+	}
+	return lease, nil
 }
 
 // backfillPage writes the entries of the next documents, if they are still as it read them.
 func (b *builder) backfillPage(maxDocs int) (n int, err error) {
-	// The lease keeps a dropped index from being reclaimed before this page is written to it.
-	lease := b.op.engine.catalog.Lease(b.c.ns.name())
-	if lease == nil {
-		return 0, errBuildAborted
-	}
-	defer lease.Release()
-	for i, building := range b.indexes {
-		ix := lease.Value.indexIn(building.Space)
-		if ix == nil {
-			return 0, errBuildAborted
-		}
-		b.indexes[i] = *ix
-	}
-	if err := b.op.Env.Check(); err != nil {
+	lease, err := b.lease()
+	if err != nil {
 		return 0, err
 	}
+	defer lease.Release()
 
 	w, ctx := &b.w, b.op.Env.Context
 	w.reset()
-	began := b.op.engine.store.Now()
 	for pair, err := range b.op.engine.store.Scan(ctx, b.rest) {
 		if err != nil {
 			return 0, err
@@ -244,7 +274,6 @@ func (b *builder) backfillPage(maxDocs int) (n int, err error) {
 		return 0, kv.ErrConflict
 	}
 	if n > 0 {
-		b.quiet = b.op.engine.store.Now() == began
 		_, err = b.op.engine.store.Commit(ctx, &w.batch)
 	}
 	return n, err

@@ -220,6 +220,24 @@ func TestBuildGoesOnAfterARestart(t *testing.T) {
 	}
 }
 
+func TestAWriteEndsASortedStretch(t *testing.T) {
+	f := newFixture(t)
+	const docs = 4 * backfillDocs
+	f.fill(docs, func(i int) bson.Doc { return bson.D("_id", i, "a", i) })
+	var changed atomic.Bool
+	hook := func(batch *kv.Batch) {
+		if len(batch.Writes) == backfillDocs && changed.CompareAndSwap(false, true) {
+			_, err := f.update(bson.D("_id", docs-1), bson.D("$set", bson.D("a", -1)))
+			must(t, err)
+		}
+	}
+	f.beforeCommit.Store(&hook)
+	must(t, f.createIndex(f.op(), `{"key": {"a": 1}, "name": "a"}`))
+	if n, err := f.op().Count(testNS, &Query{Hint: bson.String("a")}); n != docs || err != nil || !changed.Load() {
+		t.Fatalf("the index has %d entries (%v), want %d", n, err, docs)
+	}
+}
+
 func TestDropEndsABuild(t *testing.T) {
 	f := newFixture(t)
 	f.fill(4*backfillDocs, func(i int) bson.Doc { return bson.D("a", i) })

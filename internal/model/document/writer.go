@@ -204,6 +204,9 @@ func (w *writer) claim(c claim) {
 // stageEntries writes the difference between a document's entries before and after.
 func (w *writer) stageEntries(ix *indexDef, record []byte, before, after bson.Doc) error {
 	var old, fresh []index.Entry
+	if before != nil && ix.state == writeOnly {
+		w.batch.Delete(w.c.guardOf(ix))
+	}
 	if before != nil {
 		err := ix.Entries(before, record, &w.before)
 		if err == nil {
