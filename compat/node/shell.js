@@ -30,7 +30,7 @@ same(db.books.countDocuments(), 2);
 
 if (db.hello().msg === 'isdbgrid') {
   const status = sh.status().value;
-  same(status.shards.length, 1);
+  same([status.shards.length, sh.getBalancerState()], [1, false]);
   assert.ok(status.databases.some((entry) => entry.database._id === db.getName()));
 } else {
   same(rs.status().members.map((member) => member.stateStr), ['PRIMARY']);

@@ -33,6 +33,8 @@ func (s *Server) configContents(ns document.Namespace) (docs []bson.Doc, found b
 		return []bson.Doc{bson.D("_id", 1, "clusterId", s.processID)}, true
 	case "shards":
 		return s.shards(), true
+	case "settings": // with no entry, the shell takes the balancer to be on
+		return []bson.Doc{bson.D("_id", "balancer", "mode", "off", "stopped", true)}, true
 	case "databases":
 		for _, db := range s.engine.Databases() {
 			docs = append(docs, bson.D("_id", db, "primary", shardName))
