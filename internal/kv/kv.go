@@ -108,7 +108,8 @@ type Snapshot interface {
 // Store is a place to keep data. It is safe for concurrent use.
 type Store interface {
 	Reader
-	// Snapshot starts a consistent read. Close it soon: a store may cap their number and age.
+	// Snapshot starts a consistent read, which has every commit up to a time that Now returned
+	// before. Close it soon: a store may cap their number and age.
 	Snapshot(ctx context.Context) (Snapshot, error)
 	// Commit applies the whole batch if its preconditions hold, and returns its time.
 	// It keeps none of the batch's bytes.

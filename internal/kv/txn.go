@@ -60,6 +60,9 @@ func (t *Txn) Get(ctx context.Context, key Key) (Item, error) {
 	return item, err
 }
 
+// Staged reports whether the transaction has set or deleted key.
+func (t *Txn) Staged(key Key) bool { return t.buffer.Has(key) }
+
 // MultiGet implements [Reader].
 func (t *Txn) MultiGet(ctx context.Context, keys []Key, dst []Item) ([]Item, error) {
 	first := len(dst)

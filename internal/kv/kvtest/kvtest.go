@@ -27,6 +27,7 @@ func Run(t *testing.T, factory Factory) {
 		{"RandomScans", testRandomScans},
 		{"LongKeysAndLargeValues", testSizes},
 		{"Snapshot", testSnapshot},
+		{"SnapshotReachesNow", testSnapshotReachesNow},
 		{"Conditions", testConditions},
 		{"BulkConditions", testBulkConditions},
 		{"LargeBatch", testLargeBatch},

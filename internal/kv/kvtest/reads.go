@@ -3,6 +3,7 @@ package kvtest
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/steledb/stele/internal/kv"
 )
@@ -118,5 +119,34 @@ func testSnapshot(h *harness) {
 	if elsewhere := (kv.Key{Space: space, Token: 1 << 63}); snapshot.Global() {
 		h.commit(setting(elsewhere, "new"))
 		h.lacks(snapshot, elsewhere)
+	}
+}
+
+// midCommit is a note that does something while its commit is under way.
+type midCommit func()
+
+func (m midCommit) AppendNote(dst []byte) []byte {
+	m()
+	return append(dst, "note"...)
+}
+
+func testSnapshotReachesNow(h *harness) {
+	h.head()
+	var now kv.Time
+	taken := make(chan kv.Snapshot, 1)
+	batch := setting(key("k"), "v")
+	batch.Note = midCommit(func() {
+		now = h.store.Now()
+		go func() {
+			snapshot, _ := h.store.Snapshot(h.ctx)
+			taken <- snapshot
+		}()
+		time.Sleep(20 * time.Millisecond)
+	})
+	at := h.commit(batch)
+	snapshot := <-taken
+	defer snapshot.Close()
+	if at <= now {
+		h.holds(snapshot, key("k"), "v")
 	}
 }

@@ -125,6 +125,8 @@ func itemAt(it *pebble.Iterator) (kv.Item, error) {
 
 // Snapshot implements [kv.Store].
 func (s *Store) Snapshot(context.Context) (kv.Snapshot, error) {
+	s.gate.Lock() // a commit that has its time may not be in Pebble yet
+	defer s.gate.Unlock()
 	return &snapshot{s.db.NewSnapshot()}, nil
 }
 
