@@ -36,6 +36,7 @@ type Stream struct {
 	skip uint32
 	// invalidate is the event to end with.
 	invalidate bson.Doc
+	ended      bool
 	event      []byte
 }
 
@@ -45,7 +46,6 @@ func Open(store kv.Store, o *Options, lookup Lookup, env *eval.Env) (s *Stream, 
 	switch {
 	case o.resume != nil:
 		s.readTo, s.skip, s.at = o.resume.position, o.resume.events, *o.resume
-		s.at.invalidated = false
 		return s, s.read()
 	case !o.startAt.IsMissing():
 		s.readTo, err = store.PositionAt(env.Context, kv.Time(o.startAt.Timestamp()))
@@ -87,8 +87,10 @@ func (s *Stream) enter() {
 		s.at = token{position: s.changes[0].Before}
 	}
 	for ; s.skip > 0; s.skip-- {
-		note := s.nextNote()
-		if s.skip == 1 && !s.resume.invalidated && s.isInvalidatedBy(note) {
+		if note := s.nextNote(); note == nil {
+			s.skip = 0
+			return
+		} else if s.skip == 1 && !s.resume.invalidated && s.isInvalidatedBy(note) {
 			s.invalidate = note
 		}
 	}
@@ -110,19 +112,19 @@ func (s *Stream) Run(yield func(bson.Doc) bool) (done bool, err error) {
 	for {
 		event, err := s.next()
 		if event == nil || err != nil || !yield(event) {
-			return s.at.invalidated, err
+			return s.ended, err
 		}
 	}
 }
 
 // next returns the next event, which lasts until the next call, or nil if there is none yet.
 func (s *Stream) next() (bson.Doc, error) {
-	for !s.at.invalidated {
+	for !s.ended {
 		if err := s.env.Step(); err != nil {
 			return nil, err
 		}
 		if s.invalidate != nil {
-			s.at.invalidated = true
+			s.at.invalidated, s.ended = true, true
 			b := s.startEvent("invalidate", s.invalidate)
 			return b.Doc(), nil
 		}
@@ -140,7 +142,7 @@ func (s *Stream) next() (bson.Doc, error) {
 			}
 			continue
 		}
-		s.at.events++
+		s.at.events, s.at.invalidated = s.at.events+1, false
 		if s.isInvalidatedBy(note) {
 			s.invalidate = note
 		}
