@@ -99,13 +99,18 @@ func (r *request) endBatch(c *cursor, mark int, id int64) {
 func (r *request) openCursor(ns document.Namespace, source document.Cursor, options cursorOptions) error {
 	c := cursor{source: source, op: r.op, ns: ns, cursorOptions: options, session: r.session.id, txn: r.txnNumber(), concern: r.concern}
 	r.concern.endSnapshot = nil
+	handedOver := false
+	defer func() {
+		if !handedOver {
+			c.close()
+		}
+	}()
 	if options.batchSize < 0 {
 		options.batchSize = defaultFirstBatchDocs
 	}
 	mark, done, err := r.writeBatch(&c, "firstBatch", options.batchSize, 0)
 	if err != nil || done || options.singleBatch {
 		r.endBatch(&c, mark, 0)
-		c.close()
 		return err
 	}
 	kept := new(cursor)
@@ -114,9 +119,9 @@ func (r *request) openCursor(ns document.Namespace, source document.Cursor, opti
 		kept.timeLeft = timeLeft(r.context())
 	}
 	if err := r.server.cursors.add(kept, r.server.engine.Now()); err != nil {
-		c.close()
 		return err
 	}
+	handedOver = true
 	r.endBatch(&c, mark, kept.id)
 	return nil
 }
