@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"regexp"
 
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -40,6 +41,23 @@ func (a *aggregator) Update(ns pipeline.Namespace, filter bson.Doc, change func(
 	return result.Matched > 0, err
 }
 
+// temporaryPrefix and an ObjectId name the collection that $out fills.
+const temporaryPrefix = "tmp.agg_out."
+
+var temporaryName = regexp.MustCompile("^" + regexp.QuoteMeta(temporaryPrefix) + "[0-9a-f]{24}$")
+
+// dropTemporaries drops the collections that $out was filling when the process last stopped.
+func (e *Engine) dropTemporaries(ctx context.Context) error {
+	for c := range e.allCollections() {
+		if temporaryName.MatchString(c.ns.Collection) {
+			if _, err := e.NewOp(ctx).Drop(c.ns); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Replace fills a temporary collection, and renames it over the target.
 func (a *aggregator) Replace(ns pipeline.Namespace, docs pipeline.Stream) (err error) {
 	op, target := a.writer(), Namespace(ns)
@@ -56,13 +74,18 @@ func (a *aggregator) Replace(ns pipeline.Namespace, docs pipeline.Stream) (err e
 	default:
 		options = old.options
 	}
-	temporary := Namespace{target.DB, "tmp.agg_out." + bson.NewOID().OID().Hex()}
+	temporary := Namespace{target.DB, temporaryPrefix + bson.NewOID().OID().Hex()}
 	if _, err := op.createIfAbsent(temporary, options); err != nil {
 		return err
 	}
+	made, err := op.lookupCollection(temporary)
+	if err != nil {
+		return err
+	}
+	op.ExpectUUID = made.uuid // or after a drop, an insert would make another and fill that in part
 	defer func() {
 		if err != nil {
-			op.Env.Context = context.WithoutCancel(op.Env.Context)
+			op.Env.Context, op.ExpectUUID = context.WithoutCancel(op.Env.Context), bson.Missing
 			_, dropErr := op.Drop(temporary)
 			err = errors.Join(err, dropErr)
 		}

@@ -164,6 +164,11 @@ func (c *collection) edited() *collection {
 	return &next
 }
 
+// is reports whether other, which may be nil, is a version of c with no rename between the two.
+func (c *collection) is(other *collection) bool {
+	return other != nil && other.space == c.space && other.born == c.born
+}
+
 func (c *collection) isView() bool   { return !c.options.Get("viewOn").IsMissing() }
 func (c *collection) isCapped() bool { return c.cappedSpace != 0 }
 

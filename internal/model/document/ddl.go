@@ -14,14 +14,22 @@ type catalogEdit = catalog.Edit[*collection]
 
 // changeCatalog makes one atomic change, and tells the feed of the events that it returns.
 func (op *Op) changeCatalog(change func(*catalogEdit) (feed.Events, error)) error {
-	_, err := op.engine.catalog.Change(op.Env.Context, func(edit *catalogEdit) error {
+	at, err := op.engine.catalog.Change(op.Env.Context, func(edit *catalogEdit) error {
 		events, err := change(edit)
 		if len(events) > 0 {
 			edit.Batch.Note = events
 		}
 		return err
 	})
+	op.wroteAt = max(op.wroteAt, at)
 	return err
+}
+
+// removeNames is changeCatalog for a drop or a rename, which no commit of documents may overlap.
+func (op *Op) removeNames(change func(*catalogEdit) (feed.Events, error)) error {
+	op.engine.names.Lock()
+	defer op.engine.names.Unlock()
+	return op.changeCatalog(change)
 }
 
 func (op *Op) event(kind string, c *collection, description bson.Doc) feed.Event {
@@ -30,7 +38,7 @@ func (op *Op) event(kind string, c *collection, description bson.Doc) feed.Event
 
 // currentIn returns the present version of c, or nil if it was dropped or renamed.
 func (e *Engine) currentIn(c *collection) *collection {
-	if now := e.current(c.ns); now != nil && now.space == c.space {
+	if now := e.current(c.ns); c.is(now) {
 		return now
 	}
 	return nil
@@ -39,8 +47,8 @@ func (e *Engine) currentIn(c *collection) *collection {
 // edit publishes a changed copy of the present version of c.
 func (op *Op) edit(c *collection, events feed.Events, change func(*collection) error) error {
 	return op.changeCatalog(func(edit *catalogEdit) (feed.Events, error) {
-		now, ok := edit.Get(c.ns.name())
-		if !ok || now.space != c.space {
+		now, _ := edit.Get(c.ns.name())
+		if !c.is(now) {
 			return nil, errNotFound(c.ns)
 		}
 		next := now.edited()
@@ -130,7 +138,7 @@ func (op *Op) Drop(ns Namespace) (indexes int, err error) {
 	if _, err := op.lookup(ns); err != nil {
 		return 0, err
 	}
-	err = op.changeCatalog(func(edit *catalogEdit) (feed.Events, error) {
+	err = op.removeNames(func(edit *catalogEdit) (feed.Events, error) {
 		c, ok := edit.Get(ns.name())
 		if indexes = -1; !ok {
 			return nil, nil
@@ -146,7 +154,7 @@ func (op *Op) Drop(ns Namespace) (indexes int, err error) {
 
 // DropDatabase deletes all of a database's collections and views at once.
 func (op *Op) DropDatabase(db string) error {
-	return op.changeCatalog(func(edit *catalogEdit) (events feed.Events, _ error) {
+	return op.removeNames(func(edit *catalogEdit) (events feed.Events, _ error) {
 		for _, name := range edit.List(db) {
 			if c, _ := edit.Get(name); !c.isView() {
 				events = append(events, op.event("drop", c, nil))
@@ -172,16 +180,10 @@ func (op *Op) Rename(from, to Namespace, dropTarget bool) error {
 	if err := to.checkNew(); err != nil {
 		return err
 	}
-	// An index build under the new name would not wait for writers that leased the old one.
-	unlock, err := op.lockBuilds(to)
-	if err != nil {
-		return err
-	}
-	defer unlock()
 	if _, err := op.lookupCollection(from); err != nil {
 		return err
 	}
-	err = op.changeCatalog(func(edit *catalogEdit) (feed.Events, error) {
+	return op.removeNames(func(edit *catalogEdit) (feed.Events, error) {
 		c, ok := edit.Get(from.name())
 		if !ok {
 			return nil, errNotFound(from)
@@ -197,7 +199,7 @@ func (op *Op) Rename(from, to Namespace, dropTarget bool) error {
 			replaced = target.uuid
 		}
 		next := c.edited()
-		next.ns, next.born = to.clone(), op.engine.store.Now()
+		next.ns, next.born = to.clone(), op.engine.store.Now()+1
 		if from.DB != to.DB {
 			next.uuid = NewUUID()
 		}
@@ -209,10 +211,6 @@ func (op *Op) Rename(from, to Namespace, dropTarget bool) error {
 		}
 		return feed.Events{event}, next.derive()
 	})
-	if err != nil {
-		return err
-	}
-	return op.engine.catalog.AwaitOlder(op.Env.Context, from.name())
 }
 
 func (op *Op) lockBuilds(ns Namespace) (unlock func(), err error) {

@@ -3,6 +3,7 @@
 //   - A writer leases the collection's definition, so an index build knows when every writer
 //     is keeping the new index. A reader takes no lease, and checks after each batch that what
 //     it read was not dropped meanwhile.
+//   - No write is committed to a collection after its drop or rename.
 //   - Writes are applied when an [Op] method returns, and durable after [Engine.Sync].
 //   - Documents and names that callers pass in are never changed. Those given to
 //     [Op.Insert] are not kept either; others may be, for the life of a cursor.
@@ -48,6 +49,9 @@ type Engine struct {
 	now     func() time.Time
 	spill   *spill.Pool
 
+	// names is shared by each commit of documents, from checking that its collections still have
+	// their names. A change that takes a name away holds it alone.
+	names     sync.RWMutex
 	records   kv.Locks // queues the writers of a document
 	builders  kv.Locks // one index build at a time for each collection
 	sessions  sessionTable
@@ -85,6 +89,10 @@ func Open(ctx context.Context, store kv.Store, opts Options) (*Engine, error) {
 	if e.catalog, err = catalog.Open(ctx, store, "document", collectionCodec{}, e.log); err != nil {
 		return nil, fmt.Errorf("open the document catalog: %w", err)
 	}
+	if err := e.dropTemporaries(ctx); err != nil {
+		e.catalog.Close()
+		return nil, fmt.Errorf("drop what an unfinished $out left: %w", err)
+	}
 	jobs, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	e.stop = stop
 	e.jobs.Go(func() { e.resumeBuilds(jobs) })
@@ -98,7 +106,7 @@ func Open(ctx context.Context, store kv.Store, opts Options) (*Engine, error) {
 func (e *Engine) Close() {
 	e.stop(ErrShutdown)
 	e.jobs.Wait()
-	e.AbortSessions(context.Background())
+	e.AbortSessions(context.Background(), func(SessionID) bool { return true })
 	e.snapshots.closeOlder(e.now().Add(time.Hour))
 	e.catalog.Close()
 }

@@ -24,11 +24,13 @@ type IndexesCreated struct {
 // CreateIndexes builds those of the indexes that do not exist yet: all of them or none.
 // Writes to the collection go on meanwhile.
 func (op *Op) CreateIndexes(ns Namespace, specs []bson.Doc, ignoreUnknownOptions bool) (result IndexesCreated, err error) {
-	unlock, err := op.lockBuilds(ns)
-	if err != nil {
-		return result, err
+	if op.txn == nil { // a transaction builds nothing, and a build may be waiting for its lease
+		unlock, err := op.lockBuilds(ns)
+		if err != nil {
+			return result, err
+		}
+		defer unlock()
 	}
-	defer unlock()
 
 	c, err := op.lookup(ns)
 	if err != nil {

@@ -20,7 +20,17 @@ const (
 // Insert stores documents, which are statements number first and up of their command.
 // It calls failed for each that is refused, and stops if that returns false.
 // It returns how many are stored.
-func (op *Op) Insert(ns Namespace, docs []bson.Doc, first int, failed func(statement int, err error) bool) int {
+func (op *Op) Insert(ns Namespace, docs []bson.Doc, first int, failed func(statement int, err error) bool) (stored int) {
+	for len(docs) > 0 {
+		n, rest := op.insertUntilGone(ns, docs, first, failed)
+		stored, first, docs = stored+n, first+len(docs)-len(rest), rest
+	}
+	return stored
+}
+
+// insertUntilGone is Insert for one collection. If that is dropped or renamed meanwhile, it
+// returns the documents that are left for the next of that name.
+func (op *Op) insertUntilGone(ns Namespace, docs []bson.Doc, first int, failed func(int, error) bool) (stored int, rest []bson.Doc) {
 	w, err := op.newWriter(ns, true)
 	if err == nil {
 		defer w.close()
@@ -29,18 +39,18 @@ func (op *Op) Insert(ns Namespace, docs []bson.Doc, first int, failed func(state
 	if err != nil {
 		for i := 0; i < len(docs) && failed(first+i, err); i++ {
 		}
-		return 0
+		return 0, nil
 	}
 
 	// Documents go in groups. A group that fails goes again one by one, to find the culprits.
-	stored, singlyUntil := 0, 0
+	singlyUntil := 0
 	for i := 0; i < len(docs); {
 		if _, done := op.retry.outcome(first + i); done {
 			stored, i = stored+1, i+1
 			continue
 		}
 		n := 1
-		if i >= singlyUntil && w.capped == nil && !op.retry.isRepeat() {
+		if i >= singlyUntil && w.capped == nil && !op.retry.appliedFrom(first+i) {
 			n = groupSize(docs[i:])
 		}
 		switch err := w.insert(docs[i:i+n], first+i); {
@@ -48,17 +58,19 @@ func (op *Op) Insert(ns Namespace, docs []bson.Doc, first int, failed func(state
 			stored, i = stored+n, i+n
 		case errors.Is(err, kv.ErrUnknownOutcome):
 			failed(first+i, err)
-			return stored
+			return stored, nil
+		case err == errGone:
+			return stored, docs[i:]
 		case n > 1:
 			singlyUntil = i + n
 		case errors.Is(err, kv.ErrConflict):
 		case failed(first+i, err):
 			i++
 		default:
-			return stored
+			return stored, nil
 		}
 	}
-	return stored
+	return stored, nil
 }
 
 func groupSize(docs []bson.Doc) int {

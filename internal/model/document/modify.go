@@ -31,6 +31,9 @@ type Modification struct {
 
 	// change, if set, stands for the stages of an Update that is a pipeline.
 	change func(bson.Doc) (bson.Doc, error)
+	// expiring, if set, is the definition by whose TTL index the documents are deleted. None is
+	// deleted under any other, nor waited for: expiry comes round again.
+	expiring *collection
 }
 
 // Image says which form of a changed document to return.
@@ -76,26 +79,37 @@ func (op *Op) Modify(ns Namespace, mod *Modification) (WriteResult, error) {
 	if op.retry != nil && mod.Multi {
 		return WriteResult{}, errcode.New(errcode.InvalidOptions, "Cannot use (or request) retryable writes with multi=true or limit=0")
 	}
+	for {
+		if result, err := op.modify(ns, mod); err != errGone || result.Matched > 0 {
+			return result, err
+		}
+	}
+}
+
+func (op *Op) modify(ns Namespace, mod *Modification) (WriteResult, error) {
 	m := modifier{Modification: mod, op: op}
-	err := m.open(ns)
-	if m.w != nil {
-		defer m.w.close()
-	}
-	if err != nil || m.w == nil {
+	defer m.close()
+	if err := m.open(ns); err != nil {
 		return m.result, err
 	}
-	if err := op.retry.open(op, m.w.c.token); err != nil {
+	if m.w == nil {
+		err := op.retry.open(op, ns.token())
+		result, _ := op.retry.outcome(m.Statement)
+		return result, err
+	}
+	if err := op.retry.open(op, m.w.c.token); err != nil || m.expiring != nil && m.expiring != m.w.c {
 		return m.result, err
 	}
-	for raced := false; ; {
+	for taker := kv.Absent; ; {
 		if result, done := op.retry.outcome(m.Statement); done {
 			return result, nil
 		}
 		err := m.modifyMatches()
 		if err == nil && m.result.Matched == 0 && m.Upsert {
-			// Of two upserts that race for one key, the loser looks again and updates.
-			if err = m.upsert(); errcode.Of(err) == errcode.DuplicateKey && !raced && op.txn == nil {
-				raced, err = true, errStale
+			// An upsert that loses a race for a key looks again. It is a duplicate only if what
+			// holds the key has been there, unchanged, all through a look.
+			if err = m.upsert(); errcode.Of(err) == errcode.DuplicateKey && m.w.taker != taker && op.txn == nil {
+				taker, err = m.w.taker, errStale
 			}
 		}
 		if err != errStale && !errors.Is(err, kv.ErrConflict) {
@@ -122,6 +136,12 @@ func (m *modifier) open(ns Namespace) (err error) {
 		}
 	}
 	return m.compile(m.w.c)
+}
+
+func (m *modifier) close() {
+	if m.w != nil {
+		m.w.close()
+	}
 }
 
 func (m *modifier) compile(c *collection) (err error) {
@@ -177,7 +197,8 @@ func (m *modifier) modifyMatches() error {
 		}
 		return err
 	}
-	p, err := m.op.plan(m.w.c, m.query)
+	// A transaction's lease may be from before its own writes made an index multikey.
+	p, err := m.op.plan(cmp.Or(m.op.engine.currentIn(m.w.c), m.w.c), m.query)
 	if err != nil {
 		return err
 	}
@@ -204,7 +225,7 @@ func (m *modifier) modifyMatches() error {
 func (m *modifier) modifyOne(record []byte, found kv.Version) error {
 	ctx, key := m.op.Env.Context, m.w.c.key(record)
 	if m.op.txn == nil { // a transaction never waits: it takes its locks as it stages
-		if err := m.op.engine.records.Lock(ctx, key); err != nil {
+		if err := m.lock(key); err != nil {
 			return err
 		}
 		defer m.op.engine.records.Unlock(key)
@@ -233,6 +254,16 @@ func (m *modifier) modifyOne(record []byte, found kv.Version) error {
 			return err
 		}
 	}
+}
+
+func (m *modifier) lock(key kv.Key) error {
+	if m.expiring == nil {
+		return m.op.engine.records.Lock(m.op.Env.Context, key)
+	}
+	if !m.op.engine.records.TryLock(key) {
+		return errStale
+	}
+	return nil
 }
 
 func (m *modifier) change(record []byte, before kv.Item, position int) (err error) {

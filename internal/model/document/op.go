@@ -25,9 +25,11 @@ type Op struct {
 	reader kv.Reader
 	// readAt is the time of the snapshot that reader holds, or 0 if it reads the present.
 	readAt kv.Time
-	txn    *txn
-	retry  *retry
-	point  pointCursor
+	// wroteAt is the time of its last commit, or 0.
+	wroteAt kv.Time
+	txn     *txn
+	retry   *retry
+	point   pointCursor
 }
 
 // NewOp starts an operation, which ends early when ctx does.
@@ -43,6 +45,9 @@ func (e *Engine) NewOp(ctx context.Context) *Op {
 
 // InTransaction reports whether op is a statement of a multi-document transaction.
 func (op *Op) InTransaction() bool { return op.txn != nil }
+
+// WroteAt returns the cluster time of op's last write, or 0 if it has made none.
+func (op *Op) WroteAt() uint64 { return uint64(op.wroteAt) }
 
 // current returns the definition of a collection or view, or nil if there is none.
 func (e *Engine) current(ns Namespace) *collection {
@@ -83,6 +88,10 @@ func (op *Op) lookupCollection(ns Namespace) (*collection, error) {
 func (op *Op) checkUsable(ns Namespace, c *collection) error {
 	if !op.ExpectUUID.IsMissing() && (c == nil || !bson.Identical(c.uuid, op.ExpectUUID)) {
 		return op.errUUIDMismatch(ns)
+	}
+	if op.txn != nil && !op.txn.meet(ns, c) {
+		return errcode.New(errcode.SnapshotUnavailable,
+			"Unable to read from a snapshot: collection %s was dropped or renamed after it; please retry the operation", ns)
 	}
 	if c != nil && op.readAt != 0 && c.born > op.readAt {
 		return errcode.New(errcode.SnapshotUnavailable,

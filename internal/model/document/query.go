@@ -112,7 +112,7 @@ func (op *Op) checkNotDropped(c *collection, p *plan.Plan) error {
 	if now == c {
 		return nil
 	}
-	if now == nil || now.space != c.space {
+	if !c.is(now) {
 		return errcode.New(errcode.QueryPlanKilled, "collection dropped or renamed: %s", c.ns)
 	}
 	for _, name := range p.IndexNames() {

@@ -24,13 +24,21 @@ type retry struct {
 	number  int64
 
 	opened bool
-	token  kv.Token
+	retryHead
+	// left has the other tokens that a bulkWrite has been to.
+	left map[kv.Token]retryHead
+	// done has the statements that an earlier attempt applied. None is numbered doneBelow or higher.
+	done      map[int]WriteResult
+	doneBelow int
+}
+
+// retryHead is what a command knows of the session's head record under one token.
+type retryHead struct {
+	token kv.Token
 	// head is the version of the head record, which the command's first commit replaces.
 	head kv.Version
 	// begun is true once the head record is this command's.
 	begun bool
-	// done has the statements that an earlier attempt applied.
-	done map[int]WriteResult
 }
 
 func sessionKey(token kv.Token, id *SessionID) kv.Key {
@@ -42,8 +50,19 @@ func (r *retry) open(op *Op, token kv.Token) error {
 	if r == nil || r.opened && r.token == token {
 		return nil
 	}
-	r.opened, r.token = true, token
-	return r.reload(op)
+	if r.opened {
+		if r.left == nil {
+			r.left = map[kv.Token]retryHead{}
+		}
+		r.left[r.token] = r.retryHead
+	}
+	if r.retryHead, r.opened = r.left[token]; r.opened {
+		return nil
+	}
+	r.token = token
+	err := r.reload(op)
+	r.opened = err == nil
+	return err
 }
 
 // reload is also called after a conflict, which may have been with an attempt on another node.
@@ -86,17 +105,19 @@ func (r *retry) remember(record bson.Doc) {
 		Matched: record.Get("n").Int(), Modified: record.Get("n").Int(),
 		Upserted: record.Get("upserted").Clone(), Doc: docOf(record.Get("doc")).Clone(),
 	}
-	for i := range record.Get("count").Int() {
-		r.done[int(record.Get("first").Int()+i)] = result
+	first, count := int(record.Get("first").Int()), int(record.Get("count").Int())
+	for i := range count {
+		r.done[first+i] = result
 	}
+	r.doneBelow = max(r.doneBelow, first+count)
 }
 
-// isRepeat reports whether an earlier attempt applied anything.
-func (r *retry) isRepeat() bool { return r != nil && len(r.done) > 0 }
+// appliedFrom reports whether an earlier attempt applied a statement, or any after it.
+func (r *retry) appliedFrom(statement int) bool { return r != nil && statement < r.doneBelow }
 
 // outcome returns the result of a statement that an earlier attempt applied.
 func (r *retry) outcome(statement int) (WriteResult, bool) {
-	if !r.isRepeat() {
+	if !r.appliedFrom(statement) {
 		return WriteResult{}, false
 	}
 	result, ok := r.done[statement]

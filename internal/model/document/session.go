@@ -34,6 +34,8 @@ type Session struct {
 	state  sessionState
 	txn    *txn // set in stateOpen
 	retry  retry
+	// endStatement is set while a statement of txn has the session.
+	endStatement context.CancelFunc
 
 	lastUsed time.Time // guarded by the table's mutex
 }
@@ -119,7 +121,13 @@ func (s *Session) tryCheckOut() bool {
 }
 
 // CheckIn gives the session back.
-func (s *Session) CheckIn() { <-s.turn }
+func (s *Session) CheckIn() {
+	if s.endStatement != nil {
+		s.endStatement()
+		s.endStatement = nil
+	}
+	<-s.turn
+}
 
 // Retryable makes op's writes apply once for this number. Op must end before the check-in.
 func (s *Session) Retryable(op *Op, number int64) error {
@@ -161,10 +169,10 @@ func (t *sessionTable) inTransaction() []*Session {
 	return slices.Collect(maps.Keys(t.open))
 }
 
-// AbortSessions aborts the open transactions of the given sessions, or of all if there is none.
-func (e *Engine) AbortSessions(ctx context.Context, ids ...SessionID) {
+// AbortSessions aborts the open transactions of the sessions that which picks.
+func (e *Engine) AbortSessions(ctx context.Context, which func(SessionID) bool) {
 	for _, s := range e.sessions.inTransaction() {
-		if len(ids) > 0 && !slices.Contains(ids, s.id) {
+		if !which(s.id) {
 			continue
 		}
 		select {

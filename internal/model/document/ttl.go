@@ -44,6 +44,6 @@ func (op *Op) expire(c *collection, ix indexDef) (int64, error) {
 	if !ix.Hidden {
 		query.Hint = bson.String(ix.Name)
 	}
-	result, err := op.Modify(c.ns, &Modification{Query: query, Multi: true})
+	result, err := op.Modify(c.ns, &Modification{Query: query, Multi: true, expiring: c})
 	return result.Matched, err
 }

@@ -15,8 +15,12 @@ import (
 // TransactionLifetime is how long a transaction may stay open.
 const TransactionLifetime = time.Minute
 
-var errWriteConflict = errcode.New(errcode.WriteConflict,
-	"Write conflict: this operation conflicted with another. Please retry your operation or multi-document transaction.")
+var (
+	errWriteConflict = errcode.New(errcode.WriteConflict,
+		"Write conflict: this operation conflicted with another. Please retry your operation or multi-document transaction.")
+	errTransactionExpired  = errcode.New(errcode.TransactionExceededLifetimeLimitSeconds, "a transaction may stay open for at most %v", TransactionLifetime)
+	errTransactionTooLarge = errcode.New(errcode.TransactionTooLarge, "a transaction may write at most %d bytes", kv.MaxBatchBytes)
+)
 
 // txn is a multi-document transaction. It reads a snapshot and buffers its writes, and the
 // store validates them at commit.
@@ -26,6 +30,7 @@ var errWriteConflict = errcode.New(errcode.WriteConflict,
 // transaction fails on it at once, and a plain write waits for the outcome.
 type txn struct {
 	engine  *Engine
+	session *Session
 	buffer  *kv.Txn
 	start   kv.Time
 	started time.Time
@@ -34,7 +39,10 @@ type txn struct {
 	leases map[Namespace]*catalog.Entry[*collection]
 	// created has the collections that only this transaction sees until it commits.
 	created map[Namespace]*collection
-	writes  feed.Writes
+	// met has the collections that it has read or written.
+	met map[Namespace]*collection
+	// note is encoded as the writes come, which spares keeping every form of a document.
+	note feed.Encoded
 	// home is the token of the first write, which the record of the commit shares.
 	home kv.Token
 }
@@ -63,6 +71,9 @@ func (s *Session) Transaction(op *Op, number int64, start bool) error {
 		return errNoTransaction(number)
 	}
 	op.txn, op.reader, op.readAt = s.txn, s.txn.buffer, s.txn.start
+	// Expiry cannot abort a transaction while a statement has the session.
+	left := TransactionLifetime - s.engine.now().Sub(s.txn.started)
+	op.Env.Context, s.endStatement = context.WithTimeoutCause(op.Env.Context, left, errTransactionExpired)
 	return nil
 }
 
@@ -84,7 +95,7 @@ func (s *Session) begin(ctx context.Context, number int64) error {
 	}
 	s.number, s.state = number, stateOpen
 	s.txn = &txn{
-		engine: e, buffer: buffer, start: start, started: e.now(),
+		engine: e, session: s, buffer: buffer, start: start, started: e.now(), met: map[Namespace]*collection{},
 		locks: map[lockKey]struct{}{}, leases: map[Namespace]*catalog.Entry[*collection]{}, created: map[Namespace]*collection{},
 	}
 	e.sessions.mu.Lock()
@@ -103,6 +114,7 @@ func (s *Session) finish(state sessionState) {
 	}
 	s.txn, s.state = nil, state
 	t.buffer.Close()
+	t.note = nil // a cursor may outlast the transaction
 	for key := range t.locks {
 		s.engine.records.Unlock(kv.Key{Space: key.space, Token: key.token, Bytes: []byte(key.bytes)})
 	}
@@ -141,7 +153,7 @@ func (s *Session) Commit(op *Op, number int64) error {
 	if err := s.Transaction(op, number, false); err != nil {
 		return err
 	}
-	err := s.txn.commit(op, s)
+	err := s.txn.commit(op)
 	switch {
 	case err == nil:
 		s.finish(stateCommitted)
@@ -169,17 +181,19 @@ func (s *Session) wasCommitted(ctx context.Context, number int64) (bool, error) 
 	return false, nil
 }
 
-func (t *txn) commit(op *Op, s *Session) error {
-	ctx := op.Env.Context
-	for ns, lease := range t.leases {
-		if now := t.engine.current(ns); now == nil || now.space != lease.Value.space {
+func (t *txn) commit(op *Op) error {
+	ctx, s := op.Env.Context, t.session
+	t.engine.names.RLock()
+	defer t.engine.names.RUnlock()
+	for _, lease := range t.leases {
+		if t.engine.currentIn(lease.Value) == nil {
 			return errWriteConflict
 		}
 	}
 	if err := t.publishCreated(op); err != nil {
 		return err
 	}
-	if t.writes.Len() == 0 {
+	if len(t.note) == 0 {
 		return nil
 	}
 	var record kv.Batch
@@ -187,9 +201,8 @@ func (t *txn) commit(op *Op, s *Session) error {
 	if err := t.buffer.Stage(ctx, &record); err != nil {
 		return err
 	}
-	t.writes.WallTime, t.writes.Session, t.writes.TxnNumber = op.Env.Now, s.id[:], s.number
-	_, err := t.buffer.Commit(ctx, &t.writes)
-	if errors.Is(err, kv.ErrConflict) {
+	at, err := t.buffer.Commit(ctx, t.note)
+	if op.wroteAt = at; errors.Is(err, kv.ErrConflict) {
 		return errWriteConflict
 	}
 	return err
@@ -214,6 +227,18 @@ func (t *txn) publishCreated(op *Op) error {
 	return nil
 }
 
+// meet reports whether c, which may be nil, is the collection that the transaction has known by
+// a name. After a drop or a rename, the catalog no longer says what its snapshot holds.
+func (t *txn) meet(ns Namespace, c *collection) bool {
+	if known := t.met[ns]; known != nil {
+		return known.is(c)
+	}
+	if c != nil {
+		t.met[c.ns] = c
+	}
+	return true
+}
+
 // lease returns a collection to write to, and holds its definition until the transaction ends.
 func (t *txn) lease(op *Op, ns Namespace, create bool) (*collection, error) {
 	if c := t.created[ns]; c != nil {
@@ -226,8 +251,8 @@ func (t *txn) lease(op *Op, ns Namespace, create bool) (*collection, error) {
 		t.leases[ns.clone()] = lease
 		return lease.Value, nil
 	}
-	if !create {
-		return nil, nil
+	if err := op.checkUsable(ns, nil); err != nil || !create {
+		return nil, err
 	}
 	if _, err := op.createIfAbsent(ns, bson.Empty); err != nil {
 		return nil, err
@@ -246,21 +271,26 @@ func (t *txn) editCreated(ns Namespace, change func(*collection) error) error {
 
 // stage buffers one statement's commit. It returns [kv.ErrConflict] only for a key that is
 // taken in the transaction's own view.
-func (t *txn) stage(ctx context.Context, batch *kv.Batch, writes *feed.Writes) error {
-	for _, condition := range batch.Conditions {
+func (t *txn) stage(w *writer) error {
+	if len(t.note) > kv.MaxBatchBytes {
+		return errTransactionTooLarge
+	}
+	ctx := w.op.Env.Context
+	for _, condition := range w.batch.Conditions {
 		if err := t.lock(ctx, condition.Key); err != nil {
 			return err
 		}
 	}
-	if err := t.buffer.Stage(ctx, batch); errors.Is(err, kv.ErrTooLarge) {
-		return errcode.New(errcode.TransactionTooLarge, "a transaction may write at most %d bytes", kv.MaxBatchBytes)
+	if err := t.buffer.Stage(ctx, &w.batch); errors.Is(err, kv.ErrTooLarge) {
+		return errTransactionTooLarge
 	} else if err != nil {
 		return err
 	}
-	if t.writes.Len() == 0 {
-		t.home = Namespace{DB: writes.At(0).Source.DB}.token()
+	if len(t.note) == 0 {
+		t.home = w.c.ns.token()
 	}
-	t.writes.AddCopies(writes)
+	w.writes.Session, w.writes.TxnNumber = t.session.id[:], t.session.number
+	t.note = w.writes.AppendNote(t.note)
 	return nil
 }
 
@@ -273,9 +303,20 @@ func (t *txn) lock(ctx context.Context, key kv.Key) error {
 	if !t.engine.records.TryLock(key) {
 		return errWriteConflict
 	}
+	if err := t.checkUnchanged(ctx, key); err != nil {
+		t.engine.records.Unlock(key)
+		return err
+	}
 	t.locks[held] = struct{}{}
+	return nil
+}
+
+func (t *txn) checkUnchanged(ctx context.Context, key kv.Key) error {
+	if t.buffer.Staged(key) { // an index entry of a document that it holds
+		return nil
+	}
 	seen, err := t.buffer.Get(ctx, key)
-	if err != nil || seen.Version == kv.Buffered {
+	if err != nil {
 		return err
 	}
 	now, err := t.engine.store.Get(ctx, key)

@@ -35,6 +35,8 @@ type writer struct {
 	// claimed has a hash of each claim's key, since the store checks no claim against another.
 	claimed  map[uint64]struct{}
 	repeated bool
+	// taker is the version of the key that a claim last found taken.
+	taker kv.Version
 
 	before, after index.Entries
 	updated       []byte
@@ -55,19 +57,26 @@ var (
 	claimSeed = maphash.MakeSeed()
 )
 
+// errGone means that a commit was not made, since its collection has lost its name.
+var errGone = errcode.New(errcode.QueryPlanKilled, "the collection was dropped or renamed during the write")
+
 // newWriter leases a collection. If there is none it makes one, or without create returns nil.
-func (op *Op) newWriter(ns Namespace, create bool) (*writer, error) {
+func (op *Op) newWriter(ns Namespace, create bool) (ready *writer, err error) {
 	c, lease, err := op.lease(ns, create)
 	if c == nil || err != nil {
 		return nil, err
 	}
 	w := writers.Get().(*writer)
 	w.op, w.c, w.lease = op, c, lease
-	if err = op.checkUsable(ns, c); err == nil {
-		err = w.prepare()
+	defer func() {
+		if ready == nil {
+			w.close()
+		}
+	}()
+	if err := op.checkUsable(ns, c); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		w.close()
+	if err := w.prepare(); err != nil {
 		return nil, err
 	}
 	return w, nil
@@ -125,7 +134,7 @@ func (w *writer) reset() {
 	w.writes.Reset()
 	clear(w.claims)
 	clear(w.claimed)
-	w.arena, w.claims, w.repeated = w.arena[:0], w.claims[:0], false
+	w.arena, w.claims, w.repeated, w.taker = w.arena[:0], w.claims[:0], false, kv.Absent
 }
 
 // begin starts a commit.
@@ -279,7 +288,7 @@ func (w *writer) ownsEntry(ix *indexDef, key kv.Key, record []byte) (bool, error
 	if !ix.Unique || ix.state == readable {
 		return true, nil
 	}
-	item, err := w.op.engine.store.Get(w.op.Env.Context, key)
+	item, err := w.op.reader.Get(w.op.Env.Context, key)
 	if err != nil {
 		return false, err
 	}
@@ -288,26 +297,38 @@ func (w *writer) ownsEntry(ix *indexDef, key kv.Key, record []byte) (bool, error
 }
 
 // commit applies what was staged. It returns [kv.ErrConflict] if a document changed since it
-// was read, and DuplicateKey if a claim is taken.
+// was read, DuplicateKey if a claim is taken, and [errGone].
 func (w *writer) commit() error {
 	if w.capped != nil {
 		w.capped.stage(w)
 	}
 	var err error
-	if w.op.txn != nil {
-		err = w.op.txn.stage(w.op.Env.Context, &w.batch, &w.writes)
+	if w.writes.WallTime = w.op.Env.Now; w.op.txn != nil {
+		err = w.op.txn.stage(w)
 	} else {
-		w.writes.WallTime = w.op.Env.Now
-		w.batch.Note = &w.writes
-		if _, err = w.op.engine.store.Commit(w.op.Env.Context, &w.batch); err == nil {
-			w.op.retry.committed()
-		}
+		err = w.apply()
 	}
 	if w.capped != nil {
 		w.op.engine.cappedTip.fire()
 	}
 	if errors.Is(err, kv.ErrConflict) {
 		return w.explainConflict()
+	}
+	return err
+}
+
+func (w *writer) apply() error {
+	op, e := w.op, w.op.engine
+	e.names.RLock()
+	defer e.names.RUnlock()
+	if e.currentIn(w.c) == nil {
+		return errGone
+	}
+	w.batch.Note = &w.writes
+	at, err := e.store.Commit(op.Env.Context, &w.batch)
+	if err == nil {
+		op.wroteAt = at
+		op.retry.committed()
 	}
 	return err
 }
@@ -324,7 +345,7 @@ func (w *writer) explainConflict() error {
 		if err != nil {
 			return err
 		}
-		if item.Exists() {
+		if w.taker = item.Version; item.Exists() {
 			return w.c.errDuplicate(c.index, c.doc, index.Entry{Key: c.key.Bytes})
 		}
 	}

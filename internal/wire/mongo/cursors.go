@@ -13,8 +13,8 @@ import (
 
 const (
 	maxCursors = 100_000
-	// cursorTimeout is how long an unused cursor lasts. With noCursorTimeout, it lasts as
-	// long as an unused session.
+	// cursorTimeout is how long an unused cursor lasts. In a session or with noCursorTimeout, it
+	// lasts as long as an unused session.
 	cursorTimeout = 10 * time.Minute
 )
 
@@ -53,6 +53,8 @@ type cursorOptions struct {
 
 // resumable is a source that a client can open again where it left off: a change stream.
 type resumable interface{ ResumeToken() bson.Doc }
+
+func (c *cursor) inSession() bool { return c.session != document.SessionID{} }
 
 func (c *cursor) close() {
 	c.source.Close()
@@ -140,10 +142,21 @@ func (t *cursorTable) remove(c *cursor) {
 	}
 }
 
+// refresh counts the cursors of some sessions as used.
+func (t *cursorTable) refresh(sessions sessionSet, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, c := range t.open {
+		if sessions[c.session] {
+			c.lastUsed = now
+		}
+	}
+}
+
 func (t *cursorTable) expire(now time.Time) {
 	t.killIf(func(c *cursor) bool {
 		timeout := cursorTimeout
-		if c.noTimeout {
+		if c.noTimeout || c.inSession() {
 			timeout = document.SessionTimeout
 		}
 		expired := c.interrupt == nil && now.Sub(c.lastUsed) > timeout

@@ -26,6 +26,7 @@ var storeErrors = []struct {
 var (
 	transientCodes = []errcode.Code{
 		errcode.WriteConflict, errcode.NoSuchTransaction, errcode.SnapshotUnavailable, errcode.LockTimeout,
+		errcode.TransactionExceededLifetimeLimitSeconds,
 	}
 	retryableCodes = []errcode.Code{errcode.NotWritablePrimary, errcode.InterruptedAtShutdown}
 	// interruptCodes end a whole batch of writes, even an unordered one.

@@ -120,6 +120,8 @@ func TestBadInputGetsAnError(t *testing.T) {
 		{"damage deep in a later document", insert(bson.D("_id", 1), broken), `{"code": 22}`},
 		{"no body", frame(opMsg, le(0), section("documents")), `{"code": 40587}`},
 		{"no database", frame(opMsg, le(0), []byte{0}, bson.D("ping", 1)), `{"code": 40571}`},
+		{"a sequence that is no batch", frame(opMsg, le(0), []byte{0}, parse(`{"aggregate": "c", "cursor": {}, "$db": "test"}`),
+			section("pipeline", bson.D("$limit", 1))), `{"code": 40472}`},
 		{"too deep to read", insert(nested(202)), `{"code": 15}`},
 		{"too deep to store", insert(nested(181)), `{"writeErrors": [{"code": 15}]}`},
 		{"too large to read", insert(pad(17 << 20)), `{"code": 10334}`},

@@ -114,6 +114,9 @@ func (r *request) addTimes() {
 	r.reply.Add("clusterTime", now)
 	r.reply.Add("signature", emptySignature)
 	r.reply.Close(mark)
+	if r.op != nil && r.op.WroteAt() != 0 { // a change stream that starts there must have the write
+		now = bson.Timestamp(r.op.WroteAt())
+	}
 	r.reply.Add("operationTime", now)
 }
 
@@ -168,6 +171,9 @@ func (r *request) readArguments(body bson.Doc) (err error) {
 		}
 	}
 	for _, s := range r.sequences {
+		if !batchNames[string(s.name)] {
+			return errcode.New(40472, "%s does not take '%.100s' as a document sequence", c.name, s.name)
+		}
 		if r.args, err = c.schema.add(r.args, c.name, string(s.name), emptyArray); err != nil {
 			return err
 		}
@@ -191,6 +197,9 @@ func (r *request) requireValue(want rule) error {
 
 // emptyArray stands among the arguments for a document sequence.
 var emptyArray = bson.ArrayOf()
+
+// batchNames are the arguments that commands read with [request.batch].
+var batchNames = map[string]bool{"documents": true, "updates": true, "deletes": true, "ops": true, "nsInfo": true, "indexes": true}
 
 // batch returns an array of documents, whether it came in the body or as a sequence.
 func (r *request) batch(name string) ([]bson.Doc, error) {

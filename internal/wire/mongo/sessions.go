@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -124,11 +125,14 @@ func (r *request) startSession() error {
 
 var sessionSchema = newSchema(map[string]rule{"id": isBinary | required, "uid": isBinary})
 
+type sessionSet map[document.SessionID]bool
+
 // listedSessions returns the sessions in the array that is the command's value.
-func (r *request) listedSessions() (ids []document.SessionID, err error) {
+func (r *request) listedSessions() (sessionSet, error) {
 	if err := r.requireValue(isArray); err != nil {
 		return nil, err
 	}
+	ids := sessionSet{}
 	for _, lsid := range r.value.Doc().All() {
 		if lsid.IsNullish() {
 			continue
@@ -142,14 +146,15 @@ func (r *request) listedSessions() (ids []document.SessionID, err error) {
 		if err != nil {
 			return nil, err
 		}
-		ids = append(ids, id)
+		ids[id] = true
 	}
 	return ids, nil
 }
 
 func (r *request) refreshSessions() error {
 	ids, err := r.listedSessions()
-	for _, id := range ids {
+	r.server.cursors.refresh(ids, r.server.engine.Now())
+	for id := range ids {
 		if _, err := r.server.engine.TouchSession(id); err != nil {
 			return err
 		}
@@ -159,7 +164,7 @@ func (r *request) refreshSessions() error {
 
 func (r *request) endSessions() error {
 	ids, err := r.listedSessions()
-	r.server.engine.EndSessions(ids...)
+	r.server.engine.EndSessions(slices.Collect(maps.Keys(ids))...)
 	return err
 }
 
@@ -211,9 +216,7 @@ func (r *request) killAllSessionsByPattern() error {
 	if err != nil {
 		return err
 	}
-	if len(patterns) == 0 {
-		r.kill(nil)
-	}
+	ids, all := sessionSet{}, len(patterns) == 0
 	for _, d := range patterns {
 		pattern, err := patternSchema.parse(nil, r.name, d)
 		switch {
@@ -224,17 +227,22 @@ func (r *request) killAllSessionsByPattern() error {
 			if err != nil {
 				return err
 			}
-			r.kill([]document.SessionID{id})
+			ids[id] = true
 		case len(pattern) == 0:
-			r.kill(nil)
+			all = true
 		}
+	}
+	if all {
+		r.kill(nil)
+	} else if len(ids) > 0 {
+		r.kill(ids)
 	}
 	return nil
 }
 
 // kill ends the commands, cursors and transactions of some sessions, or of all if ids is empty.
-func (r *request) kill(ids []document.SessionID) {
-	listed := func(id document.SessionID) bool { return len(ids) == 0 || slices.Contains(ids, id) }
+func (r *request) kill(ids sessionSet) {
+	listed := func(id document.SessionID) bool { return len(ids) == 0 || ids[id] }
 	for _, c := range r.server.connections() {
 		if c != r.conn {
 			c.interrupt(errKilled, func(op *running) bool {
@@ -243,6 +251,6 @@ func (r *request) kill(ids []document.SessionID) {
 			})
 		}
 	}
-	r.server.cursors.killIf(func(c *cursor) bool { return c.session != document.SessionID{} && listed(c.session) })
-	r.server.engine.AbortSessions(r.context(), ids...)
+	r.server.cursors.killIf(func(c *cursor) bool { return c.inSession() && listed(c.session) })
+	r.server.engine.AbortSessions(r.context(), listed)
 }

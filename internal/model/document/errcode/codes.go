@@ -91,6 +91,7 @@ const (
 	ClientDisconnect                          Code = 279
 	ChangeStreamFatalError                    Code = 280
 	ChangeStreamHistoryLost                   Code = 286
+	TransactionExceededLifetimeLimitSeconds   Code = 290
 	NoQueryExecutionPlans                     Code = 291
 	QueryExceededMemoryLimitNoDiskUseAllowed  Code = 292
 	APIVersionError                           Code = 322
@@ -206,6 +207,7 @@ var names = map[Code]string{
 	ClientDisconnect:                          "ClientDisconnect",
 	ChangeStreamFatalError:                    "ChangeStreamFatalError",
 	ChangeStreamHistoryLost:                   "ChangeStreamHistoryLost",
+	TransactionExceededLifetimeLimitSeconds:   "TransactionExceededLifetimeLimitSeconds",
 	NoQueryExecutionPlans:                     "NoQueryExecutionPlans",
 	QueryExceededMemoryLimitNoDiskUseAllowed:  "QueryExceededMemoryLimitNoDiskUseAllowed",
 	APIVersionError:                           "APIVersionError",

@@ -2,13 +2,11 @@
 // commits carry, and the change streams that are read from them.
 //   - A note is one BSON document for each event of the commit, end to end. Its fields are
 //     part of the stored format: see docs/format/documents.md.
-//   - Nothing is encoded until the store asks for the note, so writes pay only once someone
-//     has opened a stream.
+//   - Outside a transaction nothing is encoded until the store asks for the note, so writes pay
+//     only once someone has opened a stream.
 package feed
 
 import (
-	"bytes"
-
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/update"
 )
@@ -52,24 +50,10 @@ type Writes struct {
 // Add adds a write, whose documents must last until the commit.
 func (w *Writes) Add(write Write) { w.list = append(w.list, write) }
 
-// AddCopies adds the writes of other, with documents of their own.
-func (w *Writes) AddCopies(other *Writes) {
-	for _, write := range other.list {
-		write.Before, write.After = bytes.Clone(write.Before), bytes.Clone(write.After)
-		w.Add(write)
-	}
-}
-
-// Len returns the number of writes.
-func (w *Writes) Len() int { return len(w.list) }
-
-// At returns write number i.
-func (w *Writes) At(i int) Write { return w.list[i] }
-
 // Reset empties w and keeps its memory.
 func (w *Writes) Reset() {
 	clear(w.list)
-	w.list = w.list[:0]
+	*w = Writes{list: w.list[:0]}
 }
 
 // AppendNote implements [kv.Noter].
@@ -99,6 +83,12 @@ func (w *Writes) AppendNote(dst []byte) []byte {
 	}
 	return dst
 }
+
+// Encoded is notes that have been appended to one another.
+type Encoded []byte
+
+// AppendNote implements [kv.Noter].
+func (e Encoded) AppendNote(dst []byte) []byte { return append(dst, e...) }
 
 // Event is a change to the catalog.
 type Event struct {
