@@ -1,0 +1,97 @@
+package schema
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/steledb/stele/internal/kv"
+)
+
+// Table is a table, or a materialized view.
+type Table struct {
+	Keyspace, Name string
+	ID             [16]byte
+
+	// Columns is in the order of SELECT *, and the four lists after it are its parts.
+	// Only [Table.SetColumns] sets them.
+	Columns                                   []*Column
+	PartitionKey, Clustering, Static, Regular []*Column
+	Dropped                                   []DroppedColumn
+	// NextColumnID is above the ID of every column so far.
+	NextColumnID ColumnID
+
+	Options Options
+	// Rows holds the live rows, and Tombstones what deletes leave behind. A view has only Rows.
+	Rows, Tombstones kv.Space
+
+	Indexes []*Index
+	Views   []*Table
+	// View is nil unless the table is one.
+	View *View
+
+	byName map[string]*Column
+	byID   map[ColumnID]*Column
+}
+
+// Options are a table's properties.
+type Options struct {
+	// DefaultTTL and GCGrace are in seconds.
+	DefaultTTL, GCGrace int32
+	// Scalars and Maps hold the properties that are kept and change nothing, by name.
+	Scalars map[string]string
+	Maps    map[string]map[string]string
+}
+
+// SetColumns gives t copies of the columns. Those of the primary key keep the order that they come
+// in. Static and regular ones are sorted as Cassandra does: those of one cell first, then by name.
+func (t *Table) SetColumns(columns []*Column) {
+	t.Columns = make([]*Column, len(columns))
+	for i, column := range columns {
+		own := *column
+		t.Columns[i] = &own
+	}
+	slices.SortStableFunc(t.Columns, compareColumns)
+	t.byName, t.byID = make(map[string]*Column, len(columns)), make(map[ColumnID]*Column, len(columns))
+	var kinds [Regular + 1][]*Column
+	for i, column := range t.Columns {
+		column.Ordinal, column.Position = i, len(kinds[column.Kind])
+		kinds[column.Kind] = append(kinds[column.Kind], column)
+		t.byName[column.Name], t.byID[column.ID] = column, column
+		t.NextColumnID = max(t.NextColumnID, column.ID+1)
+	}
+	t.PartitionKey, t.Clustering = slices.Clip(kinds[PartitionKey]), slices.Clip(kinds[Clustering])
+	t.Static, t.Regular = slices.Clip(kinds[Static]), slices.Clip(kinds[Regular])
+}
+
+func compareColumns(a, b *Column) int {
+	switch {
+	case a.Kind != b.Kind || a.InPrimaryKey():
+		return cmp.Compare(a.Kind, b.Kind)
+	case a.Type.MultiCell() == b.Type.MultiCell():
+		return cmp.Compare(a.Name, b.Name)
+	case a.Type.MultiCell():
+		return 1
+	}
+	return -1
+}
+
+// Column returns the column of that name, or nil.
+func (t *Table) Column(name string) *Column { return t.byName[name] }
+
+// ColumnByID returns the column with that ID, or nil.
+func (t *Table) ColumnByID(id ColumnID) *Column { return t.byID[id] }
+
+// Spaces returns the spaces of t, its indexes and its views.
+func (t *Table) Spaces() []kv.Space {
+	spaces := []kv.Space{t.Rows}
+	if t.View == nil {
+		spaces = append(spaces, t.Tombstones)
+	}
+	for _, index := range t.Indexes {
+		spaces = append(spaces, index.Space)
+	}
+	for _, view := range t.Views {
+		spaces = append(spaces, view.Rows)
+	}
+	return spaces
+}
