@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/steledb/stele/internal/model/table/syntax"
 )
 
 // Kind is a type without its parameters.
@@ -242,7 +244,7 @@ func (t *Type) String() string {
 	}
 	var s string
 	if t.Kind == KindUser {
-		s = quoteName(t.Name)
+		s = syntax.Quote(t.Name)
 	} else {
 		var params []string
 		for _, e := range t.Elems {
@@ -257,11 +259,4 @@ func (t *Type) String() string {
 		return "frozen<" + s + ">"
 	}
 	return s
-}
-
-func quoteName(name string) string {
-	if name != "" && name[0] >= 'a' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == "" {
-		return name
-	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 }
