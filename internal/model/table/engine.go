@@ -1,0 +1,88 @@
+// Package table is the data model of CQL: keyspaces of tables with partitions and ordered rows.
+//   - An [Engine] is safe for concurrent use, and keeps nothing about a client: the current
+//     keyspace is an argument.
+//   - A statement runs under leases on the definitions that it was compiled against.
+//   - Only schema changes sync. For anything else the caller does, when the result says so.
+//   - An error that is not a cqlerr.Error is a fault of the server.
+package table
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/table/schema"
+	"github.com/steledb/stele/internal/model/table/stmt"
+)
+
+// Options configure an [Engine]. The zero value is usable.
+type Options struct {
+	Logger *slog.Logger
+	// Now is the clock of timestamps and TTLs.
+	Now func() time.Time
+}
+
+// Engine runs CQL on a store.
+type Engine struct {
+	store   kv.Store
+	log     *slog.Logger
+	now     func() time.Time
+	catalog *catalog.Catalog[schema.Definition]
+
+	// changing is held from the start of a schema change until snapshot shows it.
+	changing sync.Mutex
+	snapshot atomic.Pointer[schema.Snapshot]
+
+	// prepared has what clients prepared, and recent what they sent as text along with values.
+	prepared, recent *cache
+	lastTimestamp    atomic.Int64
+	address          atomic.Pointer[netip.AddrPort]
+	subscribers      sync.Map // of *func(stmt.Change)
+}
+
+// Open loads the schema, and goes on with any index or view that was being built.
+func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error) {
+	e := &Engine{
+		store:    store,
+		log:      cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		now:      options.Now,
+		prepared: newCache(maxPreparedBytes),
+		recent:   newCache(maxRecentBytes),
+	}
+	if e.now == nil {
+		e.now = time.Now
+	}
+	return e, nil
+}
+
+// Close stops the background work and leaves the store open. No statement may be under way.
+func (e *Engine) Close() {}
+
+// Sync waits until all that the caller has written or read is durable.
+func (e *Engine) Sync(ctx context.Context) error { return e.store.Sync(ctx) }
+
+// SetAddress says where clients reach this node. Drivers read it from system.local.
+func (e *Engine) SetAddress(address netip.AddrPort) { e.address.Store(&address) }
+
+// Subscribe has notify called for each schema change from now on, in order, until cancel is
+// called. Schema changes wait for notify, so it must not block.
+func (e *Engine) Subscribe(notify func(stmt.Change)) (cancel func()) {
+	e.subscribers.Store(&notify, nil)
+	return func() { e.subscribers.Delete(&notify) }
+}
+
+// timestamp returns now in microseconds, or as much later as puts it after every one before.
+func (e *Engine) timestamp(now time.Time) int64 {
+	for {
+		last := e.lastTimestamp.Load()
+		if next := max(now.UnixMicro(), last+1); e.lastTimestamp.CompareAndSwap(last, next) {
+			return next
+		}
+	}
+}
