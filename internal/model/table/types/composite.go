@@ -3,6 +3,8 @@ package types
 import (
 	"encoding/binary"
 	"slices"
+
+	"github.com/steledb/stele/internal/model/table/cqlerr"
 )
 
 // AppendValue appends v after its 4-byte length, which is -1 for null. Collections, tuples, user types and
@@ -206,4 +208,20 @@ func (t *Type) isNormal(v []byte) bool {
 		}
 	}
 	return true
+}
+
+// Build sorts and joins valid parts, and refuses those that t cannot hold.
+func (t *Type) Build(parts [][]byte) ([]byte, error) {
+	if t.Kind == KindTuple || t.Kind == KindUser {
+		return t.Join(parts), nil
+	}
+	for _, part := range parts {
+		if part == nil {
+			return nil, cqlerr.Invalid("null is not supported inside collections")
+		}
+		if t.Kind == KindVector && len(part) == 0 && t.Elems[0].vectorWidth() > 0 {
+			return nil, cqlerr.Invalid("Invalid empty element in %s", t)
+		}
+	}
+	return t.Join(t.Sort(parts)), nil
 }
