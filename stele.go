@@ -66,7 +66,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	return &Server{running}, nil
 }
 
-// Addr returns the host and port of a protocol, such as "mongo" or "http", or "" if it is not served.
+// Addr returns the host and port of a protocol, such as "mongo" or "cql", or "" if it is not served.
 func (s *Server) Addr(protocol string) string { return s.endpoint(protocol).Address }
 
 // MongoURI returns the connection string for MongoDB drivers, or "" if that protocol is not served.

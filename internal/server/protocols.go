@@ -3,9 +3,11 @@ package server
 import (
 	"context"
 	"net"
+	"net/netip"
 	"net/url"
 
 	"github.com/steledb/stele/internal/wire/admin"
+	"github.com/steledb/stele/internal/wire/cql"
 	"github.com/steledb/stele/internal/wire/mongo"
 )
 
@@ -26,6 +28,7 @@ type protocol struct {
 
 var protocols = []protocol{
 	{"mongo", 27017, (*Server).openMongo},
+	{"cql", 9042, (*Server).openCQL},
 	{"http", 7070, (*Server).openAdmin},
 }
 
@@ -47,6 +50,20 @@ func (s *Server) openMongo(address string) (handler, string) {
 	return mongo.NewServer(s.documents, mongo.Config{
 		Logger: c.Logger.With("protocol", "mongo"), Address: address, ReplicaSet: c.ReplicaSet, Periodic: c.Periodic,
 	}), uri
+}
+
+// openCQL gives the arguments of cqlsh in place of a URL, which CQL's drivers do not take.
+func (s *Server) openCQL(address string) (handler, string) {
+	c := s.config
+	host, port, _ := net.SplitHostPort(address)
+	// The protocol describes a node by its IP address, never by a name.
+	node, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		c.Logger.Warn("telling CQL drivers the address of --host, since that of --advertise is unknown", "error", err)
+		node = net.TCPAddrFromAddrPort(netip.MustParseAddrPort(net.JoinHostPort(c.Host, port)))
+	}
+	s.tables.SetAddress(netip.AddrPortFrom(node.AddrPort().Addr().Unmap(), uint16(node.Port)))
+	return cql.NewServer(s.tables, cql.Config{Logger: c.Logger.With("protocol", "cql"), Periodic: c.Periodic}), "cqlsh " + host + " " + port
 }
 
 // openAdmin counts the server healthy if it can make its commits durable.

@@ -17,6 +17,7 @@ import (
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/document"
+	"github.com/steledb/stele/internal/model/table"
 )
 
 // spillFolder, within the data folder, holds what large sorts and groups cannot keep in memory.
@@ -27,6 +28,7 @@ type Server struct {
 	config    Config
 	store     kv.Store
 	documents *document.Engine
+	tables    *table.Engine
 	endpoints []Endpoint
 
 	stop        context.CancelFunc
@@ -42,7 +44,7 @@ type Endpoint struct {
 	Protocol string
 	// Address is the host and port that it listens on.
 	Address string
-	// URL is what a client connects with.
+	// URL is what a client connects with: a URL, or a command where the protocol has none.
 	URL string
 }
 
@@ -88,6 +90,10 @@ func (s *Server) openData(ctx context.Context) error {
 		return err
 	}
 	s.onClose(s.documents.Close)
+	if s.tables, err = table.Open(ctx, store, table.Options{Logger: c.Logger, Now: c.Now}); err != nil {
+		return err
+	}
+	s.onClose(s.tables.Close)
 	return nil
 }
 

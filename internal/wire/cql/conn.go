@@ -1,0 +1,178 @@
+package cql
+
+import (
+	"context"
+	"net"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/steledb/stele/internal/model/table/cqlerr"
+)
+
+const (
+	// maxWorkers bounds the requests that one connection runs at once, and maxRunningBytes their size.
+	maxWorkers      = 128
+	maxRunningBytes = 2 * maxBodyBytes
+	// patience is how often a busy connection is looked at. If it has taken up no request since the
+	// time before, it gets another worker.
+	patience = 5 * time.Millisecond
+	// backlogTime is how long a worker goes through what one read brought before it calls another.
+	backlogTime = 500 * time.Microsecond
+	// abandonTime is how long statements run on after their client has left.
+	abandonTime = 10 * time.Second
+)
+
+// conn is one client's connection. Its workers take turns to get a request from the input. One
+// that finds another waiting for the client ends, so there is only one unless there is work for more.
+type conn struct {
+	server *Server
+	ctx    context.Context
+	cancel context.CancelFunc
+	out    output
+	// keyspace is the one that USE chose.
+	keyspace atomic.Pointer[string]
+	// started and compressor are set by STARTUP, while there is just one worker.
+	started    bool
+	compressor *compressor
+	helpers    sync.WaitGroup
+
+	mu sync.Mutex
+	// in belongs to the worker that is reading, if one is.
+	in             input
+	reading, ended bool
+	// backlogSince is when the last read ended, or a worker was last added for what it brought.
+	backlogSince          time.Time
+	workers, runningBytes int
+	// taken counts requests, and takenBefore is what it was when watch last ran.
+	taken, takenBefore uint64
+	watching           bool
+	watcher, abandoner *time.Timer
+}
+
+func serve(ctx context.Context, s *Server, socket net.Conn) {
+	c := &conn{server: s, in: input{socket: socket}, workers: 1}
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	defer c.cancel()
+	c.keyspace.Store(new(""))
+	c.out.socket, c.out.sync, c.out.released.L = socket, c.sync, &c.out.mu
+	c.watcher = time.AfterFunc(patience, c.watch)
+	c.work(false)
+	c.helpers.Wait()
+	c.watcher.Stop()
+	c.abandoner.Stop()
+	s.listeners.Delete(&c.out)
+	c.out.close()
+}
+
+func (c *conn) sync() error {
+	err := c.server.engine.Sync(c.ctx)
+	if err != nil && c.ctx.Err() == nil {
+		c.server.Logger.Error("cannot sync the store", "error", err)
+	}
+	return err
+}
+
+// work serves requests until it is not needed. A worker that was added because the others are
+// stuck passes that on, since the request that it gets may be as slow as theirs.
+func (c *conn) work(stuck bool) {
+	r := &request{conn: c}
+	for ; c.next(r, stuck); stuck = false {
+		r.serve()
+	}
+	c.out.flush()
+}
+
+// next gets the worker's next request, or reports that it should end.
+func (c *conn) next(r *request, stuck bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.runningBytes -= r.size
+	for fresh := false; !c.reading && !c.ended && c.runningBytes < maxRunningBytes; fresh = true {
+		if c.in.take(r) {
+			c.begin(r)
+			if len(c.in.frames.rest()) > 0 && c.started && (stuck && !fresh || c.backlogged(fresh)) {
+				c.addWorker(stuck && !fresh)
+			}
+			return true
+		}
+		if err := c.read(); err != nil {
+			c.end()
+			if cqlerr.CodeOf(err) == cqlerr.CodeProtocol {
+				r.header, r.err, r.size = header{version: v5}, err, 0
+				return true
+			}
+		}
+	}
+	c.workers--
+	return false
+}
+
+// read gives up the lock while it writes the replies so far and waits for more requests.
+func (c *conn) read() error {
+	c.reading = true
+	c.mu.Unlock()
+	c.out.flush()
+	err := c.in.fill()
+	c.mu.Lock()
+	c.reading = false
+	return err
+}
+
+func (c *conn) begin(r *request) {
+	r.size = len(r.body)
+	if r.flags&flagCompressed != 0 {
+		r.size = min(r.size*maxRatio, maxBodyBytes)
+	}
+	c.runningBytes += r.size
+	c.taken++
+	switch {
+	case r.fatal:
+		c.end()
+	case c.started && !c.watching:
+		c.watching = true
+		c.watcher.Reset(patience)
+	}
+}
+
+// backlogged lets one busy connection use several cores.
+func (c *conn) backlogged(fresh bool) bool {
+	if !fresh && time.Since(c.backlogSince) < backlogTime {
+		return false
+	}
+	c.backlogSince = time.Now()
+	return !fresh && c.workers < runtime.GOMAXPROCS(0)
+}
+
+func (c *conn) addWorker(stuck bool) bool {
+	if c.ended || c.workers >= maxWorkers {
+		return false
+	}
+	c.workers++
+	c.helpers.Go(func() { c.work(stuck) })
+	return true
+}
+
+func (c *conn) end() {
+	c.ended, c.abandoner = true, time.AfterFunc(abandonTime, c.cancel)
+}
+
+// watch runs on a timer for as long as the connection is busy, which costs a request nothing.
+func (c *conn) watch() {
+	c.mu.Lock()
+	still := c.taken == c.takenBefore
+	c.takenBefore = c.taken
+	c.watching = c.taken > 0 && !c.ended && (!still || !c.reading)
+	busy, again := c.watching && !c.reading, c.watching
+	if busy && still {
+		busy = !c.addWorker(true)
+	}
+	c.mu.Unlock()
+	if busy {
+		c.out.flush() // finished replies need not wait for the rest
+	}
+	if again {
+		c.watcher.Reset(patience)
+	}
+}

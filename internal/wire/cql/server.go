@@ -1,0 +1,60 @@
+// Package cql speaks Cassandra's native protocol, versions 3 to 5.
+//   - A connection usually has one goroutine, which reads a request, runs it, and writes all the
+//     replies that it has once its input runs dry. More join it while a request is slow or a
+//     backlog lasts, so requests may run and be answered in any order.
+//   - The reply to a write, even an error or a no-op, is held until the store has synced, unless
+//     the server's durability says otherwise. Other replies go past it.
+//   - A connection's memory is bounded: at a limit it stops reading, and refuses nothing.
+package cql
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/steledb/stele/internal/model/table"
+	"github.com/steledb/stele/internal/model/table/stmt"
+)
+
+// Config says how a [Server] behaves.
+type Config struct {
+	Logger *slog.Logger
+	// Periodic acknowledges writes before they are synced.
+	Periodic bool
+}
+
+// Server serves one engine to any number of connections.
+type Server struct {
+	Config
+	engine      *table.Engine
+	listeners   sync.Map // of the *output of each connection that registered for schema events
+	unsubscribe func()
+}
+
+// NewServer returns a server with no connections. Close it after the last has ended.
+func NewServer(engine *table.Engine, config Config) *Server {
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	s := &Server{Config: config, engine: engine}
+	s.unsubscribe = engine.Subscribe(s.announce)
+	return s
+}
+
+// ServeConn serves a connection until the client leaves or ctx ends, and then closes it.
+func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
+	hangUp := func() { _ = socket.Close() }
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+	serve(ctx, s, socket)
+}
+
+// Close stops following the schema.
+func (s *Server) Close() { s.unsubscribe() }
+
+func (s *Server) announce(change stmt.Change) {
+	body := appendChange(appendString(nil, schemaEvent), change)
+	for listener := range s.listeners.Range {
+		listener.(*output).event(body)
+	}
+}
