@@ -2,6 +2,7 @@ package cql
 
 import (
 	"context"
+	"math"
 	"net"
 	"runtime"
 	"sync"
@@ -57,7 +58,7 @@ func serve(ctx context.Context, s *Server, socket net.Conn) {
 	defer c.cancel()
 	c.keyspace.Store(new(""))
 	c.out.socket, c.out.sync, c.out.released.L = socket, c.sync, &c.out.mu
-	c.watcher = time.AfterFunc(patience, c.watch)
+	c.watcher = time.AfterFunc(math.MaxInt64, c.watch) // until begin sets it
 	c.work(false)
 	c.helpers.Wait()
 	c.watcher.Stop()
@@ -163,7 +164,7 @@ func (c *conn) watch() {
 	c.mu.Lock()
 	still := c.taken == c.takenBefore
 	c.takenBefore = c.taken
-	c.watching = c.taken > 0 && !c.ended && (!still || !c.reading)
+	c.watching = !c.ended && (!still || !c.reading)
 	busy, again := c.watching && !c.reading, c.watching
 	if busy && still {
 		busy = !c.addWorker(true)

@@ -63,6 +63,12 @@ var messages = [256]message{
 }
 
 func (r *request) serve() {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.logPanic(cause)
+			_ = r.out.socket.Close() // there is no reply to give
+		}
+	}()
 	wasStarted := r.started
 	if r.err == nil {
 		r.err = r.run()
@@ -83,10 +89,14 @@ func (r *request) serve() {
 	r.options, r.decoder, r.prepared, r.skipColumns, r.staleColumns = stmt.Options{}, decoder{}, nil, false, false
 }
 
+func (r *request) logPanic(cause any) {
+	r.server.Logger.Error("a request met an internal error", "panic", cause, "stack", string(debug.Stack()))
+}
+
 func (r *request) run() (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			r.server.Logger.Error("a request met an internal error", "panic", cause, "stack", string(debug.Stack()))
+			r.logPanic(cause)
 			err = cqlerr.New(cqlerr.CodeServer, "internal error: %v", cause)
 		}
 	}()
