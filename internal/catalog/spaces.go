@@ -16,6 +16,10 @@ const (
 	garbageSpace
 	// SessionSpace holds the records of retryable writes.
 	SessionSpace
+	// SweepSpace, PurgeSpace and BuildSpace hold the notes of background work on tables.
+	SweepSpace
+	PurgeSpace
+	BuildSpace
 )
 
 // spacesPerBlock is how many numbers one synced commit reserves.

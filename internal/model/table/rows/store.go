@@ -1,0 +1,82 @@
+// Package rows stores the rows of tables with Cassandra's semantics, and keeps their indexes and views.
+//   - A row is one key, and a write merges into it by timestamp. A partition's rows lie in clustering order.
+//   - Tombstones lie in a space of their own. Writers consult them, so readers need not.
+//   - A range or partition delete takes two steps. The first makes it known to writers, and lists it as
+//     pending for readers. The second purges the rows under it, and is taken up again after a crash.
+//   - Index entries and views' rows follow from the stored base row alone, and are committed with it.
+//   - Preconditions make a commit correct, also among several nodes. Locks only spare conflicts.
+//   - Nothing here syncs for a client. docs/format/tables.md has the keys and values.
+package rows
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/table/schema"
+)
+
+// Definitions is what background work needs of the catalog. A name is never a view's.
+type Definitions interface {
+	// Lease returns a table's current definition and the function that ends the lease,
+	// or nil if there is no such table.
+	Lease(keyspace, name string) (table *schema.Table, release func())
+	// SetState publishes a new state for the table's index or view that has this space, if there
+	// still is one.
+	SetState(ctx context.Context, keyspace, name string, space kv.Space, state schema.State) error
+	// AwaitOlder waits until no earlier definition of the table is leased.
+	AwaitOlder(ctx context.Context, keyspace, name string) error
+}
+
+// Config is what a [Store] works with.
+type Config struct {
+	KV kv.Store
+	// Definitions must be ready for use: background work starts at once.
+	Definitions Definitions
+	// Now is the clock, by default the machine's.
+	Now func() time.Time
+	Log *slog.Logger
+}
+
+// Store reads and writes the rows of all tables. It is safe for concurrent use.
+type Store struct {
+	kv          kv.Store
+	definitions Definitions
+	now         func() time.Time
+	log         *slog.Logger
+
+	locks kv.Locks
+	notes writtenNotes
+
+	wake       chan struct{} // tells the sweeper of a purge to finish
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// Open starts a store, and the background work that finishes large deletes and gives back space.
+func Open(config Config) *Store {
+	s := &Store{
+		kv:          config.KV,
+		definitions: config.Definitions,
+		now:         config.Now,
+		log:         cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		notes:       writtenNotes{set: map[note]struct{}{}},
+		wake:        make(chan struct{}, 1),
+	}
+	if s.now == nil {
+		s.now = time.Now
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.background.Go(func() { s.sweepPeriodically(ctx) })
+	return s
+}
+
+// Close stops the background work. It leaves the kv store open.
+func (s *Store) Close() {
+	s.stop()
+	s.background.Wait()
+}

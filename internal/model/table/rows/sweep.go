@@ -1,0 +1,160 @@
+package rows
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/keyenc"
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/table/rows/record"
+	"github.com/steledb/stele/internal/model/table/schema"
+)
+
+const (
+	sweepPeriod = 30 * time.Second
+	// restPerWork keeps a few short TTLs in a large table from having it read without pause.
+	restPerWork = 9
+)
+
+func (s *Store) wakeSweeper() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// sweepPeriodically runs until ctx ends. A purge does not wait for the rest after a sweep.
+func (s *Store) sweepPeriodically(ctx context.Context) {
+	ticker := time.NewTicker(sweepPeriod)
+	defer ticker.Stop()
+	rested := time.Now().Add(sweepPeriod / 2)
+	for {
+		err := s.finishPurges(ctx)
+		if start := time.Now(); start.After(rested) {
+			err = errors.Join(err, s.sweepDue(ctx))
+			rested = time.Now().Add(restPerWork * time.Since(start))
+		}
+		if err != nil && ctx.Err() == nil {
+			s.log.Error("giving back the space of deleted rows failed", "error", err)
+		}
+		select {
+		case <-ticker.C:
+		case <-s.wake:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Sweep does at once what the background would: it finishes large deletes, and gives back the space
+// of what has expired or is past its grace.
+func (s *Store) Sweep(ctx context.Context) error {
+	return errors.Join(s.finishPurges(ctx), s.sweepDue(ctx))
+}
+
+func (s *Store) sweepDue(ctx context.Context) error {
+	now := s.now().Unix()
+	s.notes.forget(now)
+	swept := map[note]bool{} // one pass serves all of a bucket's notes that are due
+	due := kv.Range(catalog.SweepSpace, 0, nil, keyenc.AppendInt64(nil, now-slackSeconds+1))
+	return s.eachNote(ctx, due, func(pair kv.Pair) error {
+		n, err := decodeNote(pair.Key.Bytes)
+		if err != nil {
+			return err
+		}
+		if n.due = 0; !swept[n] {
+			if err := s.sweepBucket(ctx, n, pair.Value, now); err != nil {
+				return err
+			}
+			swept[n] = true
+		}
+		return s.remove(ctx, pair)
+	})
+}
+
+func (s *Store) sweepBucket(ctx context.Context, n note, name []byte, now int64) error {
+	var last *kv.Key
+	_, err := s.inSteps(name, n.space, func(table *schema.Table) (done bool, err error) {
+		keys := kv.Span{Space: table.Rows, First: n.bucket, Last: n.bucket | bucketRest}
+		if last != nil {
+			keys = keys.After(*last)
+		}
+		switch n.kind {
+		case sweepRows:
+			last, err = s.rewrite(ctx, table, keys, func(row *record.Row) bool { return isUntidy(table, row, now) })
+		case sweepTombstones:
+			keys.Space = table.Tombstones
+			last, err = s.dropTombstones(ctx, table, keys, now)
+		default:
+			err = record.ErrNewer
+		}
+		return last == nil, err
+	})
+	return err
+}
+
+// dropTombstones deletes those of a page of tombstones that are past their grace, and returns its
+// last key, if it has any. The others get a note, in case the grace is not what it was.
+func (s *Store) dropTombstones(ctx context.Context, table *schema.Table, keys kv.Span, now int64) (last *kv.Key, err error) {
+	for {
+		page, err := s.readPage(ctx, keys)
+		if err != nil || len(page) == 0 {
+			return nil, err
+		}
+		w := s.newWriter(ctx, &Write{})
+		err = w.dropTombstones(table, page, now)
+		w.release()
+		if !errors.Is(err, kv.ErrConflict) {
+			return &page[len(page)-1].Key, err
+		}
+	}
+}
+
+func (w *writer) dropTombstones(table *schema.Table, page []kv.Pair, now int64) error {
+	w.notes, w.clock = w.notes[:0], w.store.now()
+	grace := int64(table.Options.GCGrace)
+	for _, pair := range page {
+		n := prefixLen(pair.Key.Bytes)
+		made, err := madeAt(pair.Key.Bytes[n:], pair.Value, &w.old)
+		if err != nil {
+			return err
+		}
+		ready := pastGrace(table, made, now)
+		if kind := pair.Key.Bytes[n]; ready && kind >= rangeKind {
+			// A purge that is not finished works from these.
+			pending := kv.Key{Space: table.Rows, Token: pair.Key.Token, Bytes: slices.Concat(pair.Key.Bytes[:n], []byte{pendingKind})}
+			item, err := w.store.kv.Get(w.ctx, pending)
+			if err != nil {
+				return err
+			}
+			ready = !item.Exists()
+		}
+		if ready {
+			w.batch.Require(pair.Key, pair.Version)
+			w.batch.Delete(pair.Key)
+		} else {
+			w.schedule(table, pair.Key.Token, sweepTombstones, roundUp(made, grace)+grace)
+		}
+	}
+	return w.send()
+}
+
+// madeAt returns the second at which a stored tombstone was made. It decodes a dead row into row.
+func madeAt(suffix, value []byte, row *record.Row) (int64, error) {
+	switch suffix[0] {
+	case staticKind, rowKind:
+		err := row.Decode(value)
+		return lastMade(row.Cells), err
+	case rangeKind:
+		r, err := record.DecodeRange(nil, value)
+		return r.Made, err
+	case headerKind:
+		var header record.Header
+		err := header.Decode(value)
+		return header.Until, err
+	}
+	return 0, record.ErrNewer
+}
