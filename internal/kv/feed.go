@@ -32,7 +32,8 @@ type Change struct {
 type Feed interface {
 	// Head returns the position after every commit so far.
 	Head(ctx context.Context) (Position, error)
-	// PositionAt returns the position before the first commit at or after t.
+	// PositionAt returns the position before the first commit at or after t. Once the feed is
+	// on, it reaches back to the present time at least.
 	PositionAt(ctx context.Context, t Time) (Position, error)
 	// Changes returns the changes that follow a position, stopping once their notes pass
 	// maxBytes, and the position to go on from. It does not wait for more.

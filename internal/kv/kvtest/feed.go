@@ -109,6 +109,8 @@ func testFeedHistory(h *harness) {
 	h.fails(err, kv.ErrHistoryLost)
 	from, err := h.store.PositionAt(h.ctx, next)
 	h.ok(err)
+	_, err = h.store.PositionAt(h.ctx, h.store.Now())
+	h.ok(err)
 	h.commit(noting("late"))
 	h.delivers(from, "late")
 }

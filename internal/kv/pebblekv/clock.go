@@ -29,7 +29,7 @@ type clock struct {
 
 func wallTime(t time.Time) uint64 { return uint64(max(t.Unix(), 0)) << 32 }
 
-// Now implements [kv.Store]. It is the time of the latest commit.
+// Now implements [kv.Store]. It is the last time handed out.
 func (s *Store) Now() kv.Time { return kv.Time(s.clock.last.Load()) }
 
 func (s *Store) loadClock() error {

@@ -15,7 +15,8 @@ const positionBytes = 8
 
 // feed is the state of the change feed. A position is a time, and lies after the commit with
 // that time. Notes are kept under their commits' times, and read only up to the durable time,
-// below which no commit can still arrive.
+// below which no commit can still arrive. The clock ticks whenever the start moves, so that the
+// present time is always within the history.
 type feed struct {
 	on    atomic.Bool
 	start atomic.Uint64 // the earliest position that has every note after it
@@ -73,7 +74,8 @@ func (s *Store) startFeed() error {
 	}
 	s.feed.start.Store(uint64(s.Now()))
 	s.feed.on.Store(true)
-	return nil
+	_, err := s.tick()
+	return err
 }
 
 func (f *feed) reaches(t kv.Time) bool { return uint64(t) >= f.start.Load() }
@@ -187,6 +189,12 @@ func (s *Store) trimFeed(ctx context.Context) error {
 	}
 	if last == 0 {
 		return nil
+	}
+	s.gate.RLock()
+	_, err := s.tick()
+	s.gate.RUnlock()
+	if err != nil {
+		return err
 	}
 	if err := s.saveTime(feedKey, last); err != nil {
 		return err
