@@ -45,6 +45,9 @@ type Config struct {
 	Ring   bool
 	Logger *slog.Logger
 	Now    func() time.Time
+
+	// fileLimit, if set, stands for the process's limit on open files.
+	fileLimit uint64
 }
 
 func (c Config) withDefaults() Config {

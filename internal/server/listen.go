@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxConnections bounds the connections of all protocols together.
-	maxConnections = 65536
+	// stopGrace is how long a protocol has to send its last replies when the server stops.
+	stopGrace = time.Second
 	// acceptPause gives a shortage of file descriptors time to pass.
 	acceptPause = 100 * time.Millisecond
 )
@@ -70,10 +70,14 @@ func (s *Server) listen(p protocol) (net.Listener, error) {
 func (s *Server) accept(ctx context.Context, listener net.Listener, h handler) {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	for ctx.Err() == nil {
-		conn, err := listener.Accept()
-		if err == nil {
+		switch conn, err := listener.Accept(); {
+		case err == nil && s.connections.Add(1) > int64(s.maxConnections):
+			s.connections.Add(-1)
+			_ = conn.Close()
+			s.config.Logger.Warn("refused a connection over the limit, which follows `ulimit -n`", "limit", s.maxConnections)
+		case err == nil:
 			s.serving.Go(func() { s.serveConn(ctx, conn, h) })
-		} else if ctx.Err() == nil {
+		case ctx.Err() == nil:
 			s.config.Logger.Warn("cannot accept a connection", "error", err)
 			time.Sleep(acceptPause)
 		}
@@ -82,14 +86,17 @@ func (s *Server) accept(ctx context.Context, listener net.Listener, h handler) {
 
 // serveConn keeps a bug that one client meets from taking the server away from the others.
 func (s *Server) serveConn(ctx context.Context, conn net.Conn, h handler) {
-	hangUp := func() { _ = conn.Close() }
-	defer hangUp()
-	defer context.AfterFunc(ctx, hangUp)()
 	defer s.connections.Add(-1)
-	if s.connections.Add(1) > maxConnections {
-		s.config.Logger.Warn("refused a connection over the limit", "limit", maxConnections)
-		return
-	}
+	defer func() { _ = conn.Close() }()
+	served := make(chan struct{})
+	defer close(served)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-served:
+		case <-time.After(stopGrace):
+			_ = conn.Close()
+		}
+	})()
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.config.Logger.Error("closed a connection after an internal error",

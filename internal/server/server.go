@@ -5,6 +5,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,12 +32,13 @@ type Server struct {
 	tables    *table.Engine
 	endpoints []Endpoint
 
-	stop        context.CancelFunc
-	serving     sync.WaitGroup // the accept loops and the connections
-	connections atomic.Int64
-	closers     []func() error // in the order of opening
-	closeOnce   sync.Once
-	closeErr    error
+	stop           context.CancelFunc
+	serving        sync.WaitGroup // the accept loops and the connections
+	connections    atomic.Int64
+	maxConnections int
+	closers        []func() error // in the order of opening
+	closeOnce      sync.Once
+	closeErr       error
 }
 
 // Endpoint says where a protocol is served.
@@ -56,7 +58,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s := &Server{config: config, stop: stop}
-	err := s.openData(ctx)
+	var storeFiles int
+	s.maxConnections, storeFiles = shareFiles(cmp.Or(config.fileLimit, fileLimit()))
+	err := s.openData(ctx, storeFiles)
 	if err == nil {
 		err = s.serve(serving)
 	}
@@ -66,9 +70,11 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) openData(ctx context.Context) error {
+func (s *Server) openData(ctx context.Context, storeFiles int) error {
 	c := s.config
-	store, err := pebblekv.Open(pebblekv.Options{Dir: c.Dir, CacheBytes: c.CacheBytes, Logger: c.Logger, Now: c.Now})
+	store, err := pebblekv.Open(pebblekv.Options{
+		Dir: c.Dir, CacheBytes: c.CacheBytes, MaxOpenFiles: storeFiles, Logger: c.Logger, Now: c.Now,
+	})
 	if err != nil {
 		return err
 	}

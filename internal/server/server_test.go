@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 )
@@ -135,5 +136,40 @@ func TestPanicEndsOneConnectionAndCloseEndsAll(t *testing.T) {
 	check(t, s.Close())
 	if echoes(bystander, 1) {
 		t.Error("a connection outlived Close")
+	}
+}
+
+// polite greets, and takes a moment to say goodbye when the server stops.
+type polite struct{}
+
+func (polite) Close() {}
+
+func (polite) ServeConn(ctx context.Context, conn net.Conn) {
+	_, _ = conn.Write([]byte("<"))
+	<-ctx.Done()
+	time.Sleep(time.Millisecond)
+	_, _ = conn.Write([]byte(">"))
+}
+
+func TestConnectionsLeaveFilesForTheStoreAndGetALastReply(t *testing.T) {
+	addProtocol(t, protocol{"polite", 0, func(*Server, string) (handler, string) { return polite{}, "" }})
+	s := start(t, Config{Only: []string{"polite"}, fileLimit: 8})
+	var admitted []net.Conn
+	for range 8 {
+		conn, err := net.Dial("tcp", s.Endpoints()[0].Address)
+		check(t, err)
+		t.Cleanup(func() { check(t, conn.Close()) })
+		if _, err := conn.Read([]byte{0}); err == nil {
+			admitted = append(admitted, conn)
+		}
+	}
+	if len(admitted) != 4 {
+		t.Errorf("%d connections were served with 8 descriptors, want 4", len(admitted))
+	}
+	check(t, s.Close())
+	for _, conn := range admitted {
+		if last, err := io.ReadAll(conn); string(last) != ">" {
+			t.Errorf("the last reply is %q, %v", last, err)
+		}
 	}
 }

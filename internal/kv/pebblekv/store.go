@@ -42,8 +42,10 @@ type Options struct {
 	CacheBytes int64
 	// FeedRetention is how long the change feed keeps a commit.
 	FeedRetention time.Duration
-	Logger        *slog.Logger
-	Now           func() time.Time
+	// MaxOpenFiles is about how many files the store keeps open, by default 1,000.
+	MaxOpenFiles int
+	Logger       *slog.Logger
+	Now          func() time.Time
 }
 
 func (o Options) withDefaults() Options {

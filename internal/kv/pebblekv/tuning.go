@@ -2,8 +2,6 @@ package pebblekv
 
 import (
 	"bytes"
-	"fmt"
-	"log/slog"
 	"runtime"
 	"time"
 
@@ -41,7 +39,8 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		FS:                 o.FS,
 		Lock:               s.lock,
 		EventListener:      &pebble.EventListener{FlushEnd: s.unflushed.noteFlush},
-		Logger:             pebbleLogger{o.Logger},
+		Logger:             &pebbleLogger{log: o.Logger, now: o.Now},
+		MaxOpenFiles:       o.MaxOpenFiles,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		// Pebble charges its memtables to the block cache.
 		CacheSize:                   PebbleBytes(o.CacheBytes),
@@ -82,22 +81,4 @@ func splitFixedSpaces(start []byte) (policy pebble.SpanPolicy, end []byte, err e
 		end = firstDataKey
 	}
 	return policy, end, nil
-}
-
-type pebbleLogger struct{ log *slog.Logger }
-
-func (l pebbleLogger) Infof(format string, args ...any) {
-	l.log.Debug("pebble", "event", fmt.Sprintf(format, args...))
-}
-
-func (l pebbleLogger) Errorf(format string, args ...any) {
-	l.log.Error("pebble", "error", fmt.Sprintf(format, args...))
-}
-
-// Fatalf must not return: Pebble calls it when it cannot tell what its log holds. The panic has a
-// goroutine of its own so that no request's recovery can swallow it and serve on.
-func (l pebbleLogger) Fatalf(format string, args ...any) {
-	l.Errorf(format, args...)
-	go panic(fmt.Sprintf("the store cannot go on: "+format, args...))
-	select {}
 }
