@@ -143,10 +143,18 @@ func (c *pipelineCursor) Close() { c.stream.Close() }
 type changeSource interface {
 	Await(ctx context.Context)
 	ResumeToken() bson.Doc
+	Settle() error
 }
 
 // changeCursor is the result of a pipeline that starts with $changeStream.
 type changeCursor struct {
 	pipelineCursor
 	changeSource
+}
+
+func (c *changeCursor) Run(yield func(bson.Doc) bool) (done bool, err error) {
+	if done, err = c.pipelineCursor.Run(yield); err != nil {
+		return false, err
+	}
+	return done, c.Settle()
 }

@@ -15,7 +15,7 @@ func (op *Op) Watch(ns Namespace, stage bson.Value) (Cursor, error) {
 	return stream, err
 }
 
-// lookupChanged is [feed.Lookup]. Like the events themselves, what it returns is durable.
+// lookupChanged is [feed.Lookup].
 func (op *Op) lookupChanged(db, name string, uuid, id bson.Value) (bson.Doc, error) {
 	c := op.engine.current(Namespace{db, name})
 	if c == nil || !bson.Identical(c.uuid, uuid) {
@@ -27,8 +27,6 @@ func (op *Op) lookupChanged(db, name string, uuid, id bson.Value) (bson.Doc, err
 	}
 	defer cursor.Close()
 	var found bson.Doc
-	if _, err := cursor.Run(func(doc bson.Doc) bool { found = doc.Clone(); return false }); err != nil {
-		return nil, err
-	}
-	return found, op.engine.Sync(op.Env.Context)
+	_, err = cursor.Run(func(doc bson.Doc) bool { found = doc.Clone(); return false })
+	return found, err
 }

@@ -37,7 +37,9 @@ type Stream struct {
 	// invalidate is the event to end with.
 	invalidate bson.Doc
 	ended      bool
-	event      []byte
+	// unsettled is set by a lookup, which may see a write that is not yet durable.
+	unsettled bool
+	event     []byte
 }
 
 // Open starts a stream where its options say, or else after every commit so far.
@@ -164,6 +166,16 @@ func (s *Stream) Await(ctx context.Context) {
 	}
 }
 
+// Settle waits until the documents that were looked up are as durable as the events themselves.
+// Call it before a client sees them.
+func (s *Stream) Settle() error {
+	if !s.unsettled {
+		return nil
+	}
+	s.unsettled = false
+	return s.store.Sync(s.env.Context)
+}
+
 // Close does nothing: a stream holds only its position.
 func (*Stream) Close() {}
 
@@ -238,13 +250,29 @@ func (s *Stream) format(note bson.Doc) (bson.Doc, error) {
 	if id := note.Get("id"); !id.IsMissing() {
 		b.Add("documentKey", bson.Document(bson.D("_id", id)))
 	}
-	b.Add("updateDescription", note.Get("update"))
+	if kind == Update {
+		s.addUpdateDescription(&b, note.Get("update").Doc())
+	}
 	if s.expanded {
 		b.Add("operationDescription", note.Get("description"))
 	}
 	b.Add("fullDocumentBeforeChange", before)
 	s.event = b.Doc()
 	return s.event, nil
+}
+
+func (s *Stream) addUpdateDescription(b *bson.Builder, description bson.Doc) {
+	const spelled = "disambiguatedPaths"
+	mark := b.OpenDoc("updateDescription")
+	for name, v := range description.All() {
+		if name != spelled || s.expanded {
+			b.Add(name, v)
+		}
+	}
+	if s.expanded && description.Get(spelled).IsMissing() {
+		b.Add(spelled, bson.Document(bson.Empty))
+	}
+	b.Close(mark)
 }
 
 // images returns an event's fullDocument and fullDocumentBeforeChange.
@@ -254,6 +282,7 @@ func (s *Stream) images(kind Kind, note bson.Doc) (after, before bson.Value, err
 		case "default":
 			after = bson.Missing
 		case "updateLookup":
+			s.unsettled = true
 			doc, err := s.lookup(note.Get("db").Text(), note.Get("coll").Text(), note.Get("uuid"), note.Get("id"))
 			if err != nil {
 				return after, before, err
