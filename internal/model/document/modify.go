@@ -55,10 +55,6 @@ type WriteResult struct {
 	Doc bson.Doc
 }
 
-// candidatesPerPage is how many documents a multi-write finds before it changes them, so that
-// it holds no iterator while it waits for a lock.
-const candidatesPerPage = 256
-
 // modifier runs one Modification.
 type modifier struct {
 	*Modification
@@ -203,22 +199,18 @@ func (m *modifier) modifyMatches() error {
 		return err
 	}
 	defer p.Close()
-	var page []plan.Row
-	for done := false; !done; page = page[:0] {
-		done, err = p.Run(func(row *plan.Row) bool {
-			page = append(page, plan.Row{Record: bytes.Clone(row.Record), Version: row.Version})
-			return len(page) < candidatesPerPage
-		})
-		if err != nil {
-			return err
-		}
-		for _, row := range page {
-			if err := m.modifyOne(row.Record, row.Version); err != nil && (err != errStale || !m.Multi) {
-				return err
-			}
-		}
+	if m.Multi {
+		return m.modifyMany(p)
 	}
-	return nil
+	var first plan.Row
+	_, err = p.Run(func(row *plan.Row) bool {
+		first = plan.Row{Record: bytes.Clone(row.Record), Version: row.Version}
+		return false
+	})
+	if err != nil || first.Record == nil {
+		return err
+	}
+	return m.modifyOne(first.Record, first.Version)
 }
 
 // modifyOne changes the document at record, which the query found at a version.

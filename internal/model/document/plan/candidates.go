@@ -286,7 +286,7 @@ func (x *execution) newUnion(branches []*access) *union {
 	u := &union{}
 	for _, a := range branches {
 		scan := x.scanIndex(a, false)
-		scan.repeats, scan.moves = false, false // the union remembers every record
+		scan.repeats = false // the union remembers every record
 		u.inputs = append(u.inputs, scan)
 	}
 	return u

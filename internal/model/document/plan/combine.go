@@ -220,7 +220,7 @@ func (x *execution) newIntersection(accesses []*access) *intersection {
 	n := &intersection{execution: x, seed: maphash.MakeSeed()}
 	for _, a := range accesses {
 		scan := x.scanIndex(a, false)
-		scan.repeats, scan.moves = false, false
+		scan.repeats = false
 		n.inputs = append(n.inputs, &sieve{scan: scan})
 	}
 	return n

@@ -285,3 +285,7 @@ func (p *Plan) Stats() (keysExamined, docsExamined int64) { return p.root.descri
 
 // IndexNames returns the indexes that the plan reads. The caller must not change the list.
 func (p *Plan) IndexNames() []string { return p.execution.indexNames }
+
+// MayRepeat reports whether a record comes again if a write carries it ahead of the scan. It is
+// settled once a row has come.
+func (p *Plan) MayRepeat() bool { return p.execution.mayRepeat }

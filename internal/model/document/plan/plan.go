@@ -77,8 +77,7 @@ type Query struct {
 	Collation   *collation.Collation
 
 	ReturnKey, ShowRecordID, AllowDisk, Tailable bool
-	// ForWrite asks for each row's whole Doc and its Version, and that no record come twice
-	// even if the caller's writes move it within an index.
+	// ForWrite asks for each row's whole Doc and its Version. See [Plan.MayRepeat].
 	ForWrite bool
 	Spill    *spill.Pool
 }

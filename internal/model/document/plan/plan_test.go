@@ -94,23 +94,25 @@ func TestIntersectsIndexesTooLargeToTry(t *testing.T) {
 	}
 }
 
-func TestAWriterMeetsEachRecordOnce(t *testing.T) {
-	f := newFixture(t)
-	f.create(`{"key": {"a": 1}}`)
-	for i := range 5 {
-		f.insert(bson.D("_id", i, "a", i))
-	}
-	p := must(f.plan(bson.MustJSON(`{"filter": {"a": {"$gte": 0}}, "write": true}`)))
-	rows := 0
-	for done := false; !done && rows < 20; {
-		done = must(p.Run(func(row *Row) bool {
-			rows++
-			f.insert(bson.D("_id", row.Doc.Get("_id"), "a", row.Doc.Get("a").Int()+10))
-			return false
-		}))
-	}
-	if rows != 5 {
-		t.Errorf("got %d rows, want 5", rows)
+func TestAWriterIsToldIfRecordsMayRepeat(t *testing.T) {
+	for _, filter := range []string{`{"a": {"$gte": 0}}`, `{"a": 0}`, `{"_id": {"$gte": 0}}`, `{}`} {
+		f := newFixture(t)
+		f.create(`{"key": {"a": 1}}`)
+		for i := range 5 {
+			f.insert(bson.D("_id", i, "a", 0))
+		}
+		p := must(f.plan(bson.D("filter", bson.MustJSON(filter), "write", true)))
+		rows := 0
+		for done := false; !done && rows < 20; {
+			done = must(p.Run(func(row *Row) bool {
+				rows++
+				f.insert(bson.D("_id", row.Doc.Get("_id"), "a", row.Doc.Get("a").Int()+10))
+				return false
+			}))
+		}
+		if p.MayRepeat() != (rows > 5) {
+			t.Errorf("%s gave %d rows of 5 records, and MayRepeat is %v", filter, rows, p.MayRepeat())
+		}
 	}
 }
 

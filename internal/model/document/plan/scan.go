@@ -100,11 +100,10 @@ type indexScan struct {
 	tests     []*match.Node
 	rebuilder index.Rebuilder
 
-	// repeats means that a document can have several of the wanted keys, and moves that the
-	// caller's own writes can carry it ahead of the scan.
-	repeats, moves bool
-	seen           recordSet
-	item           item
+	// repeats means that a document can have several of the wanted keys, at once or in turn.
+	repeats bool
+	seen    recordSet
+	item    item
 
 	returned, dupsTested, dupsDropped int64
 }
@@ -112,7 +111,7 @@ type indexScan struct {
 func (x *execution) scanIndex(a *access, reverse bool) *indexScan {
 	s := &indexScan{walker: x.newWalker(a, reverse), access: a}
 	s.repeats = !a.isSingle() && a.index != x.collection.primary()
-	s.moves = s.repeats && x.query.ForWrite
+	x.mayRepeat = x.mayRepeat || s.repeats
 	s.rebuilder.Index, s.item.index = a.index, a.index
 	return s
 }
@@ -138,7 +137,7 @@ func (s *indexScan) run(yield func(*item) bool) (done bool, err error) {
 }
 
 func (s *indexScan) admits(it *item) (bool, error) {
-	if s.moves || s.repeats && it.several {
+	if s.repeats && it.several {
 		if s.dupsTested++; !s.seen.add(it.Record) {
 			s.dupsDropped++
 			return false, nil

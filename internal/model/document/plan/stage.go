@@ -53,6 +53,7 @@ type execution struct {
 	fetched, kept int64
 	closers       []func()
 	indexNames    []string
+	mayRepeat     bool
 }
 
 // fork returns an execution of the same query that has done nothing yet.
