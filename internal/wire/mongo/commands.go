@@ -49,7 +49,7 @@ func dataCommands() []command {
 			"cursors": isArray | required,
 		}},
 		{name: "count", run: (*request).count, explain: (*request).explainCount, traits: read&^transactional | badNameIsNamespaceError, fields: fields{
-			"query": isDoc, "limit": isAnything, "skip": isCount, "hint": hint, "collation": isDoc, "fields": isAnything,
+			"query": isDoc, "limit": isAnything | notNull | unrounded, "skip": isCount, "hint": hint, "collation": isDoc, "fields": isAnything,
 		}, note: "Always exact, and so reads the collection even with no query."},
 		{name: "distinct", run: (*request).distinct, explain: (*request).explainDistinct, traits: read&^stable | badNameIsNamespaceError, fields: fields{
 			"key": isString | required, "query": isDoc, "collation": isDoc, "hint": hint,

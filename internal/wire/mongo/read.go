@@ -56,6 +56,9 @@ func (r *request) countQuery() (q document.Query, err error) {
 	q = document.Query{Filter: r.args.doc("query"), Collation: r.args.doc("collation"), Skip: r.args.int("skip")}
 	if limit := r.args.get("limit"); !limit.IsMissing() {
 		n, whole := limit.ExactInt()
+		if !whole && limit.IsNumber() {
+			return q, errcode.New(errcode.FailedToParse, "limit must be a whole number of 64 bits, not %s", limit)
+		}
 		if q.Limit = max(n, -n); !whole || q.Limit < 0 {
 			return q, errcode.New(errcode.BadValue, "limit value is not a valid number")
 		}
