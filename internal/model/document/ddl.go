@@ -1,6 +1,7 @@
 package document
 
 import (
+	"math"
 	"strings"
 
 	"github.com/steledb/stele/internal/catalog"
@@ -29,7 +30,15 @@ func (op *Op) changeCatalog(change func(*catalogEdit) (feed.Events, error)) erro
 func (op *Op) removeNames(change func(*catalogEdit) (feed.Events, error)) error {
 	op.engine.names.Lock()
 	defer op.engine.names.Unlock()
-	return op.changeCatalog(change)
+	var events feed.Events
+	defer func() { op.engine.removals.note(events, op.engine.store.Now(), op.engine.now()) }()
+	return op.changeCatalog(func(edit *catalogEdit) (_ feed.Events, err error) {
+		if events, err = change(edit); err != nil {
+			events = nil
+		}
+		op.engine.removals.note(events, math.MaxUint64, op.engine.now()) // the time is yet to be known
+		return events, err
+	})
 }
 
 func (op *Op) event(kind string, c *collection, description bson.Doc) feed.Event {

@@ -56,6 +56,7 @@ type Engine struct {
 	builders  kv.Locks // one index build at a time for each collection
 	sessions  sessionTable
 	snapshots snapshotTable
+	removals  removalTable
 	builds    buildTable
 	presented func(Namespace) ([]bson.Doc, bool)
 	cappedTip signal // fires on each insert into a capped collection

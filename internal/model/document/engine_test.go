@@ -24,6 +24,7 @@ type fixture struct {
 	// beforeCommit, if set, runs ahead of each commit to the store.
 	beforeCommit atomic.Pointer[func(*kv.Batch)]
 	hooked       kv.Store
+	syncs        atomic.Int64
 }
 
 type hookedStore struct {
@@ -36,6 +37,11 @@ func (s hookedStore) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, erro
 		(*hook)(batch)
 	}
 	return s.Store.Commit(ctx, batch)
+}
+
+func (s hookedStore) Sync(ctx context.Context) error {
+	s.f.syncs.Add(1)
+	return s.Store.Sync(ctx)
 }
 
 func newFixture(t *testing.T) *fixture {

@@ -46,6 +46,9 @@ func (e *Engine) NewOp(ctx context.Context) *Op {
 // InTransaction reports whether op is a statement of a multi-document transaction.
 func (op *Op) InTransaction() bool { return op.txn != nil }
 
+// TransactionEnded reports whether op's transaction, if it has one, is over. Any goroutine may ask.
+func (op *Op) TransactionEnded() bool { return op.txn != nil && op.txn.ended.Load() }
+
 // WroteAt returns the cluster time of op's last write, or 0 if it has made none.
 func (op *Op) WroteAt() uint64 { return uint64(op.wroteAt) }
 
@@ -89,7 +92,7 @@ func (op *Op) checkUsable(ns Namespace, c *collection) error {
 	if !op.ExpectUUID.IsMissing() && (c == nil || !bson.Identical(c.uuid, op.ExpectUUID)) {
 		return op.errUUIDMismatch(ns)
 	}
-	if op.txn != nil && !op.txn.meet(ns, c) {
+	if op.readAt != 0 && op.engine.removals.after(ns, op.readAt) {
 		return errcode.New(errcode.SnapshotUnavailable,
 			"Unable to read from a snapshot: collection %s was dropped or renamed after it; please retry the operation", ns)
 	}

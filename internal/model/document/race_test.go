@@ -2,6 +2,7 @@ package document
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -212,5 +213,63 @@ func TestOutFailsIfItsDatabaseIsDropped(t *testing.T) {
 	err := a.Replace(struct{ DB, Collection string }(testNS), &cursorStream{cursor: source, env: &op.Env})
 	if left := f.Collections(testNS.DB); err == nil || len(left) > 0 {
 		t.Errorf("got %v, and the collections %v", err, left)
+	}
+}
+
+func TestMultiUpdateChangesEachDocumentOnceInIndexOrder(t *testing.T) {
+	const idBytes, docs = 4 << 10, 2 * maxUpdatedBytes / (4 << 10)
+	f := newFixture(t)
+	must(t, f.createIndex(f.op(), `{"key": {"u": 1}, "name": "u", "unique": true}`))
+	f.fill(docs, func(i int) bson.Doc { return bson.D("_id", fmt.Sprintf("%0*d", idBytes, docs-i), "u", i) })
+	// The first shift is free of duplicates only in the index's order. The second moves each document ahead.
+	for _, shift := range []int{-1, docs} {
+		result, err := f.patient().Modify(testNS, &Modification{
+			Query: Query{Filter: bson.D("u", bson.D("$gte", -1)), Hint: bson.String("u")}, Multi: true, Update: bson.Of(bson.D("$inc", bson.D("u", shift))),
+		})
+		if err != nil || result.Modified != docs {
+			t.Fatalf("a shift by %d changed %d of %d documents: %v", shift, result.Modified, docs, err)
+		}
+	}
+}
+
+func TestSnapshotDoesNotReadADroppedCollectionAsEmpty(t *testing.T) {
+	f := newFixture(t)
+	must(t, f.insert(bson.D("_id", 1)))
+	before := f.op()
+	_, release, err := before.ReadAt(0)
+	must(t, err)
+	defer release()
+	_, statement := f.begin()
+	must(t, f.op().DropDatabase(testNS.DB))
+	for _, op := range []*Op{before, statement()} {
+		if n, err := op.Count(testNS, &Query{}); errcode.Of(err) != errcode.SnapshotUnavailable {
+			t.Errorf("counted %d, %v; want SnapshotUnavailable", n, err)
+		}
+	}
+	after := f.op()
+	_, release, err = after.ReadAt(0)
+	must(t, err)
+	defer release()
+	_, err = after.Count(testNS, &Query{})
+	must(t, err)
+}
+
+func TestLookedUpDocumentsShareOneSync(t *testing.T) {
+	f := newFixture(t)
+	op := f.op()
+	stream, err := op.Aggregate(testNS, &Aggregation{
+		Stages: []bson.Doc{bson.MustJSON(`{"$changeStream": {"fullDocument": "updateLookup"}}`)},
+		Source: func(ns Namespace, _ string, spec bson.Value) (Cursor, error) { return op.Watch(ns, spec) },
+	})
+	must(t, err)
+	defer stream.Close()
+	must(t, f.insert(bson.D("_id", 1)))
+	for range 3 {
+		_, err := f.op().Modify(testNS, byID(1, `{"$inc": {"n": 1}}`))
+		must(t, err)
+	}
+	before := f.syncs.Load() + 1 // f.changes makes one
+	if got := f.changes(stream); strings.Count(got, "update") != 3 || f.syncs.Load() != before+1 {
+		t.Errorf("%s took %d syncs, want 1", got, f.syncs.Load()-before)
 	}
 }

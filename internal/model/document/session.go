@@ -231,5 +231,6 @@ func (e *Engine) expireSessions(context.Context) error {
 	}
 	e.EndSessions(idle...)
 	e.snapshots.closeOlder(now.Add(-snapshotLifetime))
+	e.removals.forgetOlder(now.Add(-snapshotLifetime))
 	return nil
 }

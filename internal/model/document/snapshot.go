@@ -1,11 +1,13 @@
 package document
 
 import (
+	"maps"
 	"sync"
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/feed"
 )
 
 // A snapshot read outside a transaction holds its snapshot for later reads at the same time.
@@ -91,4 +93,40 @@ func (s *heldSnapshot) release() {
 	if s.users--; s.users == 0 {
 		s.Close()
 	}
+}
+
+// removalTable has the names that were lately dropped or renamed. The catalog no longer says what
+// an earlier snapshot holds under them.
+type removalTable struct {
+	mu    sync.RWMutex
+	names map[Namespace]removal
+}
+
+type removal struct {
+	// at is no earlier than its commit.
+	at    kv.Time
+	noted time.Time
+}
+
+func (t *removalTable) note(events feed.Events, at kv.Time, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.names == nil {
+		t.names = map[Namespace]removal{}
+	}
+	for _, event := range events {
+		t.names[Namespace{event.Source.DB, event.Source.Collection}.clone()] = removal{at, now}
+	}
+}
+
+func (t *removalTable) after(ns Namespace, at kv.Time) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.names[ns].at > at
+}
+
+func (t *removalTable) forgetOlder(cutoff time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.names, func(_ Namespace, r removal) bool { return r.noted.Before(cutoff) })
 }

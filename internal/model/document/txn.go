@@ -3,6 +3,7 @@ package document
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/steledb/stele/internal/catalog"
@@ -39,12 +40,12 @@ type txn struct {
 	leases map[Namespace]*catalog.Entry[*collection]
 	// created has the collections that only this transaction sees until it commits.
 	created map[Namespace]*collection
-	// met has the collections that it has read or written.
-	met map[Namespace]*collection
 	// note is encoded as the writes come, which spares keeping every form of a document.
 	note feed.Encoded
 	// home is the token of the first write, which the record of the commit shares.
 	home kv.Token
+	// ended is for its cursors to see.
+	ended atomic.Bool
 }
 
 type lockKey struct {
@@ -95,7 +96,7 @@ func (s *Session) begin(ctx context.Context, number int64) error {
 	}
 	s.number, s.state = number, stateOpen
 	s.txn = &txn{
-		engine: e, session: s, buffer: buffer, start: start, started: e.now(), met: map[Namespace]*collection{},
+		engine: e, session: s, buffer: buffer, start: start, started: e.now(),
 		locks: map[lockKey]struct{}{}, leases: map[Namespace]*catalog.Entry[*collection]{}, created: map[Namespace]*collection{},
 	}
 	e.sessions.mu.Lock()
@@ -113,6 +114,7 @@ func (s *Session) finish(state sessionState) {
 		return
 	}
 	s.txn, s.state = nil, state
+	t.ended.Store(true)
 	t.buffer.Close()
 	t.note = nil // a cursor may outlast the transaction
 	for key := range t.locks {
@@ -225,18 +227,6 @@ func (t *txn) publishCreated(op *Op) error {
 		}
 	}
 	return nil
-}
-
-// meet reports whether c, which may be nil, is the collection that the transaction has known by
-// a name. After a drop or a rename, the catalog no longer says what its snapshot holds.
-func (t *txn) meet(ns Namespace, c *collection) bool {
-	if known := t.met[ns]; known != nil {
-		return known.is(c)
-	}
-	if c != nil {
-		t.met[c.ns] = c
-	}
-	return true
 }
 
 // lease returns a collection to write to, and holds its definition until the transaction ends.

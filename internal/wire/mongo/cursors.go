@@ -153,6 +153,7 @@ func (t *cursorTable) refresh(sessions sessionSet, now time.Time) {
 	}
 }
 
+// expire closes the cursors that are long unused, or whose transactions are over.
 func (t *cursorTable) expire(now time.Time) {
 	t.killIf(func(c *cursor) bool {
 		timeout := cursorTimeout
@@ -163,7 +164,7 @@ func (t *cursorTable) expire(now time.Time) {
 		if expired {
 			t.timedOut++
 		}
-		return expired
+		return expired || c.op.TransactionEnded()
 	})
 }
 

@@ -54,3 +54,17 @@ func TestCursorLastsAsLongAsItsSession(t *testing.T) {
 	}
 	c.run(`{"getMore": {"$numberLong": "%s"}, "collection": "c", %s}`, cursor, lsid(1))
 }
+
+func TestCursorEndsWithItsTransactionOrSession(t *testing.T) {
+	n := startNode(t)
+	c := n.connect()
+	c.run(`{"insert": "c", "documents": [{}, {}]}`)
+	for session := range 2 {
+		c.run(`{"find": "c", "batchSize": 1, %s}`, lsid(session))
+	}
+	c.run(`{"find": "c", "batchSize": 1, %s, "txnNumber": 1, "autocommit": false, "startTransaction": true}`, lsid(2))
+	c.run(`{"commitTransaction": 1, "$db": "admin", %s, "txnNumber": 1, "autocommit": false}`, lsid(2))
+	c.run(`{"endSessions": [%s]}`, parse("{%s}", lsid(1)).Get("lsid").Doc().JSON())
+	n.server.cursors.expire(n.engine.Now())
+	c.expect(`{"metrics": {"cursor": {"open": {"total": 1}}}}`, `{"serverStatus": 1}`)
+}

@@ -164,6 +164,7 @@ func (r *request) refreshSessions() error {
 
 func (r *request) endSessions() error {
 	ids, err := r.listedSessions()
+	r.server.cursors.killIf(func(c *cursor) bool { return c.inSession() && ids[c.session] })
 	r.server.engine.EndSessions(slices.Collect(maps.Keys(ids))...)
 	return err
 }
