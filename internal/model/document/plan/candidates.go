@@ -26,8 +26,10 @@ type candidate struct {
 	// ordered means that they come in the order that the query asks for.
 	ordered bool
 	// access is set if one index is read.
-	access  *access
-	promise int
+	access *access
+	// intersects means that several are, for the records that all of them have.
+	intersects bool
+	promise    int
 }
 
 // planner finds the candidates for one query.
@@ -295,20 +297,21 @@ func (x *execution) newUnion(branches []*access) *union {
 // maxIntersected is the most indexes that are intersected.
 const maxIntersected = 3
 
-// intersectionCandidate joins one candidate's index to those of the others that narrow by a
-// clause which it does not. It returns false if there are none.
+// intersectionCandidate joins one candidate's index, if it narrows, to those of the others that
+// narrow by a further clause. It returns false unless that makes at least two.
 func (p *planner) intersectionCandidate(first candidate, all []candidate) (candidate, bool) {
-	if first.access == nil || !first.access.narrows() {
-		return candidate{}, false
+	var accesses []*access
+	var used []*clause
+	if a := first.access; a != nil && a.narrows() {
+		accesses, used = []*access{a}, slices.Clone(a.used)
 	}
-	accesses, used := []*access{first.access}, slices.Clone(first.access.used)
 	for _, c := range all {
 		if a := c.access; a != nil && len(accesses) < maxIntersected && a.narrows() && a.index != p.collection.primary() &&
 			slices.ContainsFunc(a.used, func(cl *clause) bool { return !slices.Contains(used, cl) }) {
 			accesses, used = append(accesses, a), append(used, a.used...)
 		}
 	}
-	return candidate{label: first.label, build: func(x *execution) stage {
+	return candidate{label: first.label, intersects: true, build: func(x *execution) stage {
 		return p.fetchFrom(x, x.newIntersection(accesses))
 	}}, len(accesses) > 1
 }

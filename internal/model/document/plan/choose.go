@@ -12,6 +12,8 @@ const (
 	// Candidates run with a budget of work that grows by rounds from the first to the last.
 	firstTrialBudget = 256
 	lastTrialBudget  = 16 << 10
+	// lastDuelBudget is the last for a wasteful winner and an intersection, if neither can be trusted.
+	lastDuelBudget = 256 << 10
 	// trialRows is how many rows show that a candidate is doing well.
 	trialRows = 101
 	// replanRatio is how many times the work of its trial a cached choice may take for as many rows.
@@ -53,12 +55,6 @@ func (c *Cache) put(shape uint64, chosen choice) {
 		c.choices = map[uint64]choice{}
 	}
 	c.choices[shape] = chosen
-}
-
-func (c *Cache) forget(shape uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.choices, shape)
 }
 
 // Clear forgets every choice.
@@ -169,15 +165,12 @@ func (p *planner) race(shape uint64, list []candidate) ([]*trial, error) {
 func (p *planner) settle(shape uint64, list []candidate, trials []*trial) ([]*trial, error) {
 	winner := trials[0]
 	chosen := choice{label: winner.label, work: winner.work}
-	wasteful := winner.fetched-winner.kept >= max(winner.kept, minWastedFetches)
-	if both, ok := p.intersectionCandidate(winner.candidate, list); ok && wasteful && (winner.finished || !winner.ordered) {
-		t, err := p.try(both, winner.work)
+	if both, ok := p.intersectionCandidate(winner.candidate, list); ok && winner.isWasteful() {
+		t, err := p.duel(winner, both)
 		if err != nil {
 			return nil, err
 		}
-		// An intersection gives nothing until it has read its inputs, so it is taken on trust
-		// unless the winner has shown that it will soon be done. It gives up on long inputs itself.
-		if chosen.intersect = t.finished || !winner.finished && (p.query.Limit == 0 || !winner.enough); chosen.intersect {
+		if chosen.work, chosen.intersect = t.work, t.intersects; chosen.intersect {
 			trials = slices.Insert(trials, 0, t)
 		}
 	}
@@ -187,4 +180,30 @@ func (p *planner) settle(shape uint64, list []candidate, trials []*trial) ([]*tr
 	}
 	p.collection.Cache.put(shape, chosen)
 	return trials, nil
+}
+
+func (t *trial) isWasteful() bool { return t.fetched-t.kept >= max(t.kept, minWastedFetches) }
+
+// duel returns a trial of the better of a race's winner and an intersection. An intersection gives
+// nothing until it has read its inputs, and gives up on long ones itself. So it is taken on trust
+// if the winner too must read to its end. One that can stop early, or saves a sort, is run further.
+func (p *planner) duel(winner *trial, both candidate) (*trial, error) {
+	for budget := winner.work; ; budget *= 4 {
+		t, err := p.try(both, budget)
+		if err == nil && budget > winner.work {
+			winner, err = p.try(winner.candidate, t.work)
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case winner.finished && winner.work < t.work:
+			return winner, nil
+		case t.finished, !winner.ordered && p.query.Limit == 0:
+			return t, nil
+		case winner.finished, winner.enough, winner.ordered && budget >= lastDuelBudget:
+			return winner, nil
+		case budget >= lastDuelBudget:
+			return t, nil
+		}
+	}
 }

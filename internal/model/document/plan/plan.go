@@ -133,8 +133,6 @@ type Plan struct {
 	candidates []candidate
 	trials     []*trial // the winner first; nil if there was no race
 	cacheKey   uint64
-	// patience, unless it is 0, is the work after which a cached choice has done badly.
-	patience int64
 
 	root              stage
 	skipped, returned int64
@@ -172,9 +170,11 @@ func New(r kv.Reader, c *Collection, q Query, env *eval.Env) (*Plan, error) {
 	}
 	p.cacheKey = p.planner.cacheKey()
 	if chosen, work, ok := p.planner.recall(p.cacheKey, p.candidates); ok {
-		p.patience = max(replanRatio*work, firstTrialBudget)
-		p.execution.budget = p.patience
+		p.execution.budget = max(replanRatio*work, firstTrialBudget)
 		p.start(chosen)
+		if rows := min(cmp.Or(q.wanted(), trialRows), trialRows); rows > 1 && (chosen.ordered || q.Sort == nil) {
+			p.root = &probation{stage: p.root, rows: rows}
+		}
 		return p, nil
 	}
 	if err := p.choose(); err != nil {
@@ -185,7 +185,7 @@ func New(r kv.Reader, c *Collection, q Query, env *eval.Env) (*Plan, error) {
 
 func (p *Plan) choose() (err error) {
 	p.execution.close()
-	p.execution.budget, p.execution.indexNames, p.patience = 0, nil, 0
+	p.execution.budget, p.execution.indexNames = 0, nil
 	if p.trials, err = p.planner.race(p.cacheKey, p.candidates); err == nil {
 		p.start(p.trials[0].candidate)
 	}
@@ -212,10 +212,6 @@ func (p *Plan) Run(yield func(*Row) bool) (done bool, err error) {
 		if err = p.choose(); err == nil {
 			done, err = p.run(yield)
 		}
-	}
-	if p.patience > 0 && p.execution.work > p.patience && p.skipped+p.returned < trialRows {
-		p.execution.collection.Cache.forget(p.cacheKey)
-		p.patience = 0
 	}
 	p.elapsed += time.Since(start)
 	p.done = p.done || done && !p.query.Tailable

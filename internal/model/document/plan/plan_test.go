@@ -88,9 +88,26 @@ func TestIntersectsIndexesTooLargeToTry(t *testing.T) {
 	for i := range 10000 {
 		f.insert(bson.D("_id", i, "a", i < 5005, "b", i >= 4995))
 	}
-	p, rows := f.run(`{"filter": {"a": true, "b": true}}`)
-	if _, docs := p.Stats(); len(rows) != 10 || docs != 10 {
-		t.Errorf("%v read %d documents for %d rows, want 10", stages(p), docs, len(rows))
+	for _, options := range []string{``, `, "limit": 20`, `, "sort": {"_id": 1}`, `, "sort": {"a": 1}`, `, "sort": {"b": 1}, "limit": 20`} {
+		for range 3 {
+			p, rows := f.run(`{"filter": {"a": true, "b": {"$gt": false}}` + options + `}`)
+			if _, docs := p.Stats(); len(rows) != 10 || docs != 10 {
+				t.Errorf("with %q, %v read %d documents for %d rows, want 10", options, stages(p), docs, len(rows))
+			}
+		}
+	}
+}
+
+func TestAnEarlyRowDoesNotKeepABadCachedChoice(t *testing.T) {
+	f := newFixture(t)
+	f.create(`{"key": {"owner": 1}}`, `{"key": {"at": 1}}`)
+	for i := range 2000 {
+		f.insert(bson.D("_id", i, "at", i, "owner", min(i, 1)))
+	}
+	f.run(`{"filter": {"owner": 1}, "sort": {"at": 1}, "limit": 5}`)
+	p, rows := f.run(`{"filter": {"owner": 0}, "sort": {"at": 1}, "limit": 5}`)
+	if _, docs := p.Stats(); len(rows) != 1 || docs != 1 {
+		t.Errorf("%v read %d documents for %d rows, want 1", p.IndexNames(), docs, len(rows))
 	}
 }
 

@@ -33,10 +33,11 @@ func (s *documentScan) run(yield func(*item) bool) (done bool, err error) {
 	var failed error
 	done, err = s.walk(func(key []byte, found kv.Item) bool {
 		var ok bool
+		s.work, s.fetched = s.work+scanCost, s.fetched+1
 		if ok, failed = passes(s.tests, found.Value); !ok {
 			return failed == nil
 		}
-		s.returned++
+		s.returned, s.kept = s.returned+1, s.kept+1
 		s.item.Row = Row{Record: key, Version: found.Version, Doc: found.Value}
 		if s.query.ReturnKey && s.access != nil {
 			s.item.keyDoc = bson.D("_id", s.item.Doc.Get("_id"))

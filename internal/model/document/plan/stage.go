@@ -13,6 +13,7 @@ import (
 // What reading costs, in units of work.
 const (
 	keyCost   = 1  // the next key of a scan
+	scanCost  = 2  // a document that comes with such a key
 	fetchCost = 12 // a key that is looked up by itself
 )
 
@@ -49,7 +50,7 @@ type execution struct {
 	work int64
 	// budget, unless it is 0, is the work after which the plan fails with errOverBudget.
 	budget int64
-	// fetched and kept count the documents that were looked up, and those of them that passed.
+	// fetched and kept count the documents that were read, and those of them that passed.
 	fetched, kept int64
 	closers       []func()
 	indexNames    []string
