@@ -11,16 +11,16 @@ import (
 )
 
 var arrayOperators = map[string]parser{
-	"$arrayElemAt":  fixed(2, func(op *operation, v []bson.Value) (bson.Value, error) { return op.elementAt(v[0], v[1]) }),
+	"$arrayElemAt":  memoizing(0, fixed(2, func(op *operation, v []bson.Value) (bson.Value, error) { return op.elementAt(v[0], v[1]) })),
 	"$concatArrays": untilNull(concatArrays),
 	"$first":        fixed(1, func(op *operation, v []bson.Value) (bson.Value, error) { return op.elementAt(v[0], zero) }),
-	"$in":           fixed(2, in),
-	"$indexOfArray": ranged(2, 4, indexOfArray),
+	"$in":           memoizing(1, fixed(2, in)),
+	"$indexOfArray": memoizing(0, ranged(2, 4, indexOfArray)),
 	"$isArray":      fixed(1, isArray),
-	"$last":         fixed(1, func(op *operation, v []bson.Value) (bson.Value, error) { return op.elementAt(v[0], bson.Int32(-1)) }),
+	"$last":         memoizing(0, fixed(1, func(op *operation, v []bson.Value) (bson.Value, error) { return op.elementAt(v[0], bson.Int32(-1)) })),
 	"$range":        ranged(2, 3, integerRange),
 	"$reverseArray": fixed(1, reverseArray),
-	"$size":         fixed(1, size),
+	"$size":         memoizing(0, fixed(1, size)),
 	"$slice":        ranged(2, 3, slice),
 	"$sortArray":    parseSortArray,
 	"$zip":          parseZip,
@@ -91,7 +91,13 @@ func (op *operation) elementAt(array, index bson.Value) (bson.Value, error) {
 		return bson.Missing, err
 	}
 	if i < 0 {
-		i += array.Doc().Len()
+		i += op.length(array.Doc())
+	}
+	if op.memo.holds(array.Doc()) {
+		if i < 0 || i >= len(op.memo.elements) {
+			return bson.Missing, nil
+		}
+		return op.memo.elements[i], nil
 	}
 	for _, element := range array.Doc().All() {
 		if i == 0 {
@@ -108,6 +114,12 @@ func concatArrays(op *operation, values []bson.Value) (bson.Value, error) {
 		if v.Type != bson.TypeArray {
 			return op.nullOr(28664, "arrays", v)
 		}
+		if all.count == 0 && v.Size() <= maxValueBytes {
+			// The first keeps its positions. $reduce often appends to a long array in this way.
+			all.builder, all.count = bson.NewBuilder(make([]byte, 0, v.Size()+64)), v.Doc().Len()
+			all.builder.AddAll(v.Doc())
+			continue
+		}
 		for _, element := range v.Doc().All() {
 			all.push(element)
 		}
@@ -117,6 +129,9 @@ func concatArrays(op *operation, values []bson.Value) (bson.Value, error) {
 
 // find returns the first position from start up to end at which the array holds v, or -1.
 func (op *operation) find(array bson.Doc, v bson.Value, start, end int) int {
+	if op.memo.holds(array) {
+		return op.memo.find(v, start, end, op.compare)
+	}
 	i := 0
 	for _, element := range array.All() {
 		if i >= start && i < end && op.compare(element, v) == 0 {
@@ -198,7 +213,7 @@ func size(op *operation, v []bson.Value) (bson.Value, error) {
 	if v[0].Type != bson.TypeArray {
 		return bson.Missing, errcode.New(17124, "The argument to %s must be an array, but was of type: %s", op.name, v[0].Type)
 	}
-	return bson.Int(v[0].Doc().Len()), nil
+	return bson.Int(op.length(v[0].Doc())), nil
 }
 
 func slice(op *operation, v []bson.Value) (bson.Value, error) {

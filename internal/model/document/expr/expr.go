@@ -61,6 +61,8 @@ type compiler struct {
 	locals map[string]*eval.Variable
 	// foldError is the first failure of a constant. A mistake in syntax is reported before it.
 	foldError error
+	// memos is set within the body of a loop.
+	memos *memoScope
 }
 
 func (c *compiler) compile(spec bson.Value) (Expr, error) {

@@ -215,3 +215,36 @@ func BenchmarkEval(b *testing.B) {
 		})
 	}
 }
+
+// Each expression would take hours if it walked its array once for every element.
+func TestLoopsDoNotWalkAnArrayAgain(t *testing.T) {
+	const n = 200_000
+	numbers := make([]bson.Value, n)
+	for i := range numbers {
+		numbers[i] = bson.Int(i / 2)
+	}
+	for _, test := range []string{
+		`{"$eq": [{"$arrayElemAt": ["$a", {"$multiply": ["$$this", 2]}]}, "$$this"]}`,
+		`{"$eq": [{"$arrayElemAt": ["$a", {"$subtract": [{"$multiply": ["$$this", 2]}, {"$size": "$a"}]}]}, "$$this"]}`,
+		`{"$eq": [{"$indexOfArray": ["$a", "$$this"]}, {"$multiply": ["$$this", 2]}]}`,
+		`{"$eq": [{"$indexOfArray": ["$a", "$$this", {"$add": ["$$this", "$$this", 1]}]}, {"$add": ["$$this", "$$this", 1]}]}`,
+		`{"$eq": [{"$indexOfArray": ["$a", "$$this", 0, {"$multiply": ["$$this", 2]}]}, -1]}`,
+		`{"$and": [{"$in": [{"$toDouble": "$$this"}, "$a"]}, {"$not": {"$in": [{"$add": ["$$this", 0.5]}, "$a"]}}]}`,
+	} {
+		e := mustCompile(t, `{"$size": {"$filter": {"input": "$a", "cond": `+test+`}}}`, &eval.Env{})
+		if got, err := e.Eval(bson.D("a", numbers)); got.AsInt() != n || err != nil {
+			t.Errorf("%s holds for %v elements: %v", test, got, err)
+		}
+	}
+}
+
+func TestMemoEndsWithItsDocument(t *testing.T) {
+	e := mustCompile(t, `{"$last": {"$map": {"input": "$a", "in": {"$in": [-1, "$a"]}}}}`, &eval.Env{})
+	doc := bson.D("a", slices.Repeat([]bson.Value{bson.Int(0)}, 100))
+	for _, want := range []bool{false, true} {
+		if got, err := e.Eval(doc); got.Bool() != want || err != nil {
+			t.Errorf("got %v, %v, want %v", got, err, want)
+		}
+		copy(doc, bson.D("a", slices.Repeat([]bson.Value{bson.Int(-1)}, 100)))
+	}
+}

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -49,7 +50,10 @@ func iteration(s signature, notArray errcode.Code, run func(l *loop, input, root
 			return nil, err
 		}
 		l := &loop{extra: operands[1]}
-		if l.body, l.variables, err = c.within(body, names...); err != nil {
+		outer, memos := c.memos, &memoScope{}
+		c.memos = cmp.Or(outer, memos)
+		l.body, l.variables, err = c.within(body, names...)
+		if c.memos = outer; err != nil {
 			return nil, err
 		}
 		l.operation = c.controlled(name, append(operands, l.body), func(op *operation, root bson.Doc) (bson.Value, error) {
@@ -60,6 +64,7 @@ func iteration(s signature, notArray errcode.Code, run func(l *loop, input, root
 			if input.Type != bson.TypeArray {
 				return op.nullOr(notArray, "an array as its input", input)
 			}
+			defer memos.forget()
 			return run(l, input.Doc(), root)
 		})
 		return l.operation, nil

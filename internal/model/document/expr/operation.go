@@ -42,6 +42,7 @@ type operation struct {
 	stopsAtNull bool
 	// values is scratch space. Expressions cannot recurse, so one is enough.
 	values []bson.Value
+	memo   *memo
 }
 
 func (op *operation) Eval(root bson.Doc) (bson.Value, error) {

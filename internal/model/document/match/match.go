@@ -1,7 +1,7 @@
 // Package match decides whether a document passes a query filter.
 //   - A filter is compiled once into a tree of [Node], which the planner also reads.
 //   - The tree points into the filter's bytes, and belongs to the [eval.Env] it was compiled with.
-//   - Matching reads a document in place and allocates nothing.
+//   - Matching reads a document in place, and allocates only to set up a long $or.
 package match
 
 import (

@@ -152,3 +152,63 @@ func FuzzCompile(f *testing.F) {
 		}
 	})
 }
+
+func TestDirectoryChangesNoResult(t *testing.T) {
+	made := 0
+	for seed := range uint64(300) {
+		r, env := bsontest.New(seed), &eval.Env{}
+		path, ranges := r.Path(), r.OneIn(2)
+		var clauses []bson.Doc
+		var alone []*Filter
+		for len(clauses) < 2*minDirectoryClauses {
+			clause := bson.D(path, bsontest.Pick(r, bson.D("$eq", r.Value(1)), bson.D("$in", []bson.Value{r.Scalar(), r.Scalar()})))
+			if ranges && r.OneIn(3) {
+				clause = bson.D(path, bsontest.Pick(r, bson.D("$gte", r.Number(), "$lt", r.Number()), bson.D("$gt", r.Scalar(), "$lte", r.Scalar())))
+			} else if r.OneIn(20) {
+				clause = bson.D("$and", []bson.Doc{r.Filter(1), r.Filter(1)})
+			}
+			if f, err := Compile(clause, env); err == nil {
+				clauses, alone = append(clauses, clause), append(alone, f)
+			}
+		}
+		op := bsontest.Pick(r, Or, Nor)
+		whole := mustCompile(t, bson.D(op.String(), clauses).JSON(), env)
+		for range 100 {
+			doc := r.Doc(3)
+			want := slices.ContainsFunc(alone, func(f *Filter) bool { ok, _ := f.Matches(doc); return ok }) == (op == Or)
+			if got, err := whole.Matches(doc); got != want || err != nil {
+				t.Fatalf("seed %d: %v gives %v, %v for %v", seed, whole.Source, got, err, doc)
+			}
+		}
+		if whole.Root.directory != nil {
+			made++
+		}
+	}
+	if made < 100 {
+		t.Errorf("only %d filters had a directory", made)
+	}
+}
+
+type countingCollator struct{ calls int }
+
+func (c *countingCollator) Compare(a, b string) int { c.calls++; return strings.Compare(a, b) }
+
+func (c *countingCollator) AppendKey(dst []byte, s string) []byte { return append(dst, s...) }
+
+func TestLongOrTriesFewClauses(t *testing.T) {
+	const n = 1000
+	var clauses []bson.Doc
+	for i := range n {
+		clauses = append(clauses, bson.D("tenant", "t", "sku", i))
+	}
+	counter := &countingCollator{}
+	f := mustCompile(t, bson.D("$or", clauses).JSON(), &eval.Env{Collator: counter})
+	for _, doc := range clauses {
+		if ok, err := f.Matches(doc); !ok || err != nil {
+			t.Fatalf("%v gives %v, %v", doc, ok, err)
+		}
+	}
+	if counter.calls > 2*n {
+		t.Errorf("%d comparisons for %d documents", counter.calls, n)
+	}
+}

@@ -119,6 +119,9 @@ type Node struct {
 	Detail Tester
 
 	env *eval.Env
+	// A long Or or Nor counts the documents that it has matched, and may then make a directory.
+	matched   int
+	directory *directory
 }
 
 // Tester decides an operator for one value, or for the whole document if the operator has no path.
@@ -157,6 +160,11 @@ func (n *Node) match(doc bson.Doc, position *int) (bool, error) {
 	}
 	if position != nil && n.Op == Or {
 		return n.matchAlternatives(doc, position)
+	}
+	if len(n.Children) >= minDirectoryClauses && n.Op != And {
+		if ok, decided, err := n.matchMany(doc); decided {
+			return ok, err
+		}
 	}
 	return n.combine(func(child *Node) (bool, error) { return child.match(doc, nil) })
 }

@@ -54,7 +54,7 @@ func compileGraphLookup(c *compiler, s *stage) error {
 		return err
 	}
 	if len(foreign.stages) > 0 {
-		foreign = foreign.asCollection()
+		foreign = foreign.asCollection(foreign.stages)
 	}
 	s.reads.addPath(g.as)
 	s.keeps = keepsAllBut(g.as)

@@ -16,6 +16,8 @@ const (
 	firstLoadProbes = 256
 	// docsPerProbe is about how many documents can be loaded in the time of one query.
 	docsPerProbe = 8
+	// maxTableRows is how many rows a table gives for a key before an index that finds fewer is asked.
+	maxTableRows = 32
 	// joinEntryBytes is what the table costs for each document and for each key.
 	joinEntryBytes = 48
 	joinChunkBytes = 64 << 10
@@ -29,6 +31,12 @@ type joiner struct {
 	path      string
 	// filter is a further condition, which depends on no input document.
 	filter bson.Doc
+	// stages is what the documents go through. A query can do the work of the first few, which
+	// leaves pushed.stages, and narrows says whether it then reads fewer documents.
+	stages     []*stage
+	equalities []string
+	pushed     Pipeline
+	narrows    bool
 
 	probes, nextLoad int64
 	table            *joinTable
@@ -38,22 +46,44 @@ type joiner struct {
 	buf              []byte
 }
 
-// find returns the documents that match any of keys. They last until the next call.
+// follow sets the stages that documents go through, and the paths which those equate with a key.
+func (j *joiner) follow(stages []*stage, equalities []string) {
+	j.stages, j.equalities, j.pushed.stages = stages, equalities, stages
+	j.pushed.pushDown()
+}
+
+// find returns what the stages make of the documents that match any of keys. It lasts until the next call.
 func (j *joiner) find(keys []bson.Value) (Stream, error) {
 	if j.table == nil && j.probes >= j.nextLoad {
 		if err := j.considerTable(); err != nil {
 			return nil, err
 		}
 	}
-	if j.table == nil {
-		j.probes++
-		return j.compiler.find(Query{Filter: conjunction(j.keyFilter(keys), j.filter)})
+	if j.table != nil && j.readTable(keys) {
+		return chain(&j.found, j.stages), nil
 	}
+	j.probes++
+	q, stages := Query{}, j.stages
+	if j.narrows {
+		q, stages = j.pushed.query, j.pushed.stages
+	}
+	q.Filter = conjunction(j.keyFilter(keys), j.filter, q.Filter)
+	found, err := j.compiler.find(q)
+	if err != nil {
+		return nil, err
+	}
+	return chain(found, stages), nil
+}
+
+// readTable sets found, unless a query would do better.
+func (j *joiner) readTable(keys []bson.Value) bool {
 	j.rows = j.rows[:0]
 	for _, key := range keys {
 		j.buf = bson.AppendKey(j.buf[:0], key, j.Env.Collator)
 		for at := j.table.last[string(j.buf)]; at > 0; at = j.table.links[at-1].previous {
-			j.rows = append(j.rows, j.table.links[at-1].row)
+			if j.rows = append(j.rows, j.table.links[at-1].row); j.narrows && len(j.rows) > maxTableRows*len(keys) {
+				return false
+			}
 		}
 		if len(j.rows) > 2*len(j.table.docs) { // keys that repeat must not multiply the rows
 			slices.Sort(j.rows)
@@ -66,7 +96,7 @@ func (j *joiner) find(keys []bson.Value) (Stream, error) {
 		j.docs = append(j.docs, j.table.docs[row])
 	}
 	j.found = j.docs
-	return &j.found, nil
+	return true
 }
 
 // keyFilter returns the filter for path being equal to any of keys.
@@ -94,7 +124,8 @@ func (j *joiner) considerTable() error {
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(indexes, j.serves) {
+		served := slices.ContainsFunc(indexes, func(ix Index) bool { return ix.serves(j.path) })
+		if j.narrows = slices.ContainsFunc(indexes, j.narrowsBy); served {
 			j.nextLoad = firstLoadProbes
 			return nil
 		}
@@ -118,9 +149,26 @@ func (j *joiner) considerTable() error {
 	return nil
 }
 
-func (j *joiner) serves(ix Index) bool {
-	path, kind := ix.Key.First()
-	return path == j.path && !ix.Partial && (kind.IsNumber() || kind.Text() == "hashed") && (!ix.OtherCollation || path == "_id")
+func (ix Index) serves(path string) bool {
+	leading, kind := ix.Key.First()
+	return leading == path && !ix.Partial && (kind.IsNumber() || kind.Text() == "hashed") && (!ix.OtherCollation || path == "_id")
+}
+
+// narrowsBy reports whether ix lets a query read fewer documents than all that have a key.
+func (j *joiner) narrowsBy(ix Index) bool {
+	if slices.ContainsFunc(j.equalities, func(path string) bool { return path != j.path && ix.serves(path) }) {
+		return true
+	}
+	if q := j.pushed.query; ix.serves(j.path) && q.Limit > 0 && q.Sort.IsEmpty() {
+		return true
+	}
+	var reads fieldSet
+	for _, s := range j.stages[:len(j.stages)-len(j.pushed.stages)] {
+		reads.add(s.reads.names, false)
+	}
+	paths := fieldNames(ix.Key)
+	isRead := func(path string) bool { return path != j.path && slices.Contains(reads.names, topField(path)) }
+	return len(paths) > 1 && ix.serves(paths[0]) && (paths[0] == j.path && isRead(paths[1]) || paths[1] == j.path && isRead(paths[0]))
 }
 
 var errTooMany = errors.New("the collection is too large to be worth loading yet")

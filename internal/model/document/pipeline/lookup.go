@@ -54,10 +54,16 @@ type lookup struct {
 	key                      expr.Expr
 	filter                   bson.Doc
 	stages                   []*stage
+	// source is what the joiner reads: foreign's collection, or the result of its first stages.
+	source *Pipeline
+	// equalities lists every path that the leading filters equate with a key.
+	equalities []string
 	// fixed means that every input document gets the same result.
 	fixed bool
 	// noTable means that what the joiner reads may differ from one input document to the next.
 	noTable bool
+	// unwound means that the next stage takes the matches one at a time, and does not number them.
+	unwound bool
 }
 
 func compileLookup(c *compiler, s *stage) error {
@@ -103,10 +109,15 @@ func compileLookup(c *compiler, s *stage) error {
 	l.plan(stages.Doc().Len())
 	s.reads.addPath(l.as)
 	s.keeps = keepsAllBut(l.as)
+	s.lookup = l
 	s.open = func(in Stream) Stream {
-		run := &lookupRun{lookup: l, joiner: joiner{compiler: &l.foreign.compiler, path: l.foreignField, filter: l.filter}}
+		run := &lookupRun{lookup: l, joiner: joiner{compiler: &l.source.compiler, path: l.foreignField, filter: l.filter}}
+		run.joiner.follow(l.stages, l.equalities)
 		if run.push = run.pushMatch; l.noTable {
 			run.joiner.nextLoad = math.MaxInt64
+		}
+		if l.unwound {
+			return &instalments{Stream: in, run: run}
 		}
 		return &joining{mapped{Stream: in, env: c.Env, apply: run.apply}, &run.joiner}
 	}
@@ -121,10 +132,9 @@ func isVolatile(name string, _ bson.Value) bool {
 // were written in the $lookup, and those before them come from a view.
 func (l *lookup) plan(own int) {
 	p := l.foreign
-	if l.localField == "" {
-		l.stages = p.stages
+	if l.source = p; l.localField == "" {
 		if !slices.ContainsFunc(p.stages, (*stage).searchesText) {
-			l.findEquality()
+			l.planEquality()
 		}
 		p.pushDown()
 		return
@@ -145,15 +155,38 @@ func (l *lookup) plan(own int) {
 		return
 	}
 	// Otherwise the joiner reads the result of those stages as if it were a collection.
-	head := *p
-	head.stages, l.stages = slices.Clone(p.written[:at]), p.written[at:]
-	l.foreign = head.asCollection()
+	l.source, l.stages = p.asCollection(p.written[:at]), p.written[at:]
 }
 
-// findEquality looks among the leading filters for {$expr: {$eq: ["$field", <no field>]}}.
+// planEquality looks for a join in the leading filters, or else in those that follow the stages
+// which depend on no input document. The result of those stages is then made only once.
+func (l *lookup) planEquality() {
+	p := l.foreign
+	if l.findEquality(p.stages); l.key != nil {
+		return
+	}
+	at := slices.IndexFunc(p.stages, func(s *stage) bool {
+		return s.traits&first != 0 || mentions(bson.ArrayOf(s.spec), l.isCorrelated) || isVolatile(s.name, s.spec)
+	})
+	if at > 0 {
+		if l.findEquality(p.stages[at:]); l.key != nil {
+			l.source = p.asCollection(p.stages[:at])
+		}
+	}
+}
+
+// isCorrelated reports whether a field of a stage may differ from one input document to the next.
+func (l *lookup) isCorrelated(name string, v bson.Value) bool {
+	return isVolatile(name, v) || isString(v) && slices.ContainsFunc(l.bindings, func(b binding) bool {
+		return within(v.Text(), "$$"+b.variable.Name)
+	})
+}
+
+// findEquality looks among the filters that stages start with for {$expr: {$eq: ["$field", <no field>]}}.
 // The filter itself still runs, so the joiner need only find a superset.
-func (l *lookup) findEquality() {
-	for _, s := range l.stages {
+func (l *lookup) findEquality(stages []*stage) {
+	l.stages = stages
+	for _, s := range stages {
 		if s.filter == nil {
 			return
 		}
@@ -163,9 +196,9 @@ func (l *lookup) findEquality() {
 				return
 			}
 			for _, conjunct := range expr.Conjuncts(e) {
-				op, left, right, _ := expr.Comparison(conjunct)
-				if op == "$eq" && (l.joinOn(left, right) || l.joinOn(right, left)) {
-					return
+				if op, left, right, _ := expr.Comparison(conjunct); op == "$eq" {
+					l.joinOn(left, right)
+					l.joinOn(right, left)
 				}
 			}
 		}
@@ -187,85 +220,15 @@ func expressionsOf(filter bson.Doc) (found []bson.Value) {
 	return found
 }
 
-func (l *lookup) joinOn(field, key expr.Expr) bool {
+func (l *lookup) joinOn(field, key expr.Expr) {
 	path, isPath := expr.FieldPath(field)
 	reads, whole := expr.Fields(key)
 	if !isPath || whole || len(reads) > 0 || expr.Volatile(key) || len(expr.Variables(key)) == 0 {
-		return false
+		return
 	}
-	l.foreignField, l.key = path, key
-	return true
-}
-
-type lookupRun struct {
-	*lookup
-	joiner  joiner
-	keys    []bson.Value
-	matches bson.Builder
-	count   int
-	push    func(bson.Doc) error // pushMatch, bound once
-	out     bson.Doc
-}
-
-func (r *lookupRun) apply(doc bson.Doc) (bson.Doc, error) {
-	if !r.fixed || r.matches.Buf == nil {
-		env := r.foreign.Env
-		meta := env.Meta
-		if err := r.gather(doc); err != nil {
-			return nil, err
-		}
-		env.Meta = meta
+	if l.equalities = append(l.equalities, path); l.key == nil {
+		l.foreignField, l.key = path, key
 	}
-	r.out = setField(r.out, doc, r.as, bson.Array(r.matches.Buf))
-	return r.out, nil
-}
-
-func (r *lookupRun) gather(doc bson.Doc) error {
-	if err := bind(r.bindings, doc); err != nil {
-		return err
-	}
-	matches, err := r.open(doc)
-	if err != nil {
-		return err
-	}
-	defer matches.Close()
-	r.matches, r.count = bson.NewBuilder(r.matches.Buf[:0]), 0
-	err = Drain(matches, r.push)
-	r.matches.Doc()
-	return err
-}
-
-func (r *lookupRun) pushMatch(doc bson.Doc) error {
-	if r.matches.Len()+len(doc) > maxGatheredBytes {
-		return errcode.New(4568, "Total size of documents in %s matching pipeline's $lookup stage exceeds %d bytes", r.foreign.ns.Collection, maxGatheredBytes)
-	}
-	r.matches.Push(r.count, bson.Document(doc))
-	r.count++
-	return r.foreign.Env.Step()
-}
-
-func (r *lookupRun) open(doc bson.Doc) (Stream, error) {
-	switch {
-	case r.localField != "":
-		if r.keys = appendAtPath(r.keys[:0], bson.Document(doc), r.localField); len(r.keys) == 0 {
-			r.keys = append(r.keys, bson.Null)
-		}
-	case r.key != nil:
-		// A filter's equality is no superset of an expression's for arrays and absent values.
-		// An error is left for the filter to raise, if it ever evaluates the key.
-		key, err := r.key.Eval(bson.Empty)
-		if err != nil || isArray(key) || key.Type == bson.TypeUndefined {
-			return r.foreign.Open()
-		}
-		r.keys = append(r.keys[:0], orNull(key))
-	default:
-		return r.foreign.Open()
-	}
-	candidates, err := r.joiner.find(r.keys)
-	if err != nil {
-		return nil, err
-	}
-	return chain(candidates, r.stages), nil
 }
 
 // derived is a store whose only collection is the result of a pipeline, and has no index.
@@ -274,12 +237,13 @@ type derived struct {
 	pipeline *Pipeline
 }
 
-// asCollection returns a pipeline of no stages whose queries filter the result of p.
-func (p *Pipeline) asCollection() *Pipeline {
-	p.optimize()
-	p.pushDown()
+// asCollection returns a pipeline of no stages whose queries filter what stages make of p's collection.
+func (p *Pipeline) asCollection(stages []*stage) *Pipeline {
+	inner := &Pipeline{compiler: p.compiler, stages: slices.Clone(stages)}
+	inner.optimize()
+	inner.pushDown()
 	options := *p.Options
-	options.Store = derived{p.Store, p}
+	options.Store = derived{p.Store, inner}
 	outer := &Pipeline{compiler: p.compiler}
 	outer.Options = &options
 	return outer

@@ -119,6 +119,7 @@ func (c compiler) compileStages(specs []bson.Doc) (*Pipeline, error) {
 		p.stages = append(p.stages, s)
 	}
 	p.written = slices.Clone(p.stages)
+	prepareUnwinds(p.stages)
 	return p, p.checkPositions()
 }
 

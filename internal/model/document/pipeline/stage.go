@@ -119,6 +119,8 @@ type stage struct {
 	leads bool
 
 	filter *match.Filter
+	lookup *lookup
+	unwind *unwind
 	// count is the argument of $limit and $skip. For $sort it is how many documents are wanted, or 0.
 	count int64
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -14,6 +15,8 @@ type unwind struct {
 	env             *eval.Env
 	path, indexPath string
 	preserve        bool
+	// wanted is the fields that this stage and those after it read.
+	wanted fieldSet
 }
 
 func compileUnwind(c *compiler, s *stage) error {
@@ -51,7 +54,7 @@ func compileUnwind(c *compiler, s *stage) error {
 	if s.reads.addPath(u.path); u.indexPath != "" {
 		s.reads.addPath(u.indexPath)
 	}
-	s.keeps = keepsAllBut(u.path, u.indexPath)
+	s.keeps, s.unwind = keepsAllBut(u.path, u.indexPath), &u
 	s.open = func(in Stream) Stream { return &unwinder{Stream: in, unwind: u} }
 	return expr.CheckPath(u.path)
 }
@@ -59,11 +62,11 @@ func compileUnwind(c *compiler, s *stage) error {
 type unwinder struct {
 	Stream
 	unwind
-	doc          bson.Doc
-	meta         eval.Meta
-	elements     bson.Fields
-	index        int64
-	out, indexed bson.Doc
+	doc                   bson.Doc
+	meta                  eval.Meta
+	elements              bson.Fields
+	index                 int64
+	trimmed, out, indexed bson.Doc
 }
 
 func (u *unwinder) Next() (_ bson.Doc, err error) {
@@ -85,6 +88,7 @@ func (u *unwinder) Next() (_ bson.Doc, err error) {
 			return u.withIndex(u.out, bson.Null), nil
 		case isArray(v):
 			u.elements, u.index, u.meta = v.Doc().Fields(), 0, u.env.Meta
+			u.trim(v)
 		case u.preserve || !v.IsNullish():
 			return u.withIndex(u.doc, bson.Null), nil
 		}
@@ -97,4 +101,32 @@ func (u *unwinder) withIndex(doc bson.Doc, index bson.Value) bson.Doc {
 	}
 	u.indexed = setField(u.indexed, doc, u.indexPath, index)
 	return u.indexed
+}
+
+// trim drops the fields that nothing reads, if much would be copied along with each element.
+func (u *unwinder) trim(array bson.Value) {
+	const minTrimmedBytes = 512
+	if u.wanted.whole || len(u.doc)-array.Size() < minTrimmedBytes {
+		return
+	}
+	b := bson.NewBuilder(u.trimmed[:0])
+	for name, v := range u.doc.All() {
+		if slices.Contains(u.wanted.names, name) {
+			b.Add(name, v)
+		}
+	}
+	u.trimmed = b.Doc()
+	u.doc = u.trimmed
+}
+
+// prepareUnwinds tells each $unwind what is read after it, and each $lookup whether one follows.
+// Filters that move ahead later change neither.
+func prepareUnwinds(stages []*stage) {
+	for i, s := range stages {
+		if u := s.unwind; u != nil {
+			if u.wanted = readsOf(stages[i:]); i > 0 && stages[i-1].lookup != nil {
+				stages[i-1].lookup.unwound = stages[i-1].lookup.as == u.path && u.indexPath == ""
+			}
+		}
+	}
 }

@@ -1,0 +1,76 @@
+package document
+
+import (
+	"context"
+	"iter"
+	"strings"
+	"testing"
+
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
+)
+
+// countingReader counts the keys that scans give.
+type countingReader struct {
+	kv.Reader
+	keys int
+}
+
+func (r *countingReader) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, error] {
+	return func(yield func(kv.Pair, error) bool) {
+		for pair, err := range r.Reader.Scan(ctx, span) {
+			if r.keys++; !yield(pair, err) {
+				return
+			}
+		}
+	}
+}
+
+func TestLookupReadsWhatItsPipelineNeeds(t *testing.T) {
+	const n = 1000
+	f := newFixture(t)
+	f.fill(n, func(i int) bson.Doc { return bson.D("_id", i, "g", i%2, "k", i) })
+	must(t, f.createIndex(f.op(), `{"key": {"g": 1, "k": 1}, "name": "gk"}`))
+	for lookup, want := range map[string]int64{
+		`"localField": "g", "foreignField": "g", "pipeline": [{"$sort": {"k": -1}}, {"$limit": 1}]`:                                              n / 2 * (2*n - 3),
+		`"localField": "g", "foreignField": "g", "pipeline": [{"$match": {"k": 7}}]`:                                                             n / 2 * 7,
+		`"let": {"g": "$g", "k": "$k"}, "pipeline": [{"$match": {"$expr": {"$and": [{"$eq": ["$g", "$$g"]}, {"$eq": ["$$k", "$k"]}]}}}]`:         n / 2 * (n - 1),
+		`"let": {"g": "$g"}, "pipeline": [{"$group": {"_id": "$g", "k": {"$sum": 1}}}, {"$match": {"$expr": {"$eq": ["$_id", "$$g"]}}}]`:         n / 2 * n,
+		`"let": {"s": {"$toString": "$k"}}, "pipeline": [{"$set": {"s": {"$toString": "$_id"}}}, {"$match": {"$expr": {"$eq": ["$s", "$$s"]}}}]`: n / 2 * (n - 1),
+	} {
+		op := f.op()
+		reader := &countingReader{Reader: op.reader}
+		op.reader = reader
+		docs, err := readAll(op.Aggregate(testNS, &Aggregation{Stages: stagesOf(`{"$lookup": {"from": "c", "as": "r", ` + lookup + `}},
+			{"$unwind": "$r"}, {"$group": {"_id": 0, "sum": {"$sum": "$r.k"}}}`)}))
+		if must(t, err); docs[0].Get("sum").AsInt() != want || reader.keys > 5*n {
+			t.Errorf("%s: %v after %d keys, want %d", lookup, docs, reader.keys, want)
+		}
+	}
+}
+
+func TestLookupKeepsAStageThatReadsItsVariables(t *testing.T) {
+	f := newFixture(t)
+	f.fill(2, func(i int) bson.Doc { return bson.D("_id", i) })
+	f.wantResult(testNS, `{"$lookup": {"from": "c", "as": "r", "let": {"i": "$_id"},
+		"pipeline": [{"$replaceWith": "$$ROOT"}, {"$set": {"j": "$$i"}}, {"$match": {"$expr": {"$eq": ["$j", "$$i"]}}}]}}, {"$set": {"r": "$r.j"}}`,
+		`{"_id": 0, "r": [0, 0]}, {"_id": 1, "r": [1, 1]}`)
+}
+
+func TestLookupForAnUnwindMayMatchAnyAmount(t *testing.T) {
+	f := newFixture(t)
+	f.fill(120, func(i int) bson.Doc { return bson.D("_id", i, "k", 0) })
+	pad := `{"$set": {"pad": "` + strings.Repeat("x", 1<<20) + `"}}`
+	for _, join := range []string{``, `"localField": "k", "foreignField": "k",`} {
+		f.wantResult(testNS, `{"$limit": 2}, {"$lookup": {"from": "c", "as": "r", `+join+` "pipeline": [`+pad+`]}},
+			{"$unwind": {"path": "$r", "preserveNullAndEmptyArrays": true}}, {"$group": {"_id": "$_id", "n": {"$sum": 1}, "sum": {"$sum": "$r._id"}}}`,
+			`{"_id": 0, "n": 120, "sum": 7140}, {"_id": 1, "n": 120, "sum": 7140}`)
+	}
+}
+
+func TestUnwindKeepsWhatLaterStagesRead(t *testing.T) {
+	f := newFixture(t)
+	must(t, f.insert(bson.D("_id", 1, "a", []any{1, 2}, "b", 3, "c", 4, "pad", strings.Repeat("x", 1000))))
+	f.wantResult(testNS, `{"$set": {"n": {"$strLenCP": "$pad"}}}, {"$unwind": "$a"}, {"$match": {"$expr": {"$lt": ["$a", "$b"]}}}, {"$project": {"a": 1, "c": 1}}`,
+		`{"_id": 1, "a": 1, "c": 4}, {"_id": 1, "a": 2, "c": 4}`)
+}
