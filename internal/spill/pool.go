@@ -1,4 +1,4 @@
-// Package spill sorts more records than fit in memory.
+// Package spill sorts more records than fit in memory, and remembers more keys.
 //   - All the sorters of a [Pool] share its bytes. One that is refused more writes what it
 //     holds to disk as a sorted run, and merges its runs at the end.
 //   - Temporary files are unlinked as soon as they are made, so a crash leaves none behind.

@@ -25,18 +25,27 @@ type runFile struct {
 	start, end int64               // of the run being written
 }
 
-func newRunFile(dir string) (*runFile, error) {
+// createUnlinked makes a file that goes when it is closed.
+func createUnlinked(dir string) (*os.File, error) {
 	if dir != "" {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, fmt.Errorf("spill to disk: %w", err)
+			return nil, err
 		}
 	}
 	file, err := os.CreateTemp(dir, "stele-spill-")
 	if err != nil {
-		return nil, fmt.Errorf("spill to disk: %w", err)
+		return nil, err
 	}
 	if err := os.Remove(file.Name()); err != nil {
-		return nil, fmt.Errorf("spill to disk: %w", errors.Join(err, file.Close()))
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func newRunFile(dir string) (*runFile, error) {
+	file, err := createUnlinked(dir)
+	if err != nil {
+		return nil, fmt.Errorf("spill to disk: %w", err)
 	}
 	return &runFile{file: file, writer: bufio.NewWriterSize(file, bufferBytes)}, nil
 }

@@ -31,6 +31,8 @@ type aggregator struct {
 	defining Namespace
 	// tail is the source of a pipeline that follows changes.
 	tail *cursorStream
+	// counts is set for an explain that runs the pipeline.
+	counts bool
 }
 
 // Aggregate runs a pipeline on a collection or a view, or on a database if ns.Collection is empty.
@@ -51,9 +53,9 @@ func (op *Op) Aggregate(ns Namespace, spec *Aggregation) (Cursor, error) {
 	return &cursor, nil
 }
 
-// ExplainAggregate is Explain for a pipeline. Its counts are those of the query that feeds it.
+// ExplainAggregate is Explain for a pipeline. The query that feeds it is counted by itself, to its end.
 func (op *Op) ExplainAggregate(ns Namespace, spec *Aggregation, verbosity string) (e Explanation, err error) {
-	a := &aggregator{Aggregation: spec, op: op}
+	a := &aggregator{Aggregation: spec, op: op, counts: verbosity != "queryPlanner"}
 	p, err := a.compile(ns)
 	if err != nil {
 		return e, err
@@ -87,7 +89,7 @@ func (a *aggregator) compile(ns Namespace) (*pipeline.Pipeline, error) {
 }
 
 func (a *aggregator) options() pipeline.Options {
-	return pipeline.Options{Env: &a.op.Env, Store: a, Pool: a.op.engine.spill, AllowDisk: !a.NoDisk, Hint: a.Hint}
+	return pipeline.Options{Env: &a.op.Env, Store: a, Pool: a.op.engine.spill, AllowDisk: !a.NoDisk, Hint: a.Hint, Counts: a.counts}
 }
 
 var simpleCollation = bson.D("locale", "simple")
@@ -116,7 +118,7 @@ func (a *aggregator) Find(ns pipeline.Namespace, q pipeline.Query) (pipeline.Str
 	}
 	stream := &cursorStream{env: &op.Env, partial: q.Partial, fields: q.Fields}
 	plain := Query{Filter: q.Filter, Sort: q.Sort, Skip: q.Skip, Hint: q.Hint}
-	if id, ok := plain.pointID(c); ok && a.collates(c.collation) {
+	if id, ok := plain.pointID(c); ok && a.collates(c.collation) && q.Tally == nil {
 		point := &pointCursor{}
 		stream.cursor = point
 		return stream, op.findPoint(point, c, id)
@@ -131,7 +133,22 @@ func (a *aggregator) Find(ns pipeline.Namespace, q pipeline.Query) (pipeline.Str
 		return nil, err
 	}
 	stream.cursor = &planCursor{op: op, collection: c, plan: p}
+	if q.Tally != nil {
+		stream.cursor = talliedCursor{stream.cursor, p, q.Tally}
+	}
 	return stream, nil
+}
+
+type talliedCursor struct {
+	Cursor
+	plan  *plan.Plan
+	tally *pipeline.Tally
+}
+
+func (c talliedCursor) Close() {
+	keys, docs := c.plan.Stats()
+	c.tally.Add(keys, docs, c.plan.IndexNames())
+	c.Cursor.Close()
 }
 
 func (a *aggregator) Indexes(ns pipeline.Namespace) ([]pipeline.Index, error) {

@@ -13,6 +13,7 @@ type Explanation struct {
 	planner, stats bson.Doc
 	// stages are those of a pipeline that run after the query, which one with a source stage lacks.
 	stages []bson.Doc
+	shape  bson.Value
 }
 
 // Fields returns the explanation as the fields of explain's reply.
@@ -20,11 +21,11 @@ func (e Explanation) Fields() bson.Doc {
 	query := bson.D("queryPlanner", e.planner, "executionStats", e.stats)
 	switch {
 	case len(e.stages) == 0:
-		return query
+		return withField(query, "queryShapeHash", e.shape)
 	case e.planner == nil:
 		return bson.D("stages", e.stages)
 	}
-	return bson.D("stages", append([]bson.Doc{bson.D("$cursor", query)}, e.stages...))
+	return bson.D("stages", append([]bson.Doc{bson.D("$cursor", query)}, e.stages...), "queryShapeHash", e.shape)
 }
 
 // Returned is how many documents the query gave.
@@ -115,6 +116,7 @@ func (op *Op) explain(ns Namespace, q *Query, verbosity string, adjust func(*pla
 		}
 	}
 	e.planner, e.stats = p.Explain(verbosity)
+	e.shape = bson.String(p.ShapeHash(ns.String()))
 	e.planner = withField(e.planner, "namespace", bson.String(ns.String()))
 	return e, nil
 }

@@ -74,3 +74,32 @@ func TestUnwindKeepsWhatLaterStagesRead(t *testing.T) {
 	f.wantResult(testNS, `{"$set": {"n": {"$strLenCP": "$pad"}}}, {"$unwind": "$a"}, {"$match": {"$expr": {"$lt": ["$a", "$b"]}}}, {"$project": {"a": 1, "c": 1}}`,
 		`{"_id": 1, "a": 1, "c": 4}, {"_id": 1, "a": 2, "c": 4}`)
 }
+
+func TestExplainCountsEachStage(t *testing.T) {
+	f := newFixture(t)
+	f.fill(6, func(i int) bson.Doc { return bson.D("_id", i, "k", i%2) })
+	must(t, f.createIndex(f.op(), `{"key": {"k": 1}, "name": "k"}`))
+	stages := stagesOf(`{"$limit": 2}, {"$lookup": {"from": "c", "localField": "k", "foreignField": "k", "as": "r"}}, {"$unwind": "$r"}, {"$out": "f"}`)
+	e, err := f.op().ExplainAggregate(testNS, &Aggregation{Stages: stages}, "executionStats")
+	must(t, err)
+	for path, want := range map[string]any{
+		"1.nReturned": int64(2), "1.totalDocsExamined": int64(6), "1.collectionScans": int64(0), "1.indexesUsed.0": "k", "2.nReturned": int64(6),
+	} {
+		if got := e.Fields().Lookup("stages." + path); !bson.Identical(got, bson.Of(want)) {
+			t.Errorf("%s is %v, want %v", path, got, want)
+		}
+	}
+	f.wantResult(foreignNS, ``, ``)
+}
+
+func TestQueryShapeHashLeavesOutValues(t *testing.T) {
+	f := newFixture(t)
+	shape := func(filter bson.Doc) string {
+		e, err := f.op().Explain(testNS, &Query{Filter: filter}, "queryPlanner")
+		must(t, err)
+		return e.Fields().Get("queryShapeHash").Text()
+	}
+	if a := shape(bson.D("a", 1)); len(a) != 64 || a != shape(bson.D("a", 2)) || a == shape(bson.D("b", 1)) {
+		t.Errorf("got %q", a)
+	}
+}

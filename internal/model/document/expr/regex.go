@@ -100,7 +100,7 @@ func regexMatch(op *operation, re *regex.Regex, input string) (bson.Value, error
 }
 
 func regexFind(op *operation, re *regex.Regex, input string) (bson.Value, error) {
-	offsets, err := re.Find(op.env, input, 0)
+	offsets, err := re.Search(op.env, input).Find(0)
 	if err != nil || offsets == nil {
 		return bson.Null, err
 	}
@@ -109,13 +109,14 @@ func regexFind(op *operation, re *regex.Regex, input string) (bson.Value, error)
 
 func regexFindAll(op *operation, re *regex.Regex, input string) (bson.Value, error) {
 	var matches arrayBuilder
+	search := re.Search(op.env, input)
 	// index counts the code points before byte counted.
 	from, counted, index := 0, 0, 0
 	for more := true; more; more = from < len(input) && !matches.full {
 		if err := op.env.Step(); err != nil {
 			return bson.Missing, err
 		}
-		offsets, err := re.Find(op.env, input, from)
+		offsets, err := search.Find(from)
 		if err != nil {
 			return bson.Missing, err
 		}

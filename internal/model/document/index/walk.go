@@ -13,6 +13,8 @@ type cursor struct {
 	value bson.Value
 	rest  string // what is left of the path
 	open  bool   // value is an array whose elements are still to be visited
+	// ahead means that the cursor has gone on by position while others still visit that array.
+	ahead bool
 }
 
 // walk adds the entries of a document. Fields that pass through one array take their values
@@ -23,41 +25,60 @@ func (e *Entries) walk(doc bson.Doc) error {
 		var c cursor
 		if f.Kind == Ordered {
 			c = cursor{value: bson.Document(doc), rest: f.Path}
-			if err := e.follow(&c, i); err != nil {
-				return err
-			}
+			e.follow(&c, i)
 		}
 		e.cursors = append(e.cursors, c)
 	}
 	return e.expand(e.cursors)
 }
 
-// follow moves a cursor on until its path ends, or meets an array and names no position in it.
-func (e *Entries) follow(c *cursor, field int) error {
+// follow moves a cursor on until its path ends or meets an array.
+func (e *Entries) follow(c *cursor, field int) {
 	for {
 		name, rest, _ := strings.Cut(c.rest, ".")
 		switch {
 		case c.value.Type == bson.TypeArray:
 			path := e.index.Fields[field].Path
 			e.sawArray(strings.TrimSuffix(path[:len(path)-len(c.rest)], "."))
-			element, err := atPosition(c.value.Doc(), name)
-			if c.open = element.IsMissing(); c.open || err != nil {
-				return err
-			}
-			c.value, c.rest = element, rest
+			c.open = true
+			return
 		case c.rest == "":
-			return nil
+			return
 		case c.value.Type == bson.TypeDoc:
 			c.value, c.rest = c.value.Doc().Get(name), rest
 		default:
 			*c = cursor{}
-			return nil
+			return
 		}
 	}
 }
 
-// atPosition returns the element of an array that a name in a path stands for, if any.
-func atPosition(array bson.Doc, name string) (bson.Value, error) {
+// takePositions moves on the open cursors that name a position in their array, and reports
+// whether that leaves any to visit its elements.
+func (e *Entries) takePositions(frame []cursor) (visiting bool, err error) {
+	for i := range frame {
+		c := &frame[i]
+		if !c.open {
+			continue
+		}
+		name, rest, _ := strings.Cut(c.rest, ".")
+		element, err := AtPosition(c.value.Doc(), name)
+		if err != nil {
+			return false, err
+		}
+		if element.IsMissing() {
+			visiting = true
+			continue
+		}
+		*c = cursor{value: element, rest: rest, ahead: true}
+		e.follow(c, i)
+	}
+	return visiting, nil
+}
+
+// AtPosition returns the element of an array that a name in a path stands for, if any.
+// It fails if the name is also that of a field in an element.
+func AtPosition(array bson.Doc, name string) (bson.Value, error) {
 	if name == "" || name[0] < '0' || name[0] > '9' {
 		return bson.Missing, nil
 	}
@@ -91,7 +112,11 @@ func (e *Entries) expand(frame []cursor) error {
 				"cannot index parallel arrays [%s] [%s]", e.index.Fields[i].Path, e.index.Fields[first].Path)
 		}
 	}
-	if array.IsEmpty() {
+	visiting, err := e.takePositions(frame)
+	if err != nil {
+		return err
+	}
+	if !visiting || array.IsEmpty() {
 		return e.visit(frame, bson.Undefined)
 	}
 	for _, element := range array.All() {
@@ -111,14 +136,14 @@ func (e *Entries) visit(frame []cursor, element bson.Value) error {
 	next := e.cursors[base:]
 	for i := range next {
 		switch c := &next[i]; {
+		case c.ahead:
+			c.ahead = false
 		case !c.open:
 		case c.rest == "":
 			*c = cursor{value: element}
 		case element.Type == bson.TypeDoc:
 			*c = cursor{value: element, rest: c.rest}
-			if err := e.follow(c, i); err != nil {
-				return err
-			}
+			e.follow(c, i)
 		default:
 			*c = cursor{}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/index"
 )
 
 // cursor is how far one field's path has been followed.
@@ -94,7 +95,9 @@ func (s *Sort) expand(frame []cursor) error {
 	if array.IsEmpty() {
 		return s.visit(frame, bson.Undefined, false)
 	}
-	if s.byPosition(frame, array) {
+	if positional, err := byPosition(frame, array); err != nil {
+		return err
+	} else if positional {
 		return s.visit(frame, bson.Missing, true)
 	}
 	for _, element := range array.All() {
@@ -106,13 +109,19 @@ func (s *Sort) expand(frame []cursor) error {
 }
 
 // byPosition reports whether some unfinished path goes on with a position that array has.
-func (s *Sort) byPosition(frame []cursor, array bson.Doc) bool {
+func byPosition(frame []cursor, array bson.Doc) (found bool, _ error) {
 	for _, c := range frame {
-		if !c.done && !position(array, c.rest).IsMissing() {
-			return true
+		if c.done {
+			continue
 		}
+		name, _, _ := strings.Cut(c.rest, ".")
+		element, err := index.AtPosition(array, name)
+		if err != nil {
+			return false, err
+		}
+		found = found || !element.IsMissing()
 	}
-	return false
+	return found, nil
 }
 
 func position(array bson.Doc, path string) bson.Value {

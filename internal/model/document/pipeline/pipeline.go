@@ -34,6 +34,8 @@ type Options struct {
 	AllowDisk bool
 	// Hint names an index for the query that feeds the first stage.
 	Hint bson.Value
+	// Counts asks for the counts of a run in [Pipeline.Explain].
+	Counts bool
 }
 
 // Pipeline is a compiled list of stages.
@@ -59,6 +61,8 @@ type compiler struct {
 	// meta is the kinds of metadata that the documents carry.
 	meta     []string
 	compiled *int
+	// tally, if set, counts the queries of this pipeline for the stage that it stands in.
+	tally *Tally
 }
 
 // Compile prepares a pipeline on a collection or a view, or on a whole database if
@@ -150,22 +154,25 @@ func ParseStages(v bson.Value) ([]bson.Doc, error) {
 
 // Open starts a run.
 func (p *Pipeline) Open() (Stream, error) {
+	source, stages, err := p.openSource()
+	if err != nil {
+		return nil, err
+	}
+	return chain(source, stages), nil
+}
+
+// openSource returns the documents that a run starts with, and the stages that they go through.
+func (p *Pipeline) openSource() (Stream, []*stage, error) {
 	if p.hasSource() {
 		source, err := p.stages[0].source()
-		if err != nil {
-			return nil, err
-		}
-		return chain(source, p.stages[1:]), nil
+		return source, p.stages[1:], err
 	}
 	q, err := p.currentQuery()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	source, err := p.find(q)
-	if err != nil {
-		return nil, err
-	}
-	return chain(source, p.stages), nil
+	return source, p.stages, err
 }
 
 func (p *Pipeline) hasSource() bool { return len(p.stages) > 0 && p.stages[0].source != nil }
@@ -180,7 +187,7 @@ func (p *Pipeline) currentQuery() (q Query, err error) {
 // find runs a query whose filter may use the pipeline's variables.
 func (c *compiler) find(q Query) (Stream, error) {
 	defer c.restoreScope(c.Env.Variables)
-	c.Env.Variables = c.scope
+	c.Env.Variables, q.Tally = c.scope, c.tally
 	return c.Store.Find(c.ns, q)
 }
 
@@ -202,19 +209,6 @@ func chain(in Stream, stages []*stage) Stream {
 // Writes reports whether the pipeline ends in $out or $merge.
 func (p *Pipeline) Writes() bool {
 	return len(p.written) > 0 && p.written[len(p.written)-1].traits&writes != 0
-}
-
-// Explain returns the collection and the query that feed the pipeline, which is nil if a source
-// stage does, and the stages that run after that query.
-func (p *Pipeline) Explain() (ns Namespace, q *Query, stages []bson.Doc, err error) {
-	for _, s := range p.stages {
-		stages = append(stages, bson.D(s.name, s.spec))
-	}
-	if p.hasSource() {
-		return p.ns, nil, stages, nil
-	}
-	query, err := p.currentQuery()
-	return p.ns, &query, stages, err
 }
 
 // CompileUpdate prepares the pipeline of an update. The result of the function that it returns

@@ -96,6 +96,10 @@ func (c *compiler) compileForeign(s *stage, from, stages bson.Value) (p *Pipelin
 	if err != nil {
 		return nil, err
 	}
+	if c.Counts && c.tally == nil {
+		s.tally = &Tally{}
+		inner.tally = s.tally
+	}
 	if p, err = inner.compile(specs); err == nil {
 		p.optimize()
 	}

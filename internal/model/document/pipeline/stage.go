@@ -121,6 +121,7 @@ type stage struct {
 	filter *match.Filter
 	lookup *lookup
 	unwind *unwind
+	tally  *Tally
 	// count is the argument of $limit and $skip. For $sort it is how many documents are wanted, or 0.
 	count int64
 }

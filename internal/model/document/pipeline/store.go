@@ -18,6 +18,8 @@ type Query struct {
 	// If Partial is set, the documents need hold only these top-level Fields.
 	Partial bool
 	Fields  []string
+	// Tally, if set, is told what the query has read once its stream is closed.
+	Tally *Tally
 }
 
 // Index describes an index that queries may use.

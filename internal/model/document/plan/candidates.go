@@ -285,7 +285,7 @@ func (p *planner) unionCandidate(branches []*access) candidate {
 }
 
 func (x *execution) newUnion(branches []*access) *union {
-	u := &union{}
+	u := &union{execution: x}
 	for _, a := range branches {
 		scan := x.scanIndex(a, false)
 		scan.repeats = false // the union remembers every record

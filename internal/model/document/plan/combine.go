@@ -20,6 +20,7 @@ func describeAll[S stage](stages []S) []*description {
 
 // union yields the records of each input in turn, each once.
 type union struct {
+	*execution
 	inputs   []stage
 	current  int
 	seen     recordSet
@@ -31,7 +32,7 @@ func (u *union) run(yield func(*item) bool) (bool, error) {
 	for more && u.current < len(u.inputs) {
 		done, err := sift(u.inputs[u.current], &u.returned,
 			func(it *item) bool { more = yield(it); return more },
-			func(it *item) (bool, error) { return u.seen.add(it.Record), nil })
+			func(it *item) (bool, error) { return u.seen.add(u.execution, it.Record) })
 		if !done || err != nil {
 			return false, err
 		}
@@ -139,6 +140,7 @@ func (h *feeds) take() *rankedItem {
 
 // merge yields, each once and in the query's order, the records of scans that are in that order.
 type merge struct {
+	*execution
 	scans    []*indexScan
 	feeds    feeds
 	seen     recordSet
@@ -147,7 +149,7 @@ type merge struct {
 }
 
 func (x *execution) newMerge(scans []*indexScan) *merge {
-	m := &merge{scans: scans, pattern: x.sortPattern()}
+	m := &merge{execution: x, scans: scans, pattern: x.sortPattern()}
 	for _, s := range scans {
 		m.feeds.waiting = append(m.feeds.waiting, &feed{input: s, rank: x.sortRank(s.access)})
 	}
@@ -178,7 +180,10 @@ func (m *merge) run(yield func(*item) bool) (bool, error) {
 		if err := m.feeds.refill(); err != nil || m.feeds.Len() == 0 {
 			return err == nil, err
 		}
-		if it := &m.feeds.take().item; m.seen.add(it.Record) {
+		it := &m.feeds.take().item
+		if isNew, err := m.seen.add(m.execution, it.Record); err != nil {
+			return false, err
+		} else if isNew {
 			if m.returned++; !yield(it) {
 				return false, nil
 			}

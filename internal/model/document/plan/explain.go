@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -245,7 +247,7 @@ func (p *Plan) Explain(verbosity string) (queryPlanner, executionStats bson.Doc)
 	}
 	shape := fmt.Sprintf("%08X", uint32(p.planner.shape()))
 	addPairs(&b, "parsedQuery", showAll(p.planner.filter.nodes), "collation", p.query.Collation.Spec(), "indexFilterSet", false,
-		"queryHash", shape, "planCacheShapeHash", shape,
+		"queryHash", shape, "planCacheShapeHash", shape, "planCacheKey", fmt.Sprintf("%08X", uint32(p.planner.cacheKey())),
 		"winningPlan", winner.render(false), "rejectedPlans", bson.ArrayOf(rejected...))
 	if verbosity == "queryPlanner" {
 		return b.Doc(), nil
@@ -263,6 +265,11 @@ func renderCounts(d *description, first ...any) *bson.Builder {
 	addPairs(&b, first...)
 	addPairs(&b, "nReturned", d.returned, "totalKeysExamined", keys, "totalDocsExamined", docs, "executionStages", d.render(true))
 	return &b
+}
+
+// ShapeHash is the same for queries of one collection that differ only in their values.
+func (p *Plan) ShapeHash(namespace string) string {
+	return fmt.Sprintf("%X", sha256.Sum256(binary.BigEndian.AppendUint64([]byte(namespace), p.planner.cacheKey())))
 }
 
 // Summary names the plan's scans in one line, as MongoDB's planSummary does.

@@ -190,8 +190,10 @@ func (s *nearSearch) divide(c geo.Cell) {
 // measure fetches a lead's document, and reports whether it is the next result. One that must
 // wait is fetched again in its turn, so no document is held.
 func (s *nearSearch) measure(l *lead) (ready bool, err error) {
-	if l.progress == unfetched && (l.several || s.query.ForWrite) && !s.seen.add(l.record) {
-		return false, s.env.Step()
+	if l.progress == unfetched && (l.several || s.query.ForWrite) {
+		if isNew, err := s.seen.add(s.execution, l.record); !isNew {
+			return false, cmp.Or(err, s.env.Step())
+		}
 	}
 	s.item = item{Row: Row{Record: l.record}}
 	if ok, err := s.load(&s.item); !ok || err != nil {

@@ -139,9 +139,10 @@ func (s *indexScan) run(yield func(*item) bool) (done bool, err error) {
 
 func (s *indexScan) admits(it *item) (bool, error) {
 	if s.repeats && it.several {
-		if s.dupsTested++; !s.seen.add(it.Record) {
+		s.dupsTested++
+		if isNew, err := s.seen.add(s.execution, it.Record); !isNew {
 			s.dupsDropped++
-			return false, nil
+			return false, err
 		}
 	}
 	if s.rebuilder.Wanted == 0 {

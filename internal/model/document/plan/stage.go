@@ -8,6 +8,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/eval"
 	"github.com/steledb/stele/internal/model/document/index"
 	"github.com/steledb/stele/internal/model/document/match"
+	"github.com/steledb/stele/internal/spill"
 )
 
 // What reading costs, in units of work.
@@ -122,19 +123,16 @@ func sift(from stage, count *int64, yield func(*item) bool, keep func(*item) (bo
 	return done, err
 }
 
-// recordSet remembers which documents have been seen.
-type recordSet map[string]struct{}
+// recordSet remembers which documents have been seen. Its zero value is empty.
+type recordSet struct{ set *spill.Set }
 
 // add reports whether the record is new.
-func (s *recordSet) add(record []byte) bool {
-	if _, seen := (*s)[string(record)]; seen {
-		return false
+func (s *recordSet) add(x *execution, record []byte) (bool, error) {
+	if s.set == nil {
+		s.set = x.query.Spill.NewSet()
+		x.closers = append(x.closers, s.set.Close)
 	}
-	if *s == nil {
-		*s = recordSet{}
-	}
-	(*s)[string(record)] = struct{}{}
-	return true
+	return s.set.Add(record)
 }
 
 // nothing is the stage of a plan that can find no document.

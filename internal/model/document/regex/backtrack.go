@@ -3,6 +3,7 @@ package regex
 import (
 	"errors"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dlclark/regexp2/v2"
 
@@ -56,12 +57,21 @@ func backtrack[T any](r *Regex, env *eval.Env, attempt func(*regexp2.Regexp) (T,
 	return none, err
 }
 
-func (r *Regex) findBacktracking(env *eval.Env, s string, from int) ([]int, error) {
-	m, err := backtrack(r, env, func(re *regexp2.Regexp) (*regexp2.Match, error) {
-		return re.FindStringMatchStartingAt(s, from)
+func (r *Search) findBacktracking(from int) ([]int, error) {
+	m, err := backtrack(r.Regex, r.env, func(re *regexp2.Regexp) (*regexp2.Match, error) {
+		if r.last != nil && from == r.end {
+			return re.FindNextMatch(r.last)
+		}
+		return re.FindStringMatchStartingAt(r.text, from)
 	})
 	if m == nil {
 		return nil, err
+	}
+	start, size := m.ByteRange()
+	if r.last, r.end = m, start+size; size == 0 {
+		// The engine goes on one character after an empty match.
+		_, next := utf8.DecodeRuneInString(r.text[start:])
+		r.end += max(next, 1)
 	}
 	offsets := make([]int, 0, 2+2*r.groups)
 	for i := range 1 + r.groups {

@@ -131,21 +131,37 @@ func (r *Regex) Match(env *eval.Env, s string) (bool, error) {
 	return r.linear.MatchString(s), nil
 }
 
-// Find returns the first match that starts at or after byte from of s, or nil. The match and
-// each of its groups are a pair of byte offsets into s, both -1 for a group that took no part.
-func (r *Regex) Find(env *eval.Env, s string, from int) ([]int, error) {
+// Search looks for matches in one text, one after another.
+type Search struct {
+	*Regex
+	env  *eval.Env
+	text string
+	// last is the backtracking engine's latest match. It ends at byte end, and holds the decoded text.
+	last *regexp2.Match
+	end  int
+}
+
+// Search starts a search of a text.
+func (r *Regex) Search(env *eval.Env, text string) *Search {
+	return &Search{Regex: r, env: env, text: text}
+}
+
+// Find returns the first match that starts at or after a byte of the text, or nil. The match and
+// each of its groups are a pair of byte offsets, both -1 for a group that took no part.
+func (r *Search) Find(from int) ([]int, error) {
+	env, s := r.env, r.text
 	if from > len(s) {
 		return nil, nil
 	}
 	if !r.isLinearFor(s) {
-		return r.findBacktracking(env, s, from)
+		return r.findBacktracking(from)
 	}
 	if from == 0 {
 		return r.findLinear(env, r.linear, s)
 	}
 	resumed, err := r.resumed()
 	if err != nil {
-		return r.findBacktracking(env, s, from)
+		return r.findBacktracking(from)
 	}
 	_, context := utf8.DecodeLastRuneInString(s[:from])
 	groups, err := r.findLinear(env, resumed, s[from-context:])

@@ -27,8 +27,9 @@ func mustCompile(t *testing.T, pattern string) *Regex {
 // findAll returns each match that starts before the end of a text, with its groups.
 func findAll(r *Regex, text string) (bson.Value, error) {
 	var matches []bson.Value
+	search := r.Search(&eval.Env{}, text)
 	for from := 0; from == 0 || from < len(text); {
-		offsets, err := r.Find(&eval.Env{}, text, from)
+		offsets, err := search.Find(from)
 		if err != nil {
 			return bson.Missing, err
 		}
@@ -151,4 +152,14 @@ func FuzzCompile(f *testing.F) {
 		}
 		_, _ = findAll(r, text) // it may give up, but must give offsets within the text
 	})
+}
+
+// This would take minutes if each match decoded the text again.
+func TestManyBacktrackingMatches(t *testing.T) {
+	const n = 200_000
+	for _, pattern := range []string{`(?<=é)b`, `(?=b)`} {
+		if found, err := findAll(mustCompile(t, pattern), strings.Repeat("éb ", n)); found.Doc().Len() != n || err != nil {
+			t.Errorf("%s: %d matches, %v", pattern, found.Doc().Len(), err)
+		}
+	}
 }

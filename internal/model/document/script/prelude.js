@@ -1,6 +1,7 @@
 // Prepares an interpreter: adds the BSON types and MongoDB's helpers, and fences in the
 // built-ins. Its value is what value.go needs, which a script cannot reach or replace.
 (function (global) {
+  const { BigInt } = global;
   const describeKey = Symbol("describe");
 
   // define makes a type that works with or without new. Describe gives its BSON type and parts.
@@ -107,6 +108,10 @@
     fence(Array.prototype, name, (array) => array.length);
   }
 
+  // Once exec is replaced, a global match or replacement calls it each time, and so can be interrupted.
+  const { exec } = RegExp.prototype;
+  RegExp.prototype.exec = function (text) { return apply(exec, this, [text]); };
+
   // The built-in follows a cycle until the process's stack overflows.
   Array.prototype.flat = function flat(depth = 1) {
     return this.flatMap((element) => (depth >= 1 && Array.isArray(element) ? apply(flat, element, [depth - 1]) : [element]));
@@ -114,7 +119,7 @@
 
   // These allocate by size alone, or compile source of any length.
   for (const name of ownKeys(global)) {
-    if (typeof name === "string" && /^(eval|Proxy|DataView|ArrayBuffer|\w+\d+(Clamped)?Array)$/.test(name)) delete global[name];
+    if (typeof name === "string" && /^(eval|BigInt|Proxy|DataView|ArrayBuffer|\w+\d+(Clamped)?Array)$/.test(name)) delete global[name];
   }
   function Function() { throw new EvalError("compiling code from a script is not supported by Stele"); }
   Function.prototype = global.Function.prototype;

@@ -4,6 +4,7 @@
 //   - Like its [eval.Env], nothing here is safe for concurrent use.
 //   - A script is stopped soon after its operation ends, it has run for [maxRunTime] or it has
 //     grown the heap by [maxHeapGrowthBytes]: between calls of built-ins, never within one.
+//     Those that could take long are bounded or refused (fence.go, prelude.js).
 package script
 
 import (
@@ -62,6 +63,9 @@ func (m *machine) compile(code string) (*Function, error) {
 	for _, source := range forms {
 		// A source map comment would make the parser read a file.
 		tree, err := goja.Parse("", source, parser.WithDisableSourceMaps)
+		if err == nil && hasBigInt(source, tree) {
+			err = errBigInt
+		}
 		if err == nil {
 			var program *goja.Program
 			if program, err = goja.CompileAST(tree, false); err == nil {
