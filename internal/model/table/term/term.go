@@ -88,8 +88,13 @@ func (m *marker) Eval(env *Env) ([]byte, error) {
 	if len(bound.Bytes) == 0 && t.MultiCell() {
 		return nil, nil
 	}
-	if err := t.Validate(bound.Bytes); err != nil {
+	return accept(t, bound.Bytes)
+}
+
+// accept makes bytes from elsewhere a value of t.
+func accept(t *types.Type, v []byte) ([]byte, error) {
+	if err := t.Validate(v); err != nil {
 		return nil, err
 	}
-	return t.Normalize(bound.Bytes), nil
+	return t.Normalize(v), nil
 }
