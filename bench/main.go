@@ -1,7 +1,7 @@
 // Command bench runs Stele beside the server that it replaces, checks every reply, and prints a
 // Markdown table. It needs Linux. From the root of the checkout:
 //
-//	go run ./bench [--queries] [--sort]
+//	go run ./bench [--queries | --sort | --cql | --partitions]
 package main
 
 import (
@@ -20,26 +20,31 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steledb/stele/bench/cassandra"
+	"github.com/steledb/stele/bench/cqlbench"
 	"github.com/steledb/stele/bench/harness"
 	"github.com/steledb/stele/bench/mongobench"
 )
 
 const (
-	coreDocuments  = 100_000
-	queryDocuments = 1_000_000
-	minDocuments   = 1000
-	cacheBytes     = 1 << 30
-	sortCacheBytes = 256 << 20
+	coreDocuments   = 100_000
+	queryDocuments  = 1_000_000
+	minDocuments    = 1000
+	cacheBytes      = 1 << 30
+	smallCacheBytes = 256 << 20
+	jvmWarmup       = 20 * time.Second
 )
 
 type bench struct {
 	harness.Method
-	workloads     []string
-	documents     int
-	queries, sort bool
-	profiles      string
-	stele, mongod string
-	dir           string
+	workloads       []string
+	documents       int
+	queries, sort   bool
+	cql, partitions bool
+	jars            string
+	profiles        string
+	stele, mongod   string
+	dir             string
 }
 
 func main() {
@@ -47,14 +52,21 @@ func main() {
 	pflag.IntVar(&b.Rounds, "rounds", 5, "rounds of each workload on each server")
 	pflag.DurationVar(&b.Duration, "duration", 3*time.Second, "the length of a round")
 	pflag.StringSliceVar(&b.workloads, "workloads", nil, "run only the workloads with these `names`")
-	pflag.IntVar(&b.documents, "documents", 0, "documents to load (default 100,000, or a million with --queries)")
+	pflag.IntVar(&b.documents, "documents", 0, "documents or rows to load (default 100,000, or a million with --queries or --partitions)")
 	pflag.BoolVar(&b.queries, "queries", false, "run the index and pipeline workloads in place of the core ones")
 	pflag.BoolVar(&b.sort, "sort", false, "check that a sort of four times Stele's memory budget stays within twice that budget")
+	pflag.BoolVar(&b.cql, "cql", false, "run the CQL workloads, beside Cassandra")
+	pflag.BoolVar(&b.partitions, "partitions", false, "check reads of a CQL partition of 1 GB, and of one that is used as a queue")
+	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload for this long before its rounds (default 20s with --cql)")
 	pflag.StringVar(&b.profiles, "profile", "", "run Stele alone, and write a CPU profile of each workload to this `folder`")
 	pflag.StringVar(&b.stele, "stele", "", "Stele's `program` (default: built from this checkout)")
 	pflag.StringVar(&b.mongod, "mongod", "mongod", "MongoDB's `program`")
+	pflag.StringVar(&b.jars, "cassandra", os.Getenv(cassandra.JarsVariable), "the `folder` of Cassandra's jars, or $"+cassandra.JarsVariable)
 	pflag.StringVar(&b.dir, "dir", os.TempDir(), "the `folder` under which the servers keep their data")
 	pflag.Parse()
+	if b.cql && !pflag.CommandLine.Changed("warmup") {
+		b.Warmup = jvmWarmup
+	}
 
 	debug.SetGCPercent(400) // the clients share the machine with the servers
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -77,10 +89,19 @@ func (b *bench) run(ctx context.Context) (err error) {
 	if err := b.build(ctx); err != nil {
 		return err
 	}
-	if b.sort {
-		return b.with(ctx, b.steleProgram(sortCacheBytes, 0), checkSort)
+	switch {
+	case b.partitions:
+		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), b.checkPartitions)
+	case b.cql:
+		return b.runCQL(ctx)
+	case b.sort:
+		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), checkSort)
 	}
-	workloads, err := b.chooseWorkloads()
+	suite, documents := mongobench.Core, coreDocuments
+	if b.queries {
+		suite, documents = mongobench.Queries, queryDocuments
+	}
+	workloads, err := b.choose(suite(cmp.Or(b.documents, documents)))
 	if err != nil {
 		return err
 	}
@@ -92,7 +113,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 	}
 	return b.with(ctx, b.steleProgram(cacheBytes, 0), func(stele *harness.Server) error {
 		fmt.Println(stele)
-		needsSet := func(w harness.Workload) bool { return w.Name == mongobench.DriverDefaults }
+		needsSet := named(mongobench.DriverDefaults)
 		plain := slices.DeleteFunc(slices.Clone(workloads), needsSet)
 		if err := b.compare(ctx, stele, mongobench.Mongod(b.mongod), plain); err != nil {
 			return err
@@ -112,12 +133,11 @@ func (b *bench) build(ctx context.Context) error {
 	return cmd.Run()
 }
 
-func (b *bench) chooseWorkloads() ([]harness.Workload, error) {
-	suite, documents := mongobench.Core, coreDocuments
-	if b.queries {
-		suite, documents = mongobench.Queries, queryDocuments
-	}
-	all := suite(cmp.Or(b.documents, documents))
+func named(name string) func(harness.Workload) bool {
+	return func(w harness.Workload) bool { return w.Name == name }
+}
+
+func (b *bench) choose(all []harness.Workload) ([]harness.Workload, error) {
 	if len(b.workloads) == 0 {
 		return all, nil
 	}
@@ -136,10 +156,14 @@ func (b *bench) chooseWorkloads() ([]harness.Workload, error) {
 	return chosen, nil
 }
 
-func (b *bench) steleProgram(cache, httpPort int) harness.Program {
-	return harness.Program{Name: "Stele", Ready: mongobench.Ready, Command: func(dir string, port int) []string {
-		ports := fmt.Sprintf("mongo=%d,http=%d", port, httpPort)
-		return []string{b.stele, "serve", "--data", dir, "--cache", fmt.Sprint(cache), "--only", "mongo,http", "--port", ports}
+func (b *bench) steleProgram(cache, httpPort int, flags ...string) harness.Program {
+	protocol, ready := "mongo", mongobench.Ready
+	if b.cql || b.partitions {
+		protocol, ready = "cql", cqlbench.Ready
+	}
+	return harness.Program{Name: "Stele", Ready: ready, Command: func(dir string, port int) []string {
+		ports := fmt.Sprintf("%s=%d,http=%d", protocol, port, httpPort)
+		return append([]string{b.stele, "serve", "--data", dir, "--cache", fmt.Sprint(cache), "--only", protocol + ",http", "--port", ports}, flags...)
 	}}
 }
 
@@ -176,7 +200,7 @@ func (b *bench) compare(ctx context.Context, stele *harness.Server, program harn
 
 func checkSort(stele *harness.Server) error {
 	began := time.Now()
-	if err := mongobench.Sort(stele.Addr, 4*sortCacheBytes); err != nil {
+	if err := mongobench.Sort(stele.Addr, 4*smallCacheBytes); err != nil {
 		return err
 	}
 	peak, err := stele.PeakBytes()
@@ -184,8 +208,8 @@ func checkSort(stele *harness.Server) error {
 		return err
 	}
 	fmt.Printf("With a budget of %d MiB, Stele loaded and sorted %d MiB in %v, in at most %d MiB of memory.\n",
-		sortCacheBytes>>20, 4*sortCacheBytes>>20, time.Since(began).Round(time.Second), peak>>20)
-	if peak > 2*sortCacheBytes {
+		smallCacheBytes>>20, 4*smallCacheBytes>>20, time.Since(began).Round(time.Second), peak>>20)
+	if peak > 2*smallCacheBytes {
 		return errors.New("that is over twice the budget")
 	}
 	return nil

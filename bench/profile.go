@@ -14,14 +14,14 @@ import (
 )
 
 // profile runs rounds of each workload on Stele alone, for as long as a profile takes.
-func (b *bench) profile(ctx context.Context, workloads []harness.Workload) error {
+func (b *bench) profile(ctx context.Context, workloads []harness.Workload, flags ...string) error {
 	port, err := harness.FreePort()
 	if err := errors.Join(err, os.MkdirAll(b.profiles, 0o755)); err != nil {
 		return err
 	}
 	seconds := max(1, b.Rounds*int(b.Duration/time.Second))
 	url := fmt.Sprintf("http://127.0.0.1:%d/debug/pprof/profile?seconds=%d", port, seconds)
-	return b.with(ctx, b.steleProgram(cacheBytes, port), func(stele *harness.Server) error {
+	return b.with(ctx, b.steleProgram(cacheBytes, port, flags...), func(stele *harness.Server) error {
 		fmt.Println(stele)
 		for _, w := range workloads {
 			if err := w.Prepare(stele.Addr); err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	startTimeout = time.Minute
+	startTimeout = 3 * time.Minute
 	stopTimeout  = time.Minute
 	// clockTick is the unit of the CPU times in /proc.
 	clockTick = 10 * time.Millisecond
@@ -27,6 +27,8 @@ const (
 // Program says how to run a server.
 type Program struct {
 	Name string
+	// Configure, if set, writes what the server needs to find in its data folder.
+	Configure func(dir string, port int) error
 	// Command returns the command line that serves a data folder on a port of 127.0.0.1.
 	Command func(dir string, port int) []string
 	// Ready returns nil once the server at addr takes requests.
@@ -66,8 +68,14 @@ func Start(ctx context.Context, parent string, program Program) (*Server, error)
 		return nil, err
 	}
 	data := filepath.Join(dir, "data")
+	if err = os.Mkdir(data, 0o700); err == nil && program.Configure != nil {
+		err = program.Configure(data, port)
+	}
+	if err != nil {
+		return nil, err
+	}
 	log, err := os.Create(filepath.Join(dir, "log"))
-	if err := errors.Join(err, os.Mkdir(data, 0o700)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -93,7 +101,7 @@ func Start(ctx context.Context, parent string, program Program) (*Server, error)
 	}
 	s.StartTime = time.Since(began)
 	time.Sleep(time.Second)
-	if s.IdleBytes, err = s.memory("VmRSS:"); err != nil {
+	if s.IdleBytes, err = s.ResidentBytes(); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
@@ -129,6 +137,9 @@ func (s *Server) Stop() error {
 	<-s.exited
 	return os.RemoveAll(s.dir)
 }
+
+// ResidentBytes returns the server's resident memory.
+func (s *Server) ResidentBytes() (int64, error) { return s.memory("VmRSS:") }
 
 // PeakBytes returns the most resident memory that the server has had.
 func (s *Server) PeakBytes() (int64, error) { return s.memory("VmHWM:") }

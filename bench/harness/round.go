@@ -54,16 +54,33 @@ type Comparison struct {
 type Method struct {
 	Rounds   int
 	Duration time.Duration
+	// Warmup is how long each server runs a workload before its rounds, for a JVM to compile it.
+	Warmup time.Duration
 }
 
 // Compare runs a workload on both servers.
 func (m Method) Compare(w Workload, stele, peer *Server) (Comparison, error) {
+	servers := []*Server{stele, peer}
+	for _, server := range servers {
+		if m.Warmup > 0 {
+			if _, err := (Method{Duration: m.Warmup}).Round(w, server); err != nil {
+				return Comparison{}, err
+			}
+		}
+	}
+	c, err := m.Alternate(func(side int) (Result, error) { return m.Round(w, servers[side]) })
+	c.Workload = w
+	return c, err
+}
+
+// Alternate runs rounds on two sides in turn. Side 0 takes Stele's place in the comparison.
+func (m Method) Alternate(run func(side int) (Result, error)) (Comparison, error) {
 	var results [2][]Result
 	var ratios []float64
 	for round := range m.Rounds {
 		for turn := range 2 {
 			side := (round + turn) % 2
-			result, err := m.Round(w, []*Server{stele, peer}[side])
+			result, err := run(side)
 			if err != nil {
 				return Comparison{}, err
 			}
@@ -71,7 +88,7 @@ func (m Method) Compare(w Workload, stele, peer *Server) (Comparison, error) {
 		}
 		ratios = append(ratios, results[0][round].PerSecond/results[1][round].PerSecond)
 	}
-	return Comparison{w, medianResult(results[0]), medianResult(results[1]), quantile(ratios, 0.5)}, nil
+	return Comparison{Stele: medianResult(results[0]), Peer: medianResult(results[1]), Ratio: quantile(ratios, 0.5)}, nil
 }
 
 // Round runs a workload once.

@@ -52,14 +52,16 @@ type message struct {
 }
 
 var messages = [256]message{
-	opStartup:      {"STARTUP", (*request).startup, opReady, nil},
-	opOptions:      {"OPTIONS", func(*request) error { return nil }, opSupported, (*request).appendSupported},
-	opRegister:     {"REGISTER", (*request).register, opReady, nil},
-	opQuery:        {"QUERY", (*request).query, opResult, (*request).appendResult},
-	opPrepare:      {"PREPARE", (*request).prepare, opResult, (*request).appendPrepared},
-	opExecute:      {"EXECUTE", (*request).execute, opResult, (*request).appendResult},
-	opBatch:        {"BATCH", (*request).batch, opResult, (*request).appendResult},
-	opAuthResponse: {"AUTH_RESPONSE", func(*request) error { return cqlerr.Protocol("Unexpected message AUTH_RESPONSE: no password was asked for") }, opError, nil},
+	opStartup:  {"STARTUP", (*request).startup, opReady, nil},
+	opOptions:  {"OPTIONS", func(*request) error { return nil }, opSupported, (*request).appendSupported},
+	opRegister: {"REGISTER", (*request).register, opReady, nil},
+	opQuery:    {"QUERY", (*request).query, opResult, (*request).appendResult},
+	opPrepare:  {"PREPARE", (*request).prepare, opResult, (*request).appendPrepared},
+	opExecute:  {"EXECUTE", (*request).execute, opResult, (*request).appendResult},
+	opBatch:    {"BATCH", (*request).batch, opResult, (*request).appendResult},
+	opAuthResponse: {"AUTH_RESPONSE", func(*request) error {
+		return cqlerr.Protocol("Unexpected message AUTH_RESPONSE: no password was asked for")
+	}, opError, nil},
 }
 
 func (r *request) serve() {
