@@ -43,7 +43,6 @@ func (c *cache) put(id ID, p *Prepared) bool {
 	if p.weight() > c.budget/2 {
 		return false
 	}
-	p.used.Store(true)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.byID[id]; old != nil {

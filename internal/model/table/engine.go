@@ -17,9 +17,12 @@ import (
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/stmt"
 )
+
+const defaultPort = 9042
 
 // Options configure an [Engine]. The zero value is usable.
 type Options struct {
@@ -34,6 +37,8 @@ type Engine struct {
 	log     *slog.Logger
 	now     func() time.Time
 	catalog *catalog.Catalog[schema.Definition]
+	rows    *rows.Store
+	builds  builds
 
 	// changing is held from the start of a schema change until snapshot shows it.
 	changing sync.Mutex
@@ -58,17 +63,41 @@ func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error)
 	if e.now == nil {
 		e.now = time.Now
 	}
+	e.SetAddress(netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), defaultPort))
+	var err error
+	if e.catalog, err = catalog.Open(ctx, store, "table", codec{}, e.log); err != nil {
+		return nil, err
+	}
+	snapshot, err := e.loadSchema()
+	if err != nil {
+		e.catalog.Close()
+		return nil, err
+	}
+	e.snapshot.Store(snapshot)
+	e.rows = rows.Open(rows.Config{KV: store, Definitions: definitions{e}, Now: e.now, Log: e.log})
+	e.resumeBuilds(ctx)
 	return e, nil
 }
 
 // Close stops the background work and leaves the store open. No statement may be under way.
-func (e *Engine) Close() {}
+func (e *Engine) Close() {
+	e.builds.stop()
+	e.builds.group.Wait()
+	e.rows.Close()
+	e.catalog.Close()
+}
+
+// Schema returns the present definitions, with those of the system keyspaces.
+func (e *Engine) Schema() *schema.Snapshot { return e.snapshot.Load() }
 
 // Sync waits until all that the caller has written or read is durable.
 func (e *Engine) Sync(ctx context.Context) error { return e.store.Sync(ctx) }
 
 // SetAddress says where clients reach this node. Drivers read it from system.local.
 func (e *Engine) SetAddress(address netip.AddrPort) { e.address.Store(&address) }
+
+// Address returns what [Engine.SetAddress] set.
+func (e *Engine) Address() netip.AddrPort { return *e.address.Load() }
 
 // Subscribe has notify called for each schema change from now on, in order, until cancel is
 // called. Schema changes wait for notify, so it must not block.

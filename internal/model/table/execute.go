@@ -105,7 +105,3 @@ func release(held []*lease) {
 		entry.Release()
 	}
 }
-
-func nameOf(table *schema.Table) catalog.Name {
-	return catalog.Name{Database: table.Keyspace, Object: table.Name}
-}

@@ -1,12 +1,21 @@
 package table
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/steledb/stele/internal/model/table/cqlerr"
+	"github.com/steledb/stele/internal/model/table/ddl"
+	"github.com/steledb/stele/internal/model/table/describe"
+	"github.com/steledb/stele/internal/model/table/query"
+	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/stmt"
+	"github.com/steledb/stele/internal/model/table/syntax"
+	"github.com/steledb/stele/internal/model/table/system"
 	"github.com/steledb/stele/internal/model/table/term"
+	"github.com/steledb/stele/internal/model/table/types"
 )
 
 // plan is a statement as compiled against one version of its tables.
@@ -19,8 +28,108 @@ type plan struct {
 	writes       bool
 }
 
+// planner is the [stmt.Schema] of one statement, and notes in its plan what that looks up.
+type planner struct {
+	*Engine
+	plan     *plan
+	schema   *schema.Snapshot
+	keyspace string
+}
+
 func (e *Engine) newPlan(keyspace, text string) (*plan, error) {
-	return nil, cqlerr.Invalid("CQL statements are not supported yet")
+	parsed, err := syntax.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{Engine: e, plan: new(plan), schema: e.Schema(), keyspace: keyspace}
+	p.plan.statement, err = p.compile(parsed.Statement)
+	return p.plan, err
+}
+
+func (p *planner) compile(statement syntax.Statement) (stmt.Statement, error) {
+	e, keyspace := p.Engine, p.keyspace
+	switch tree := statement.(type) {
+	case *syntax.Select:
+		return p.compileSelect(tree)
+	case *syntax.Insert, *syntax.Update, *syntax.Delete, *syntax.Batch:
+		p.plan.writes = true
+		return nil, cqlerr.Invalid("Writes are not supported yet")
+	case *syntax.Use:
+		return command(func(_ context.Context, result *stmt.Result) error { return e.use(tree.Keyspace, result) }), nil
+	case *syntax.Unsupported:
+		if !tree.IfExists {
+			return nil, cqlerr.Invalid("%s is not supported: Stele has no %s", tree.Name, tree.Feature)
+		}
+		return command(func(context.Context, *stmt.Result) error { return nil }), nil
+	case *syntax.Describe:
+		p.plan.usesKeyspace = true
+		return describe.Compile(e, keyspace, tree), nil
+	}
+	p.plan.usesKeyspace = true
+	return command(func(ctx context.Context, result *stmt.Result) error {
+		return e.changeSchema(ctx, keyspace, statement, result)
+	}), nil
+}
+
+func (p *planner) compileSelect(tree *syntax.Select) (stmt.Statement, error) {
+	table, err := p.Table(tree.Table)
+	if err != nil {
+		return nil, err
+	}
+	keyspace := p.Keyspace(table.Keyspace)
+	var source rows.Source = p.rows
+	if keyspace.System {
+		source = system.Source{Node: p.Engine}
+	}
+	scope := &term.Scope{Keyspace: table.Keyspace, Table: table.Name, UserType: func(name string) *types.Type { return keyspace.Types[name] }}
+	for _, column := range table.PartitionKey {
+		scope.PartitionKey = append(scope.PartitionKey, column.Type)
+	}
+	return query.Compile(scope, table, source, tree)
+}
+
+// Table implements [stmt.Schema].
+func (p *planner) Table(name syntax.Name) (*schema.Table, error) {
+	p.plan.usesKeyspace = p.plan.usesKeyspace || name.Keyspace == ""
+	keyspace := cmp.Or(name.Keyspace, p.keyspace)
+	if keyspace == "" {
+		return nil, ddl.NoKeyspace()
+	}
+	table, err := p.schema.Table(keyspace, name.Name)
+	if err != nil {
+		return nil, err
+	}
+	owner, stored := p.Keyspace(keyspace), table
+	if table.View != nil {
+		stored = owner.Tables[table.View.Base]
+	}
+	switch {
+	case owner.System && p.plan.writes:
+		return nil, ddl.NotModifiable(keyspace)
+	case !owner.System && !slices.Contains(p.plan.tables, stored):
+		p.plan.tables = append(p.plan.tables, stored)
+	}
+	return table, nil
+}
+
+// Keyspace implements [stmt.Schema].
+func (p *planner) Keyspace(name string) *schema.Keyspace { return p.schema.Keyspaces[name] }
+
+func (e *Engine) use(keyspace string, result *stmt.Result) error {
+	if e.Schema().Keyspaces[keyspace] == nil {
+		return cqlerr.Invalid("Keyspace '%s' does not exist", keyspace)
+	}
+	result.Kind, result.Keyspace = stmt.SetKeyspace, keyspace
+	return nil
+}
+
+// command is a statement with no markers and no rows.
+type command func(context.Context, *stmt.Result) error
+
+func (command) Metadata() *stmt.Metadata { return new(stmt.Metadata) }
+
+func (c command) Execute(ctx context.Context, _ *stmt.Options, result *stmt.Result) error {
+	return c(ctx, result)
 }
 
 func (e *Engine) runBatch(context.Context, stmt.BatchKind, []stmt.Statement, [][]term.Bound, *stmt.Options, *stmt.Result) error {

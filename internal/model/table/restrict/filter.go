@@ -249,7 +249,9 @@ func (w *Where) Admits(env *term.Env) (func(partitionKey, clustering [][]byte) b
 			}
 		}
 		return passAll(filter.conditions, primaryKey{partitionKey, clustering}) &&
-			slices.ContainsFunc(runs, func(run rows.Slice) bool { return w.beyond(clustering, run.Start, 1) && w.beyond(clustering, run.End, -1) })
+			slices.ContainsFunc(runs, func(run rows.Slice) bool {
+				return w.beyond(clustering, run.Start, 1) && w.beyond(clustering, run.End, -1)
+			})
 	}, nil
 }
 

@@ -19,6 +19,9 @@ type Keyspace struct {
 	// Tables has the views too.
 	Tables map[string]*Table
 	Types  map[string]*types.Type
+	// System marks a keyspace whose tables are computed, and which nobody may change. Virtual
+	// marks those of them that Cassandra lists in system_virtual_schema.
+	System, Virtual bool
 }
 
 // ColumnKind is a column's part in its table.

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/steledb/stele/internal/model/table/cqlerr"
+	"github.com/steledb/stele/internal/model/table/syntax"
 	"github.com/steledb/stele/internal/model/table/types"
 )
 
@@ -15,27 +17,53 @@ type Definition struct {
 	Table    *Table
 }
 
+// Name returns the table's name, or nothing for a keyspace.
+func (d Definition) Name() string {
+	if d.Table == nil {
+		return ""
+	}
+	return d.Table.Name
+}
+
 // Snapshot is all keyspaces at one moment. The zero value has none.
 type Snapshot struct {
 	Keyspaces map[string]*Keyspace
 	digest    [md5.Size]byte
 }
 
-// With returns a snapshot that has keyspace under the name, or nothing if keyspace is nil.
-func (s *Snapshot) With(name string, keyspace *Keyspace) *Snapshot {
-	next := &Snapshot{Keyspaces: map[string]*Keyspace{}, digest: s.digest}
-	maps.Copy(next.Keyspaces, s.Keyspaces)
-	if delete(next.Keyspaces, name); keyspace != nil {
-		next.Keyspaces[name] = keyspace
+// With returns a snapshot in which the keyspaces are added or replaced.
+func (s *Snapshot) With(keyspaces ...*Keyspace) *Snapshot {
+	next := s.clone()
+	for _, keyspace := range keyspaces {
+		next.set(keyspace.Name, keyspace)
 	}
+	return next
+}
+
+// Without returns a snapshot that has no keyspace of that name.
+func (s *Snapshot) Without(name string) *Snapshot {
+	next := s.clone()
+	next.set(name, nil)
+	return next
+}
+
+func (s *Snapshot) clone() *Snapshot {
+	next := &Snapshot{Keyspaces: make(map[string]*Keyspace, len(s.Keyspaces)), digest: s.digest}
+	maps.Copy(next.Keyspaces, s.Keyspaces)
+	return next
+}
+
+func (s *Snapshot) set(name string, keyspace *Keyspace) {
 	before, after := Changes(s.Keyspaces[name], keyspace)
 	for _, definition := range slices.Concat(before, after) {
 		// Under XOR the order of the definitions does not matter, and adding one twice removes it.
 		for i, b := range md5.Sum(append([]byte(name), definition.Encode()...)) {
-			next.digest[i] ^= b
+			s.digest[i] ^= b
 		}
 	}
-	return next
+	if delete(s.Keyspaces, name); keyspace != nil {
+		s.Keyspaces[name] = keyspace
+	}
 }
 
 // Version returns a UUID that depends only on the stored definitions.
@@ -133,4 +161,32 @@ func (t *Table) Clone() *Table {
 		own.View = new(*t.View)
 	}
 	return &own
+}
+
+// Table returns a table or a view, or the error for a client that named it.
+func (s *Snapshot) Table(keyspace, name string) (*Table, error) {
+	switch k := s.Keyspaces[keyspace]; {
+	case k == nil:
+		return nil, cqlerr.Invalid("keyspace %s does not exist", keyspace)
+	case k.Tables[name] == nil:
+		return nil, cqlerr.Invalid("table %s does not exist", name)
+	default:
+		return k.Tables[name], nil
+	}
+}
+
+// HasCounters reports whether t is a table of counters, which it stays when they are all dropped.
+func (t *Table) HasCounters() bool {
+	return slices.ContainsFunc(t.Columns, func(c *Column) bool { return c.Type == types.Counter }) ||
+		slices.ContainsFunc(t.Dropped, func(c DroppedColumn) bool { return c.Type == types.Counter })
+}
+
+// IndexTargetText returns what stands in the parentheses of an index's CREATE INDEX.
+func (t *Table) IndexTargetText(index *Index) string {
+	column := t.ColumnByID(index.Column)
+	name := syntax.Quote(column.Name)
+	if index.Target == Whole && !column.Type.IsCollection() {
+		return name
+	}
+	return [...]string{Whole: "full", Keys: "keys", Values: "values", Entries: "entries"}[index.Target] + "(" + name + ")"
 }

@@ -1,0 +1,110 @@
+package table
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/model/table/schema"
+)
+
+const (
+	// buildPatience is how long a CREATE waits for its index or view, so that on a small table it is
+	// ready at once. The Java driver gives up on a statement after two seconds.
+	buildPatience = time.Second
+	// Builds that fail are tried again after a pause that doubles.
+	firstBuildPause, longestBuildPause = time.Second, 5 * time.Minute
+)
+
+// builds has at most one goroutine for each table, which runs while that has an unfinished index or view.
+type builds struct {
+	mu      sync.Mutex
+	running map[catalog.Name]chan struct{} // closed when the goroutine ends
+	ctx     context.Context
+	stop    context.CancelFunc
+	group   sync.WaitGroup
+}
+
+func unfinished(table *schema.Table) bool {
+	return slices.ContainsFunc(table.Indexes, func(index *schema.Index) bool { return index.State != schema.Readable }) ||
+		slices.ContainsFunc(table.Views, func(view *schema.Table) bool { return view.View.State != schema.Readable })
+}
+
+func (e *Engine) resumeBuilds(ctx context.Context) {
+	e.builds.running = map[catalog.Name]chan struct{}{}
+	e.builds.ctx, e.builds.stop = context.WithCancel(context.WithoutCancel(ctx))
+	for _, keyspace := range e.Schema().Keyspaces {
+		for _, table := range keyspace.Tables {
+			if unfinished(table) {
+				e.startBuild(nameOf(table))
+			}
+		}
+	}
+}
+
+// startBuild returns a channel that is closed when the table has nothing left to build, or the engine closes.
+func (e *Engine) startBuild(name catalog.Name) <-chan struct{} {
+	b := &e.builds
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.running[name] == nil {
+		b.running[name] = make(chan struct{})
+		b.group.Go(func() { e.build(b.ctx, name) })
+	}
+	return b.running[name]
+}
+
+func (e *Engine) build(ctx context.Context, name catalog.Name) {
+	for pause := firstBuildPause; !e.endBuild(ctx, name); {
+		err := e.rows.Build(ctx, name.Database, name.Object)
+		if err == nil || ctx.Err() != nil {
+			continue
+		}
+		e.log.Error("building an index or view failed", "keyspace", name.Database, "table", name.Object, "error", err, "retry", pause)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+		pause = min(2*pause, longestBuildPause)
+	}
+}
+
+// endBuild decides under the lock, so that an index that is published meanwhile either is seen
+// here or starts a build of its own.
+func (e *Engine) endBuild(ctx context.Context, name catalog.Name) bool {
+	b := &e.builds
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if entry := e.catalog.Get(name); ctx.Err() == nil && entry != nil && unfinished(entry.Value.Table) {
+		return false
+	}
+	close(b.running[name])
+	delete(b.running, name)
+	return true
+}
+
+func awaitBriefly(ctx context.Context, done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(buildPatience):
+	case <-ctx.Done():
+	}
+}
+
+// AwaitBuilds waits for the indexes and views that are being built.
+func (e *Engine) AwaitBuilds(ctx context.Context) error {
+	e.builds.mu.Lock()
+	running := slices.Collect(maps.Values(e.builds.running))
+	e.builds.mu.Unlock()
+	for _, done := range running {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package table
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+
+	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/table/ddl"
+	"github.com/steledb/stele/internal/model/table/schema"
+	"github.com/steledb/stele/internal/model/table/system"
+)
+
+// codec stores definitions in the catalog. A keyspace's own has no object name.
+type codec struct{}
+
+func (codec) Encode(d schema.Definition) []byte { return d.Encode() }
+
+func (codec) Decode(name catalog.Name, encoded []byte) (schema.Definition, error) {
+	d, err := schema.Decode(name.Database, encoded)
+	if err == nil && d.Table != nil {
+		err = ddl.CompileViews(d.Table)
+	}
+	return d, err
+}
+
+func (codec) Spaces(d schema.Definition) []kv.Space {
+	if d.Table == nil {
+		return nil
+	}
+	return d.Table.Spaces()
+}
+
+func nameOf(table *schema.Table) catalog.Name {
+	return catalog.Name{Database: table.Keyspace, Object: table.Name}
+}
+
+// loadSchema returns the system keyspaces and those of the catalog.
+func (e *Engine) loadSchema() (*schema.Snapshot, error) {
+	var keyspaces []*schema.Keyspace
+	for _, name := range e.catalog.Databases() {
+		entries := e.catalog.List(name)
+		if entries[0].Value.Keyspace == nil {
+			return nil, fmt.Errorf("keyspace %s has tables and no definition", name)
+		}
+		keyspace := entries[0].Value.Keyspace.Clone()
+		for _, entry := range entries[1:] {
+			keyspace.Put(entry.Value.Table)
+		}
+		keyspaces = append(keyspaces, keyspace)
+	}
+	return system.Schema().With(keyspaces...), nil
+}
+
+// publish commits a keyspace's new definition, or its end if next is nil. The caller holds
+// e.changing. The commit is not synced.
+func (e *Engine) publish(ctx context.Context, name string, next *schema.Keyspace) error {
+	snapshot := e.Schema()
+	old := snapshot.Keyspaces[name]
+	before, after := schema.Changes(old, next)
+	// A commit that has begun must reach the snapshot too, even if its client leaves.
+	ctx = context.WithoutCancel(ctx)
+	_, err := e.catalog.Change(ctx, func(edit *catalog.Edit[schema.Definition]) error {
+		for _, d := range before {
+			edit.Delete(catalog.Name{Database: name, Object: d.Name()})
+		}
+		for _, d := range after {
+			if d.Table != nil {
+				if err := e.complete(ctx, d.Table); err != nil {
+					return err
+				}
+				if was := old.Tables[d.Table.Name]; was != nil && freesSpace(was, d.Table) {
+					e.rows.ScheduleSweep(edit.Batch, d.Table)
+				}
+			}
+			edit.Put(catalog.Name{Database: name, Object: d.Name()}, d)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("change keyspace %s: %w", name, err)
+	}
+	if next == nil {
+		e.snapshot.Store(snapshot.Without(name))
+	} else {
+		e.snapshot.Store(snapshot.With(next))
+	}
+	return nil
+}
+
+func freesSpace(old, next *schema.Table) bool {
+	return next.Options.GCGrace < old.Options.GCGrace ||
+		slices.ContainsFunc(old.Columns, func(c *schema.Column) bool { return next.ColumnByID(c.ID) == nil })
+}
+
+// complete gives a table that is not yet published the spaces and IDs that it lacks.
+func (e *Engine) complete(ctx context.Context, table *schema.Table) (err error) {
+	spaces := []*kv.Space{&table.Tombstones}
+	for _, index := range table.Indexes {
+		spaces = append(spaces, &index.Space)
+	}
+	for _, t := range append([]*schema.Table{table}, table.Views...) {
+		spaces = append(spaces, &t.Rows)
+		if t.ID == [16]byte{} {
+			t.ID = schema.NameUUID([]byte(rand.Text()))
+		}
+	}
+	for _, space := range spaces {
+		if *space == 0 {
+			if *space, err = e.catalog.NewSpace(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// definitions is the engine as the background work of rows sees it.
+type definitions struct{ *Engine }
+
+func (d definitions) Lease(keyspace, name string) (*schema.Table, func()) {
+	entry := d.catalog.Lease(catalog.Name{Database: keyspace, Object: name})
+	if entry == nil {
+		return nil, func() {}
+	}
+	return entry.Value.Table, entry.Release
+}
+
+func (d definitions) AwaitOlder(ctx context.Context, keyspace, name string) error {
+	return d.catalog.AwaitOlder(ctx, catalog.Name{Database: keyspace, Object: name})
+}
+
+func (d definitions) SetState(ctx context.Context, keyspaceName, name string, space kv.Space, state schema.State) error {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	keyspace := d.Schema().Keyspaces[keyspaceName]
+	if keyspace == nil || keyspace.Tables[name] == nil || !slices.Contains(keyspace.Tables[name].Spaces(), space) {
+		return nil
+	}
+	table := keyspace.Tables[name].Clone()
+	for _, index := range table.Indexes {
+		if index.Space == space {
+			index.State = state
+		}
+	}
+	for _, view := range table.Views {
+		if view.Rows == space {
+			view.View.State = state
+		}
+	}
+	keyspace = keyspace.Clone()
+	keyspace.Put(table)
+	return d.publish(ctx, keyspaceName, keyspace)
+}
