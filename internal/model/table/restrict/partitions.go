@@ -10,13 +10,24 @@ import (
 	"github.com/steledb/stele/internal/model/table/types"
 )
 
-// maxKeyBytes is Cassandra's limit on a serialized partition key.
-const maxKeyBytes = math.MaxUint16
+// MaxKeyBytes is Cassandra's limit on a serialized partition key, and on the clustering values of a row.
+const MaxKeyBytes = math.MaxUint16
 
 var (
 	allTokens = rows.TokenRange{First: math.MinInt64, Last: math.MaxInt64}
 	noTokens  = rows.TokenRange{First: math.MaxInt64, Last: math.MinInt64}
 )
+
+// CheckPartitionKey refuses a serialized key that is empty or too long.
+func CheckPartitionKey(key []byte) error {
+	switch {
+	case len(key) == 0:
+		return cqlerr.Invalid("Key may not be empty")
+	case len(key) > MaxKeyBytes:
+		return cqlerr.Invalid("Key length of %d is longer than maximum of %d", len(key), MaxKeyBytes)
+	}
+	return nil
+}
 
 // Partitions returns the serialized keys of a clause that is not a [Where.KeyRange]. They are distinct, in the
 // order of their values, and neither empty nor too long.
@@ -39,12 +50,10 @@ func (w *Where) Partitions(env *term.Env, b *Buffer) ([][]byte, error) {
 			b.bytes = types.AppendPartitionKey(b.bytes, values)
 			key = slices.Clip(b.bytes[from:])
 		}
-		switch {
-		case len(key) == 0:
-			return nil, cqlerr.Invalid("Key may not be empty")
-		case len(key) > maxKeyBytes:
-			return nil, cqlerr.Invalid("Key length of %d is longer than maximum of %d", len(key), maxKeyBytes)
-		case len(b.bytes)-start > maxPartitionBytes:
+		if err := CheckPartitionKey(key); err != nil {
+			return nil, err
+		}
+		if len(b.bytes)-start > maxPartitionBytes {
 			return nil, cqlerr.Invalid("The IN lists of this statement make more than %d bytes of partition keys", maxPartitionBytes)
 		}
 		if w.token != nil {
