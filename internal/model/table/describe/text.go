@@ -49,7 +49,7 @@ func typeText(t *types.Type) string {
 	for i, name := range t.Fields {
 		fields[i] = columnText(name, t.Elems[i], schema.Regular)
 	}
-	return "CREATE TYPE " + qualified(t.Keyspace, t.Name) + " " + block(fields) + ";"
+	return "CREATE TYPE " + syntax.Quote(t.Keyspace) + "." + syntax.QuoteTypeName(t.Name) + " " + block(fields) + ";"
 }
 
 func columnText(name string, t *types.Type, kind schema.ColumnKind) string {

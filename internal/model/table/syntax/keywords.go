@@ -55,3 +55,11 @@ func Quote(name string) string {
 func QuoteString(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 }
+
+// QuoteTypeName is [Quote] for the name of a user type, which fewer words can be.
+func QuoteTypeName(name string) string {
+	if c := keywords[name]; c == nativeType || c == functionLike {
+		return `"` + name + `"`
+	}
+	return Quote(name)
+}

@@ -244,7 +244,7 @@ func (t *Type) String() string {
 	}
 	var s string
 	if t.Kind == KindUser {
-		s = syntax.Quote(t.Name)
+		s = syntax.QuoteTypeName(t.Name)
 	} else {
 		var params []string
 		for _, e := range t.Elems {
