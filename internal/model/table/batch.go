@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/steledb/stele/internal/model/table/cqlerr"
+	"github.com/steledb/stele/internal/model/table/modify"
 	"github.com/steledb/stele/internal/model/table/stmt"
 	"github.com/steledb/stele/internal/model/table/term"
 )
@@ -41,7 +42,7 @@ func (e *Engine) Batch(ctx context.Context, keyspace string, kind stmt.BatchKind
 	}
 	defer release(held)
 	e.stamp(options, true)
-	return e.runBatch(ctx, kind, statements, values, options, result)
+	return modify.RunBatch(ctx, kind, statements, values, options, result)
 }
 
 func (e *Engine) batched(keyspace string, entry *BatchEntry) (p *Prepared, err error) {

@@ -8,14 +8,13 @@ import (
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/ddl"
 	"github.com/steledb/stele/internal/model/table/describe"
+	"github.com/steledb/stele/internal/model/table/modify"
 	"github.com/steledb/stele/internal/model/table/query"
 	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/stmt"
 	"github.com/steledb/stele/internal/model/table/syntax"
 	"github.com/steledb/stele/internal/model/table/system"
-	"github.com/steledb/stele/internal/model/table/term"
-	"github.com/steledb/stele/internal/model/table/types"
 )
 
 // plan is a statement as compiled against one version of its tables.
@@ -53,7 +52,7 @@ func (p *planner) compile(statement syntax.Statement) (stmt.Statement, error) {
 		return p.compileSelect(tree)
 	case *syntax.Insert, *syntax.Update, *syntax.Delete, *syntax.Batch:
 		p.plan.writes = true
-		return nil, cqlerr.Invalid("Writes are not supported yet")
+		return modify.Compile(p, e.rows, tree)
 	case *syntax.Use:
 		return command(func(_ context.Context, result *stmt.Result) error { return e.use(tree.Keyspace, result) }), nil
 	case *syntax.Unsupported:
@@ -76,16 +75,11 @@ func (p *planner) compileSelect(tree *syntax.Select) (stmt.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	keyspace := p.Keyspace(table.Keyspace)
 	var source rows.Source = p.rows
-	if keyspace.System {
+	if p.Keyspace(table.Keyspace).System {
 		source = system.Source{Node: p.Engine}
 	}
-	scope := &term.Scope{Keyspace: table.Keyspace, Table: table.Name, UserType: func(name string) *types.Type { return keyspace.Types[name] }}
-	for _, column := range table.PartitionKey {
-		scope.PartitionKey = append(scope.PartitionKey, column.Type)
-	}
-	return query.Compile(scope, table, source, tree)
+	return query.Compile(stmt.NewScope(p, table), table, source, tree)
 }
 
 // Table implements [stmt.Schema].
@@ -130,8 +124,4 @@ func (command) Metadata() *stmt.Metadata { return new(stmt.Metadata) }
 
 func (c command) Execute(ctx context.Context, _ *stmt.Options, result *stmt.Result) error {
 	return c(ctx, result)
-}
-
-func (e *Engine) runBatch(context.Context, stmt.BatchKind, []stmt.Statement, [][]term.Bound, *stmt.Options, *stmt.Result) error {
-	return cqlerr.Invalid("Batches are not supported yet")
 }
