@@ -65,6 +65,9 @@ func Compile(scope *term.Scope, table *schema.Table, selectors []syntax.Selector
 			it.column = whole.column
 		}
 		if json {
+			if err := compiled.Type().CheckJSON(); err != nil {
+				return nil, err
+			}
 			it.jsonKey = jsonKey(name, len(l.items) == 0)
 		}
 		l.items = append(l.items, it)
@@ -85,7 +88,7 @@ func jsonKey(name string, first bool) []byte {
 	if first {
 		key = []byte("{")
 	}
-	return append(types.Text.AppendJSON(key, types.TextValue(name)), ": "...)
+	return append(types.AppendJSONString(key, []byte(name)), ": "...)
 }
 
 // Aggregates reports whether the list has an aggregate.
