@@ -10,12 +10,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/steledb/stele"
 )
 
 const (
 	statementsPerRound = 600
-	// cqlRoundsByDefault is few because Cassandra is slow to make tables.
-	cqlRoundsByDefault = 12
 
 	codeServerError, codeReadFailure, codeWriteFailure = 0x0000, 0x1300, 0x1500
 )
@@ -40,7 +40,7 @@ type cqlPair struct {
 // types of markers and columns, and the rows of all pages must agree in every byte. A write agrees only if the
 // table and its view then hold the same, timestamps and TTLs included.
 func TestDifferentialCQL(t *testing.T) {
-	p := &cqlPair{t: t, cassandra: dialRawCQL(t, startCassandra(t)), stele: dialRawCQL(t, startSteleCQL(t)), counts: map[string]*tally{}}
+	p := &cqlPair{t: t, cassandra: dialRawCQL(t, startCassandra(t)), stele: dialRawCQL(t, startSteleCQL(t, stele.Options{})), counts: map[string]*tally{}}
 	keyspace := fmt.Sprintf("differential_%x", rand.Uint32())
 	p.must("CREATE KEYSPACE " + keyspace + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
 	defer p.must("DROP KEYSPACE " + keyspace)
@@ -53,7 +53,7 @@ func TestDifferentialCQL(t *testing.T) {
 		p.must(fmt.Sprintf("CREATE TYPE u%d (%s)", n, strings.Join(definitions, ", ")))
 	}
 	natives := p.loadNatives()
-	for seed := *seedFlag; seed < *seedFlag+uint64(rounds(cqlRoundsByDefault)); seed++ {
+	for seed := *seedFlag; seed < *seedFlag+uint64(*roundsFlag); seed++ {
 		p.round(&cqlRandom{Rand: rand.New(rand.NewPCG(seed, 0)), natives: natives}, seed)
 	}
 
@@ -242,7 +242,7 @@ func (p *cqlPair) count(kind string, request cqlRequest, want cqlReply, differen
 	if c.total++; difference == "" {
 		return
 	}
-	if c.differed++; c.differed <= *shownFlag {
+	if c.differed++; c.differed <= maxShownDifferences {
 		p.t.Logf("%s\n=> %v\n%s", p.context, request, difference)
 	}
 }

@@ -80,8 +80,9 @@ type cqlReply struct {
 	rows             [][][]byte
 }
 
-func dialRawCQL(t *testing.T, address string) *rawCQL {
+func dialRawCQL(t *testing.T, server cqlServer) *rawCQL {
 	t.Helper()
+	address := net.JoinHostPort(server.host, server.port)
 	conn, err := net.Dial("tcp", address)
 	if err != nil {
 		t.Fatal(err)
@@ -90,12 +91,7 @@ func dialRawCQL(t *testing.T, address string) *rawCQL {
 	c := &rawCQL{t: t, conn: conn, in: bufio.NewReader(conn)}
 	op, _ := c.exchange(opStartup, appendShortBytes(appendShortBytes([]byte{0, 1}, "CQL_VERSION"), "3.0.0"))
 	if c.framed = true; op == opAuthenticate {
-		// Cassandra makes its first user a while after it starts.
-		for deadline := time.Now().Add(startTimeout); ; time.Sleep(200 * time.Millisecond) {
-			if op, _ = c.exchange(opAuthResponse, appendLongBytes(nil, []byte("\x00cassandra\x00cassandra"))); op != opError || time.Now().After(deadline) {
-				break
-			}
-		}
+		op, _ = c.exchange(opAuthResponse, appendLongBytes(nil, []byte("\x00"+server.user+"\x00"+server.password)))
 	}
 	if op == opError {
 		t.Fatalf("%s refused the connection", address)
