@@ -37,6 +37,8 @@ func TestLookupReadsWhatItsPipelineNeeds(t *testing.T) {
 		`"let": {"g": "$g", "k": "$k"}, "pipeline": [{"$match": {"$expr": {"$and": [{"$eq": ["$g", "$$g"]}, {"$eq": ["$$k", "$k"]}]}}}]`:         n / 2 * (n - 1),
 		`"let": {"g": "$g"}, "pipeline": [{"$group": {"_id": "$g", "k": {"$sum": 1}}}, {"$match": {"$expr": {"$eq": ["$_id", "$$g"]}}}]`:         n / 2 * n,
 		`"let": {"s": {"$toString": "$k"}}, "pipeline": [{"$set": {"s": {"$toString": "$_id"}}}, {"$match": {"$expr": {"$eq": ["$s", "$$s"]}}}]`: n / 2 * (n - 1),
+		`"let": {"ks": ["$k", -1]}, "pipeline": [{"$match": {"$expr": {"$in": ["$_id", "$$ks"]}}}]`:                                              n / 2 * (n - 1),
+		`"let": {"ks": {"$range": [0, "$g"]}}, "pipeline": [{"$match": {"$expr": {"$in": ["$k", "$$ks"]}}}, {"$set": {"k": 1}}]`:                 n / 2,
 	} {
 		op := f.op()
 		reader := &countingReader{Reader: op.reader}
@@ -101,5 +103,30 @@ func TestQueryShapeHashLeavesOutValues(t *testing.T) {
 	}
 	if a := shape(bson.D("a", 1)); len(a) != 64 || a != shape(bson.D("a", 2)) || a == shape(bson.D("b", 1)) {
 		t.Errorf("got %q", a)
+	}
+}
+
+func TestFiltersReachTheQuery(t *testing.T) {
+	f := newFixture(t)
+	f.fill(100, func(i int) bson.Doc { return bson.D("_id", i, "k", i%2, "secret", 1) })
+	const join = `{"$lookup": {"from": "c", "localField": "k", "foreignField": "_id", "as": "r"}}, {"$unwind": "$r"},`
+	for _, test := range []struct {
+		stages         string
+		queried, final int
+	}{
+		{join + `{"$match": {"r.k": 1, "_id": {"$lt": 10}}}`, 10, 5},
+		{join + `{"$match": {"$and": [{"r.k": 1}, {"_id": {"$lt": 10}}], "$comment": "c"}}`, 10, 5},
+		{join + `{"$match": {"r.k": 1}}, {"$match": {"_id": {"$lt": 10}}}`, 10, 5},
+		{join + `{"$match": {"r.k": 1, "$expr": {"$divide": [1, "$k"]}}}`, 100, 50},
+		{`{"$project": {"secret": 0}}, {"$match": {"k": 1}}`, 50, 50},
+		{`{"$project": {"secret": 0}}, {"$match": {"secret": 1}}`, 100, 0},
+		{`{"$project": {"k": 1}}, {"$match": {"_id": 1, "secret": null}}`, 1, 1},
+		{`{"$project": {"k": 1, "_id": 0}}, {"$match": {"_id": 1}}`, 100, 0},
+	} {
+		e, err := f.op().ExplainAggregate(testNS, &Aggregation{Stages: stagesOf(test.stages)}, "executionStats")
+		must(t, err)
+		if final := f.result(testNS, test.stages).Doc().Len(); int(e.Returned()) != test.queried || final != test.final {
+			t.Errorf("%s: the query gave %d documents and the pipeline %d", test.stages, e.Returned(), final)
+		}
 	}
 }

@@ -80,6 +80,14 @@ func Comparison(e Expr) (op string, left, right Expr, ok bool) {
 	return "", nil, nil, false
 }
 
+// Membership takes e apart if it is $in.
+func Membership(e Expr) (element, array Expr, ok bool) {
+	if o, ok := e.(*operation); ok && o.name == "$in" {
+		return o.operands[0], o.operands[1], true
+	}
+	return nil, nil, false
+}
+
 // Conjuncts returns expressions that are all true exactly when e is: the operands of $and at
 // any depth, or else e alone.
 func Conjuncts(e Expr) []Expr {

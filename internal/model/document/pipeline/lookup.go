@@ -54,6 +54,8 @@ type lookup struct {
 	key                      expr.Expr
 	filter                   bson.Doc
 	stages                   []*stage
+	// keyIsList means that key gives an array, any of whose elements will do.
+	keyIsList bool
 	// source is what the joiner reads: foreign's collection, or the result of its first stages.
 	source *Pipeline
 	// equalities lists every path that the leading filters equate with a key.
@@ -182,8 +184,8 @@ func (l *lookup) isCorrelated(name string, v bson.Value) bool {
 	})
 }
 
-// findEquality looks among the filters that stages start with for {$expr: {$eq: ["$field", <no field>]}}.
-// The filter itself still runs, so the joiner need only find a superset.
+// findEquality looks among the filters that stages start with for {$expr: {$eq: ["$field", <no field>]}},
+// or the same with $in. The filter itself still runs, so the joiner need only find a superset.
 func (l *lookup) findEquality(stages []*stage) {
 	l.stages = stages
 	for _, s := range stages {
@@ -197,8 +199,10 @@ func (l *lookup) findEquality(stages []*stage) {
 			}
 			for _, conjunct := range expr.Conjuncts(e) {
 				if op, left, right, _ := expr.Comparison(conjunct); op == "$eq" {
-					l.joinOn(left, right)
-					l.joinOn(right, left)
+					l.joinOn(left, right, false)
+					l.joinOn(right, left, false)
+				} else if field, keys, ok := expr.Membership(conjunct); ok {
+					l.joinOn(field, keys, true)
 				}
 			}
 		}
@@ -220,14 +224,14 @@ func expressionsOf(filter bson.Doc) (found []bson.Value) {
 	return found
 }
 
-func (l *lookup) joinOn(field, key expr.Expr) {
+func (l *lookup) joinOn(field, key expr.Expr, list bool) {
 	path, isPath := expr.FieldPath(field)
 	reads, whole := expr.Fields(key)
 	if !isPath || whole || len(reads) > 0 || expr.Volatile(key) || len(expr.Variables(key)) == 0 {
 		return
 	}
 	if l.equalities = append(l.equalities, path); l.key == nil {
-		l.foreignField, l.key = path, key
+		l.foreignField, l.key, l.keyIsList = path, key, list
 	}
 }
 

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"slices"
+
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/eval"
@@ -63,10 +65,13 @@ func (r *lookupRun) open(doc bson.Doc) (Stream, error) {
 		// A filter's equality is no superset of an expression's for arrays and absent values.
 		// An error is left for the filter to raise, if it ever evaluates the key.
 		key, err := r.key.Eval(bson.Empty)
-		if err != nil || isArray(key) || key.Type == bson.TypeUndefined {
+		if r.keys = append(r.keys[:0], orNull(key)); r.keyIsList && isArray(key) {
+			r.keys = appendAtPath(r.keys[:0], key, "")
+		}
+		unfindable := func(v bson.Value) bool { return isArray(v) || v.Type == bson.TypeUndefined }
+		if err != nil || r.keyIsList != isArray(key) || slices.ContainsFunc(r.keys, unfindable) {
 			return r.foreign.Open()
 		}
-		r.keys = append(r.keys[:0], orNull(key))
 	default:
 		return r.foreign.Open()
 	}

@@ -10,10 +10,10 @@ import (
 // optimize moves stages that drop documents as early as they can go without changing the result,
 // and tells each sort how many documents are wanted of it.
 func (p *Pipeline) optimize() {
-	for i := range p.stages {
-		for at := i; at > 0 && p.stages[at].mayPrecede(p.stages[at-1]); at-- {
-			p.stages[at], p.stages[at-1] = p.stages[at-1], p.stages[at]
-		}
+	written := p.stages
+	p.stages = make([]*stage, 0, len(written))
+	for _, s := range written {
+		p.place(s)
 	}
 	for i, s := range p.stages {
 		if s.name == "$sort" {
@@ -25,15 +25,87 @@ func (p *Pipeline) optimize() {
 	}
 }
 
+// place adds a stage after the others, or as far before as it can go. Of a filter that is
+// stopped, some clauses may still go on.
+func (p *Pipeline) place(s *stage) {
+	at := len(p.stages)
+	// Nothing is gained by passing the filters that the pipeline starts with.
+	leading := slices.IndexFunc(p.stages, func(s *stage) bool { return s.filter == nil })
+	for ; leading >= 0 && at > leading; at-- {
+		if s.mayPrecede(p.stages[at-1]) {
+			continue
+		}
+		early, late := p.split(s, p.stages[at-1])
+		if early == nil {
+			break
+		}
+		p.stages, s = slices.Insert(p.stages, at, late), early
+	}
+	p.stages = slices.Insert(p.stages, at, s)
+}
+
+// maxSplitBytes bounds the filters that are compiled again to be split.
+const maxSplitBytes = 1 << 20
+
+// split divides a $match into the clauses that may precede a stage and the rest, or returns nil.
+// An $expr stays, since it might fail on a document that the rest would drop.
+func (p *Pipeline) split(s, before *stage) (early, late *stage) {
+	if s.filter == nil || s.spec.Size() > maxSplitBytes || before.keeps == nil && before.filter == nil {
+		return nil, nil
+	}
+	defer p.restoreScope(p.Env.Variables)
+	p.Env.Variables = p.scope
+	compile := func(filter bson.Doc) *stage {
+		part := &stage{name: s.name, spec: bson.Document(filter), traits: s.traits}
+		if compileMatch(&p.compiler, part) != nil {
+			return nil // the operation was stopped, which running it will show
+		}
+		return part
+	}
+	var ahead, behind []bson.Doc
+	for _, clause := range appendClauses(nil, s.spec.Doc()) {
+		if part := compile(clause); part != nil && !part.mayFail() && part.mayPrecede(before) {
+			ahead = append(ahead, clause)
+		} else {
+			behind = append(behind, clause)
+		}
+	}
+	if len(ahead) == 0 || len(behind) == 0 {
+		return nil, nil
+	}
+	if early, late = compile(conjunction(ahead...)), compile(conjunction(behind...)); late == nil {
+		return nil, nil
+	}
+	return early, late
+}
+
+// appendClauses appends filters of one field each that together ask what filter does.
+func appendClauses(list []bson.Doc, filter bson.Doc) []bson.Doc {
+	for name, v := range filter.All() {
+		if name != "$and" {
+			list = append(list, bson.D(name, v))
+			continue
+		}
+		for _, inner := range v.Doc().All() {
+			list = appendClauses(list, inner.Doc())
+		}
+	}
+	return list
+}
+
+func (s *stage) mayFail() bool {
+	return mentions(s.spec, func(name string, _ bson.Value) bool { return name == "$expr" })
+}
+
 func (s *stage) mayPrecede(before *stage) bool {
 	switch s.name {
 	case "$limit", "$skip":
 		return before.traits&reshapes != 0
 	case "$match":
-		if s.reads.whole || before.keeps == nil || mentions(s.spec, isVolatile) {
+		if s.reads.whole || before.keeps == nil && (before.filter == nil || s.mayFail()) || mentions(s.spec, isVolatile) {
 			return false
 		}
-		return !slices.ContainsFunc(s.reads.names, func(field string) bool { return !before.keeps(field) })
+		return before.filter != nil || !slices.ContainsFunc(s.reads.names, func(field string) bool { return !before.keeps(field) })
 	}
 	return false
 }

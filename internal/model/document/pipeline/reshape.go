@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,14 +33,19 @@ func (c *compiler) project(s *stage, spec bson.Doc) error {
 		s.reads.add(paths, false)
 		s.hides = true
 	}
+	untouched, excludes := keepsAllBut(fieldNames(spec)...), onlyExcludes(spec)
 	s.keeps = func(field string) bool {
 		v := spec.Get(field)
-		return (v.IsNumber() || isBool(v)) && v.Truthy()
+		return isFlag(v) && v.Truthy() || (excludes || field == "_id") && untouched(field)
 	}
-	if s.reads.whole = whole; s.name == "$unset" {
-		s.reads.whole, s.keeps = false, keepsAllBut(fieldNames(spec)...)
-	}
+	s.reads.whole = whole && s.name != "$unset"
 	return nil
+}
+
+func isFlag(v bson.Value) bool { return v.IsNumber() || isBool(v) }
+
+func onlyExcludes(projection bson.Doc) bool {
+	return !slices.ContainsFunc(projection.Values(), func(v bson.Value) bool { return !isFlag(v) || v.Truthy() })
 }
 
 func applying(p *project.Projection) func(bson.Doc) (bson.Doc, error) {
