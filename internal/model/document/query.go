@@ -25,6 +25,8 @@ type Query struct {
 	NoDisk bool
 	// Tailable keeps the cursor open at the end of a capped collection.
 	Tailable bool
+
+	useHidden bool
 }
 
 // pointID returns the _id that q asks for, if that is all it asks and c lies in _id order.
@@ -53,6 +55,7 @@ func (op *Op) compile(c *collection, q *Query) (p plan.Query, err error) {
 	p = plan.Query{
 		Hint: q.Hint, Min: q.Min, Max: q.Max, Skip: q.Skip, Limit: q.Limit, ReturnKey: q.ReturnKey,
 		ShowRecordID: q.ShowRecordID, AllowDisk: !q.NoDisk, Tailable: q.Tailable, Spill: op.engine.spill,
+		UseHidden: q.useHidden,
 	}
 	if p.Collation, err = op.useCollation(c, q.Collation); err != nil {
 		return p, err

@@ -37,12 +37,9 @@ func (op *Op) expire(c *collection, ix indexDef) (int64, error) {
 	if partial := ix.Spec.Get("partialFilterExpression"); !partial.IsMissing() {
 		filter = bson.D("$and", []any{filter, partial})
 	}
-	query := Query{Filter: filter, Limit: expiryBatchDocs, Collation: ix.Collation.Spec()}
+	query := Query{Filter: filter, Limit: expiryBatchDocs, Collation: ix.Collation.Spec(), Hint: bson.String(ix.Name), useHidden: true}
 	if query.Collation == nil {
 		query.Collation = bson.D("locale", "simple")
-	}
-	if !ix.Hidden {
-		query.Hint = bson.String(ix.Name)
 	}
 	result, err := op.Modify(c.ns, &Modification{Query: query, Multi: true, expiring: c})
 	return result.Matched, err

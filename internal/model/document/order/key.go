@@ -16,6 +16,8 @@ type cursor struct {
 	value bson.Value
 	rest  string
 	done  bool // value is the field's part of the key, even if it is an array
+	// ahead means that the cursor has gone on by position while others still visit that array.
+	ahead bool
 }
 
 // follow moves on until the path ends or meets an array.
@@ -92,49 +94,49 @@ func (s *Sort) expand(frame []cursor) error {
 		}
 		return nil
 	}
-	if array.IsEmpty() {
-		return s.visit(frame, bson.Undefined, false)
-	}
-	if positional, err := byPosition(frame, array); err != nil {
+	visiting, err := takePositions(frame)
+	if err != nil {
 		return err
-	} else if positional {
-		return s.visit(frame, bson.Missing, true)
+	}
+	if !visiting || array.IsEmpty() {
+		return s.visit(frame, bson.Undefined)
 	}
 	for _, element := range array.All() {
-		if err := s.visit(frame, element, false); err != nil {
+		if err := s.visit(frame, element); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// byPosition reports whether some unfinished path goes on with a position that array has.
-func byPosition(frame []cursor, array bson.Doc) (found bool, _ error) {
-	for _, c := range frame {
+// takePositions moves on the unfinished cursors that name a position in their array, and reports
+// whether that leaves any to visit its elements. An array that ends such a path counts whole.
+func takePositions(frame []cursor) (visiting bool, _ error) {
+	for i := range frame {
+		c := &frame[i]
 		if c.done {
 			continue
 		}
-		name, _, _ := strings.Cut(c.rest, ".")
-		element, err := index.AtPosition(array, name)
-		if err != nil {
+		name, rest, _ := strings.Cut(c.rest, ".")
+		switch element, err := index.AtPosition(c.value.Doc(), name); {
+		case err != nil:
 			return false, err
+		case element.IsMissing():
+			visiting = true
+		case rest != "":
+			*c = cursor{value: element, rest: rest, ahead: true}
+			c.follow()
+		case element.Type == bson.TypeArray && element.Doc().IsEmpty():
+			*c = cursor{value: bson.Undefined, done: true}
+		default:
+			*c = cursor{value: element, done: true}
 		}
-		found = found || !element.IsMissing()
 	}
-	return found, nil
+	return visiting, nil
 }
 
-func position(array bson.Doc, path string) bson.Value {
-	if path == "" || path[0] < '0' || path[0] > '9' {
-		return bson.Missing
-	}
-	name, _, _ := strings.Cut(path, ".")
-	return array.Get(name)
-}
-
-// visit expands a copy of frame whose unfinished cursors have moved to element. If positional,
-// only those that name a position move, each to its own element.
-func (s *Sort) visit(frame []cursor, element bson.Value, positional bool) error {
+// visit expands a copy of frame whose unfinished cursors have moved to element.
+func (s *Sort) visit(frame []cursor, element bson.Value) error {
 	if err := s.env.Step(); err != nil {
 		return err
 	}
@@ -144,13 +146,8 @@ func (s *Sort) visit(frame []cursor, element bson.Value, positional bool) error 
 	for i := range next {
 		switch c := &next[i]; {
 		case c.done:
-		case positional:
-			if at := position(c.value.Doc(), c.rest); !at.IsMissing() {
-				_, c.rest, _ = strings.Cut(c.rest, ".")
-				if c.value, c.done = at, c.rest == ""; !c.done {
-					c.follow()
-				}
-			}
+		case c.ahead:
+			c.ahead = false
 		case c.rest == "":
 			c.value, c.done = element, true
 		case element.Type == bson.TypeDoc:

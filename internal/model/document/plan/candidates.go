@@ -102,7 +102,7 @@ func (p *planner) indexes(yield func(*index.Index) bool) {
 		return
 	}
 	for _, ix := range p.collection.Indexes {
-		if !ix.Hidden && !yield(ix) {
+		if (!ix.Hidden || p.query.UseHidden) && !yield(ix) {
 			return
 		}
 	}

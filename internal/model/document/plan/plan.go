@@ -77,6 +77,8 @@ type Query struct {
 	Collation   *collation.Collation
 
 	ReturnKey, ShowRecordID, AllowDisk, Tailable bool
+	// UseHidden lets the query read hidden indexes, as expiry must.
+	UseHidden bool
 	// ForWrite asks for each row's whole Doc and its Version. See [Plan.MayRepeat].
 	ForWrite bool
 	Spill    *spill.Pool

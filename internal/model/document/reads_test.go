@@ -130,3 +130,17 @@ func TestFiltersReachTheQuery(t *testing.T) {
 		}
 	}
 }
+
+func TestExpiryReadsAHiddenIndex(t *testing.T) {
+	f := newFixture(t)
+	f.fill(100, func(i int) bson.Doc { return bson.D("_id", i, "at", bson.Date(int64(i)<<50)) })
+	must(t, f.createIndex(f.op(), `{"key": {"at": 1}, "name": "at", "expireAfterSeconds": 0, "hidden": true}`))
+	op, c := f.op(), f.current(testNS)
+	reader := &countingReader{Reader: op.reader}
+	op.reader = reader
+	_, err := op.expire(c, *c.indexNamed("at"))
+	if must(t, err); reader.keys > 5 {
+		t.Errorf("expiry read %d keys", reader.keys)
+	}
+	f.wantCount(99, `{}`)
+}
