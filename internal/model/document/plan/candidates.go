@@ -297,12 +297,13 @@ func (x *execution) newUnion(branches []*access) *union {
 // maxIntersected is the most indexes that are intersected.
 const maxIntersected = 3
 
-// intersectionCandidate joins one candidate's index, if it narrows, to those of the others that
-// narrow by a further clause. It returns false unless that makes at least two.
+// intersectionCandidate joins one candidate's index to those of the others that narrow by a further
+// clause, leaving out any that does not narrow and the collection itself.
+// It returns false unless that makes at least two.
 func (p *planner) intersectionCandidate(first candidate, all []candidate) (candidate, bool) {
 	var accesses []*access
 	var used []*clause
-	if a := first.access; a != nil && a.narrows() {
+	if a := first.access; a != nil && a.narrows() && a.index != p.collection.primary() {
 		accesses, used = []*access{a}, slices.Clone(a.used)
 	}
 	for _, c := range all {

@@ -186,8 +186,9 @@ func (t *trial) isWasteful() bool { return t.fetched-t.kept >= max(t.kept, minWa
 
 // duel returns a trial of the better of a race's winner and an intersection. An intersection gives
 // nothing until it has read its inputs, and gives up on long ones itself. So it is taken on trust
-// if the winner too must read to its end. One that can stop early, or saves a sort, is run further.
+// if the winner must fetch to its end. One that can stop early, saves a sort or scans is run further.
 func (p *planner) duel(winner *trial, both candidate) (*trial, error) {
+	cheap := winner.ordered || winner.access != nil && winner.access.index == p.collection.primary()
 	for budget := winner.work; ; budget *= 4 {
 		t, err := p.try(both, budget)
 		if err == nil && budget > winner.work {
@@ -198,9 +199,9 @@ func (p *planner) duel(winner *trial, both candidate) (*trial, error) {
 			return nil, err
 		case winner.finished && winner.work < t.work:
 			return winner, nil
-		case t.finished, !winner.ordered && p.query.Limit == 0:
+		case t.finished, !cheap && p.query.Limit == 0:
 			return t, nil
-		case winner.finished, winner.enough, winner.ordered && budget >= lastDuelBudget:
+		case winner.finished, winner.enough, cheap && budget >= lastDuelBudget:
 			return winner, nil
 		case budget >= lastDuelBudget:
 			return t, nil

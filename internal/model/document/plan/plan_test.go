@@ -193,3 +193,14 @@ func TestShapeLeavesOutValuesAndTheOrderOfClauses(t *testing.T) {
 		}
 	}
 }
+
+func TestARangeOfIDsIsScannedNotIntersected(t *testing.T) {
+	f := newFixture(t)
+	f.create(`{"key": {"a": 1}}`)
+	for i := range 6000 {
+		f.insert(bson.D("_id", i, "a", i%3))
+	}
+	if p, rows := f.run(`{"filter": {"_id": {"$gte": 0}, "a": 0}}`); len(rows) != 2000 || len(p.IndexNames()) != 1 {
+		t.Errorf("%v gave %d rows", stages(p), len(rows))
+	}
+}
