@@ -1,7 +1,12 @@
 package kv
 
+import "time"
+
 // MaxBatchBytes is the largest [Batch.Size] that a store must accept.
 const MaxBatchBytes = 128 << 20
+
+// CommitLimit is how long after its [Batch.Deadline] a commit may still land.
+const CommitLimit = 40 * time.Second
 
 // Batch is the writes of one commit and the preconditions that they depend on. It points to
 // the bytes that it is given, so they must stay unchanged until it is committed.
@@ -12,6 +17,9 @@ type Batch struct {
 	Conditions []Condition
 	// Note, if set, says what happened for the change feed.
 	Note Noter
+	// Deadline, if set, makes a store that processes share fail with [ErrRetryable] unless the commit
+	// is under way by then. It fences a process that was paused past its lease.
+	Deadline time.Time
 }
 
 // Write sets or deletes a key.

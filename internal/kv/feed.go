@@ -6,7 +6,7 @@ import (
 )
 
 // Time is a hybrid clock's reading: seconds since 1970 in the high 32 bits, and a counter.
-// Each commit to a token has a later time than the one before it, across restarts too.
+// A commit has a later time than those that ended before it began, across restarts too.
 type Time uint64
 
 // Noter is a model's account of a commit. The store asks for it only once the feed is on.
@@ -21,6 +21,7 @@ type Position []byte
 
 // Change is a commit that had a note.
 type Change struct {
+	// Time is the commit's, or a little later if that would put it out of order.
 	Time Time
 	Note []byte
 	// Before and After are the positions on either side of it.

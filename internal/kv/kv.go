@@ -121,7 +121,8 @@ type Store interface {
 	Reclaim(ctx context.Context, span Span) error
 	// Size estimates the bytes that a span takes in storage.
 	Size(ctx context.Context, span Span) (int64, error)
-	// Now returns a time that no finished commit is after, and every later commit is.
+	// Now returns a time that no finished commit is after, and every later commit is. For the commits
+	// of other processes that holds only as closely as their clocks agree.
 	Now() Time
 	Feed
 	// Close syncs and releases the store. No other call may be under way.

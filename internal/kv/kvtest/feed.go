@@ -107,6 +107,9 @@ func testFeedHistory(h *harness) {
 	next := h.store.Now() + 1
 	_, err := h.store.PositionAt(h.ctx, early)
 	h.fails(err, kv.ErrHistoryLost)
+	if !h.isGlobal() { // other processes may have committed without notes until the feed came on
+		next = h.store.Now() + 1
+	}
 	from, err := h.store.PositionAt(h.ctx, next)
 	h.ok(err)
 	_, err = h.store.PositionAt(h.ctx, h.store.Now())
@@ -139,4 +142,11 @@ func testFeedUnderLoad(h *harness) {
 		}
 		next[worker]++
 	}
+}
+
+func (h *harness) isGlobal() bool {
+	snapshot, err := h.store.Snapshot(h.ctx)
+	h.ok(err)
+	defer snapshot.Close()
+	return snapshot.Global()
 }

@@ -1,0 +1,6 @@
+package vitesskv
+
+var (
+	SweepPieces = (*Store).sweepPieces
+	TrimFeed    = (*Store).trimFeed
+)
