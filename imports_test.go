@@ -20,8 +20,10 @@ var layers = [][]string{
 	{"."},
 	{"internal/server"},
 	{"internal/wire/*"},
+	{"internal/transfer"},
 	{"internal/model/*"},
 	{"internal/catalog"},
+	{"internal/cluster"},
 	{"internal/kv"},
 	{"internal/keyenc", "internal/spill"},
 }

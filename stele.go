@@ -24,6 +24,8 @@ import (
 type Options struct {
 	// Dir is the data folder, which is made if it is missing. With none, the data is gone at Close.
 	Dir string
+	// Store is the URL of a Vitess keyspace, as `stele serve --store` takes it, to use in place of Dir.
+	Store string
 	// Ports fixes the ports of some protocols, such as "mongo". The others get free ones.
 	Ports map[string]int
 	// Only names the protocols to serve. With none, all are served.
@@ -52,6 +54,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	maps.Copy(ports, options.Ports)
 	running, err := server.Start(ctx, server.Config{
 		Dir:        options.Dir,
+		Store:      options.Store,
 		Ports:      ports,
 		Only:       options.Only,
 		ReplicaSet: options.ReplicaSet,

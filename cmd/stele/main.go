@@ -38,7 +38,7 @@ func rootCommand() *cobra.Command {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(serveCommand())
+	root.AddCommand(serveCommand(), migrateCommand())
 	return root
 }
 

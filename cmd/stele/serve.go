@@ -17,6 +17,11 @@ import (
 // gcPercent trades memory for speed. The heap limit keeps the trade within the budget.
 const gcPercent = 400
 
+const (
+	defaultData = "./stele-data"
+	storeUsage  = "the `URL` of a Vitess keyspace, as vitess://user@host:port,host:port/keyspace"
+)
+
 func serveCommand() *cobra.Command {
 	var (
 		config     server.Config
@@ -30,6 +35,9 @@ func serveCommand() *cobra.Command {
 		Short: "Serve every protocol from a data folder",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if config.Store != "" && cmd.Flags().Changed("data") {
+				return errors.New("--store and --data name two stores: give one, or copy the folder with `stele migrate`")
+			}
 			if config.Dir == "" {
 				return errors.New("--data needs the name of a folder")
 			}
@@ -46,7 +54,8 @@ func serveCommand() *cobra.Command {
 	names := strings.Join(server.Protocols(), ", ")
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&config.Dir, "data", "./stele-data", "the data `folder`, made if it is missing")
+	flags.StringVar(&config.Dir, "data", defaultData, "the data `folder`, made if it is missing")
+	flags.StringVar(&config.Store, "store", "", storeUsage+", to use in place of a folder")
 	flags.StringVar(&config.Host, "host", server.DefaultHost, "the loopback `address` to listen on")
 	flags.StringToIntVar(&config.Ports, "port", nil, "move a protocol's port, as `NAME=N`; 0 picks a free one")
 	flags.Lookup("port").DefValue = ""
@@ -57,10 +66,9 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.ReplicaSet, "replica-set", "", "present the MongoDB port as a replica set of this `name`")
 	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	flags.Var(&logFormat, "log-format", "the form of the log on standard error")
-	// These are known only so that they can be refused by name.
-	flags.StringVar(&config.Store, "store", "", "")
+	// It is known only so that it can be refused by name.
 	flags.BoolVar(&config.Ring, "ring", false, "")
-	flags.Lookup("store").Hidden, flags.Lookup("ring").Hidden = true, true
+	flags.Lookup("ring").Hidden = true
 	return cmd
 }
 
@@ -75,6 +83,9 @@ func serve(cmd *cobra.Command, config server.Config) error {
 	running, err := server.Start(cmd.Context(), config)
 	if err != nil {
 		return err
+	}
+	if config.Store != "" {
+		config.Dir = "vitess" // its URL may hold a password
 	}
 	config.Logger.Info("ready", "data", config.Dir, "took", time.Since(began).Round(time.Millisecond))
 	for _, endpoint := range running.Endpoints() {

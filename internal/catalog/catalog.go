@@ -5,11 +5,12 @@
 //     wait out the writers of earlier versions.
 //   - A space that a change takes out of the definitions is recorded as garbage by the same
 //     commit, and emptied in the background once no leased entry has it.
+//   - On a store that several nodes share, all of that holds across them, and a change returns only
+//     once every live node has it.
 //   - The stored records are described in docs/format/store.md.
 package catalog
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -54,14 +56,20 @@ type Catalog[T any] struct {
 	codec Codec[T]
 	log   *slog.Logger
 
-	changing sync.Mutex // held for the whole of a Change
+	node *cluster.Node // nil if the store is this process's alone
+
+	changing sync.Mutex // held for the whole of a Change, and while other nodes' changes are loaded
+	loaded   bool       // guarded by changing, as listener is
+	listener Listener[T]
 	spaces   spaceAllocator
 
 	mu        sync.RWMutex
 	databases map[string]map[string]*Entry[T]
 	retired   map[*Entry[T]]struct{} // older versions that are still leased
 	garbage   map[kv.Space]struct{}
+	seen      uint64 // how many changes there have been, on a shared store
 
+	unfollow   func()
 	wake       chan struct{} // tells the collector to look again
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -79,43 +87,27 @@ func Open[T any](ctx context.Context, store kv.Store, model string, codec Codec[
 		garbage:   map[kv.Space]struct{}{},
 		wake:      make(chan struct{}, 1),
 	}
-	if err := c.load(ctx); err != nil {
+	var err error
+	if c.node = cluster.Of(store); c.node == nil {
+		err = c.load(ctx, store)
+	} else {
+		c.unfollow, err = c.node.Follow(ctx, model, follower[T]{c})
+	}
+	if err != nil {
 		return nil, fmt.Errorf("load the %s catalog: %w", model, err)
 	}
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	c.background.Go(func() { c.collect(ctx) })
+	c.background.Go(func() { c.node.Lead(ctx, "reclaim "+model, c.collect) })
 	return c, nil
-}
-
-func (c *Catalog[T]) load(ctx context.Context) error {
-	for pair, err := range c.store.Scan(ctx, modelSpan(definitionSpace, c.model)) {
-		if err != nil {
-			return err
-		}
-		name, record := nameOf(pair.Key), bytes.Clone(pair.Value)
-		spaces, definition, err := decodeRecord(record)
-		if err != nil {
-			return fmt.Errorf("%s.%s: %w", name.Database, name.Object, err)
-		}
-		value, err := c.codec.Decode(name, definition)
-		if err != nil {
-			return fmt.Errorf("%s.%s: %w", name.Database, name.Object, err)
-		}
-		c.install(c.newEntry(name, value, record, spaces))
-	}
-	for pair, err := range c.store.Scan(ctx, modelSpan(garbageSpace, c.model)) {
-		if err != nil {
-			return err
-		}
-		c.garbage[garbageOf(pair.Key)] = struct{}{}
-	}
-	return nil
 }
 
 // Close stops the background work. It leaves the store open.
 func (c *Catalog[T]) Close() {
 	c.stop()
 	c.background.Wait()
+	if c.unfollow != nil {
+		c.unfollow()
+	}
 }
 
 func (c *Catalog[T]) newEntry(name Name, value T, record []byte, spaces []kv.Space) *Entry[T] {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -61,8 +62,16 @@ func (e *Edit[T]) Delete(name Name) { e.edits[name] = nil }
 // The commit is not synced. It fails with [kv.ErrConflict] if the store's record of an edited name
 // is not the one that this catalog knows, or if a condition that change added does not hold.
 func (c *Catalog[T]) Change(ctx context.Context, change func(*Edit[T]) error) (kv.Time, error) {
+	if c.node != nil {
+		return c.changeEverywhere(ctx, change)
+	}
 	c.changing.Lock()
 	defer c.changing.Unlock()
+	return c.commit(ctx, change, nil)
+}
+
+// commit is a change, with c.changing held. On a shared store, last is the latest change's record.
+func (c *Catalog[T]) commit(ctx context.Context, change func(*Edit[T]) error, last *kv.Item) (kv.Time, error) {
 	edit := &Edit[T]{Batch: new(kv.Batch), catalog: c, edits: map[Name]*Entry[T]{}}
 	if err := change(edit); err != nil {
 		return 0, err
@@ -79,13 +88,17 @@ func (c *Catalog[T]) Change(ctx context.Context, change func(*Edit[T]) error) (k
 	if edit.Batch.Empty() {
 		return c.store.Now(), nil
 	}
+	seen := c.seen
+	if last != nil && len(edit.edits) > 0 {
+		seen++
+		edit.Batch.Require(cluster.TopicKey(c.model), last.Version)
+		edit.Batch.Set(cluster.TopicKey(c.model), encodeNews(seen, c.model, edit.edits))
+	}
 	at, err := c.store.Commit(ctx, edit.Batch)
 	if err != nil {
 		return 0, err
 	}
-	for _, entry := range c.publish(edit.edits, dropped) {
-		entry.Release()
-	}
+	c.publish(edit.edits, dropped, seen)
 	return at, nil
 }
 
@@ -136,10 +149,11 @@ func (e *Entry[T]) removeSpacesFrom(set map[kv.Space]struct{}) {
 	}
 }
 
-// publish makes committed edits current, and returns the entries that they replace.
-func (c *Catalog[T]) publish(edits map[Name]*Entry[T], dropped map[kv.Space]struct{}) (replaced []*Entry[T]) {
+// publish makes committed edits current.
+func (c *Catalog[T]) publish(edits map[Name]*Entry[T], dropped map[kv.Space]struct{}, seen uint64) {
+	var replaced []*Entry[T]
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.seen = seen
 	for name, entry := range edits {
 		objects := c.databases[name.Database]
 		if old := objects[name.Object]; old != nil {
@@ -155,5 +169,8 @@ func (c *Catalog[T]) publish(edits map[Name]*Entry[T], dropped map[kv.Space]stru
 	for space := range dropped {
 		c.garbage[space] = struct{}{}
 	}
-	return replaced
+	c.mu.Unlock()
+	for _, entry := range replaced {
+		entry.Release()
+	}
 }

@@ -54,6 +54,9 @@ func (c *Catalog[T]) reclaim(ctx context.Context, spaces map[kv.Space]struct{}) 
 	if len(spaces) == 0 {
 		return nil
 	}
+	if err := c.spareHeldElsewhere(ctx, spaces); err != nil || len(spaces) == 0 {
+		return err
+	}
 	if err := c.store.Sync(ctx); err != nil {
 		return err
 	}

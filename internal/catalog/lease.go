@@ -1,6 +1,9 @@
 package catalog
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // Lease returns the current version of a definition, or nil. The caller must Release it.
 func (c *Catalog[T]) Lease(name Name) *Entry[T] {
@@ -31,6 +34,7 @@ func (e *Entry[T]) Release() {
 func (c *Catalog[T]) AwaitOlder(ctx context.Context, name Name) error {
 	var older []*Entry[T]
 	c.mu.RLock()
+	seen := c.seen
 	for entry := range c.retired {
 		if entry.Name == name {
 			older = append(older, entry)
@@ -44,5 +48,5 @@ func (c *Catalog[T]) AwaitOlder(ctx context.Context, name Name) error {
 			return ctx.Err()
 		}
 	}
-	return nil
+	return c.node.AwaitReleased(ctx, c.model, seen, func(held []string) bool { return slices.Contains(held, nameLabel(name)) })
 }

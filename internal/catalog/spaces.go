@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -21,6 +22,9 @@ const (
 	PurgeSpace
 	BuildSpace
 )
+
+// MigrationSpace holds the progress of a copy into the store. The space after it is package cluster's.
+const MigrationSpace = cluster.Space - 1
 
 // spacesPerBlock is how many numbers one synced commit reserves.
 const spacesPerBlock = 256
@@ -69,6 +73,23 @@ func decodeCounter(item kv.Item) (kv.Space, error) {
 	return kv.Space(binary.BigEndian.Uint64(item.Value)), nil
 }
 
+// SpaceLimit returns a number above every space that has been handed out.
+func SpaceLimit(ctx context.Context, from kv.Reader) (kv.Space, error) {
+	counter, err := from.Get(ctx, counterKey)
+	if err != nil {
+		return 0, err
+	}
+	return decodeCounter(counter)
+}
+
+// IsEmpty reports whether no model has a definition.
+func IsEmpty(ctx context.Context, from kv.Reader) (bool, error) {
+	for _, err := range from.Scan(ctx, kv.Whole(definitionSpace)) {
+		return false, err
+	}
+	return true, nil
+}
+
 // Orphans returns the spaces that hold keys but are neither in a definition of any model nor
 // waiting to be reclaimed. There are none unless something is wrong.
 func (c *Catalog[T]) Orphans(ctx context.Context) ([]kv.Space, error) {
@@ -81,11 +102,7 @@ func (c *Catalog[T]) Orphans(ctx context.Context) ([]kv.Space, error) {
 	if err != nil {
 		return nil, err
 	}
-	counter, err := snapshot.Get(ctx, counterKey)
-	if err != nil {
-		return nil, err
-	}
-	end, err := decodeCounter(counter)
+	end, err := SpaceLimit(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}

@@ -40,8 +40,9 @@ type Config struct {
 	CacheBytes int64
 	// ReplicaSet presents the MongoDB port as a replica set of this name.
 	ReplicaSet string
-	// Store and Ring ask for ways to run on several machines, which this version refuses.
-	Store  string
+	// Store is the URL of a Vitess keyspace to use in place of Dir.
+	Store string
+	// Ring is refused by this version.
 	Ring   bool
 	Logger *slog.Logger
 	Now    func() time.Time
@@ -66,10 +67,8 @@ func (c Config) withDefaults() Config {
 func (c Config) validate() error {
 	host, err := netip.ParseAddr(c.Host)
 	switch {
-	case c.Store != "":
-		return errors.New("--store is not supported by this version, which has only the embedded store")
 	case c.Ring:
-		return errors.New("--ring is not supported by this version, which runs on one machine")
+		return errors.New("--ring is not supported by this version; --store spreads the data over machines")
 	case err != nil:
 		return fmt.Errorf("--host takes an IP address, such as %s, and %q is not one", DefaultHost, c.Host)
 	case !host.IsLoopback():

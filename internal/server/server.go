@@ -72,9 +72,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 
 func (s *Server) openData(ctx context.Context, storeFiles int) error {
 	c := s.config
-	store, err := pebblekv.Open(pebblekv.Options{
-		Dir: c.Dir, CacheBytes: c.CacheBytes, MaxOpenFiles: storeFiles, Logger: c.Logger, Now: c.Now,
-	})
+	store, err := openStore(ctx, c, storeFiles)
 	if err != nil {
 		return err
 	}
@@ -103,9 +101,9 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 	return nil
 }
 
-// emptySpillFolder clears away what a crash left. A server in memory uses the system's folder.
+// emptySpillFolder clears away what a crash left. A server with no folder uses the system's folder.
 func (s *Server) emptySpillFolder() (string, error) {
-	if s.config.Dir == "" {
+	if s.config.Dir == "" || s.config.Store != "" {
 		return os.TempDir(), nil
 	}
 	dir := filepath.Join(s.config.Dir, spillFolder)

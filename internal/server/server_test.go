@@ -51,7 +51,7 @@ func TestRefusedConfigs(t *testing.T) {
 	for want, config := range map[string]Config{
 		"`stele user`":          {Host: "0.0.0.0"},
 		"takes an IP address":   {Host: "not a host"},
-		"--store":               {Store: "vitess://127.0.0.1/keyspace"},
+		"--store":               {Store: "vitess://no-port/keyspace"},
 		"--ring":                {Ring: true},
 		"at least 16MiB":        {CacheBytes: 1},
 		"with no port":          {Advertise: "127.0.0.1:1"},

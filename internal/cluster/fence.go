@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/steledb/stele/internal/kv"
+)
+
+// ErrNoLease is a [kv.ErrRetryable]: another node may be able to serve the request.
+var ErrNoLease = fmt.Errorf("%w: this node has lost touch with the others", kv.ErrRetryable)
+
+// lease returns when the lease ends. If there is none, it waits a little for one.
+func (n *Node) lease(ctx context.Context) (time.Time, error) {
+	for began := time.Now(); ; {
+		now := time.Now()
+		if until := *n.until.Load(); now.Before(until) {
+			return until, nil
+		}
+		if now.Sub(began) > n.options.Lease/4 {
+			return now, ErrNoLease
+		}
+		select {
+		case <-time.After(n.options.Poll):
+		case <-ctx.Done():
+			return now, ctx.Err()
+		}
+	}
+}
+
+// Get implements [kv.Reader].
+func (n *Node) Get(ctx context.Context, key kv.Key) (kv.Item, error) {
+	if _, err := n.lease(ctx); err != nil {
+		return kv.Item{}, err
+	}
+	return n.Store.Get(ctx, key)
+}
+
+// MultiGet implements [kv.Reader].
+func (n *Node) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {
+	if _, err := n.lease(ctx); err != nil {
+		return dst, err
+	}
+	return n.Store.MultiGet(ctx, keys, dst)
+}
+
+// Scan implements [kv.Reader].
+func (n *Node) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, error] {
+	if _, err := n.lease(ctx); err != nil {
+		return func(yield func(kv.Pair, error) bool) { yield(kv.Pair{}, err) }
+	}
+	return n.Store.Scan(ctx, span)
+}
+
+// Snapshot implements [kv.Store].
+func (n *Node) Snapshot(ctx context.Context) (kv.Snapshot, error) {
+	if _, err := n.lease(ctx); err != nil {
+		return nil, err
+	}
+	return n.Store.Snapshot(ctx)
+}
+
+// Commit implements [kv.Store].
+func (n *Node) Commit(ctx context.Context, batch *kv.Batch) (at kv.Time, err error) {
+	fenced := *batch
+	if fenced.Deadline, err = n.lease(ctx); err != nil {
+		return 0, err
+	}
+	return n.Store.Commit(ctx, &fenced)
+}

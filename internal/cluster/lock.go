@@ -1,0 +1,87 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/steledb/stele/internal/kv"
+)
+
+// Lock waits until no other node or goroutine holds a name. The context that it returns ends if the
+// node is evicted, after which another may take the lock: work that must not overlap still needs
+// preconditions. On a nil node it returns at once, and excludes nobody.
+func (n *Node) Lock(ctx context.Context, name string) (held context.Context, unlock func(), err error) {
+	if n == nil {
+		return ctx, func() {}, nil
+	}
+	key := recordKey(lockKind, name)
+	if err := n.locks.Lock(ctx, key); err != nil {
+		return nil, nil, err
+	}
+	term, err := n.take(ctx, key)
+	if err != nil {
+		if errors.Is(err, kv.ErrUnknownOutcome) {
+			n.giveBack(term, key)
+			return nil, nil, kv.ErrRetryable // whoever asked has done nothing yet
+		}
+		n.locks.Unlock(key)
+		return nil, nil, err
+	}
+	held, cancel := context.WithCancel(ctx)
+	detach := context.AfterFunc(term.ctx, cancel)
+	return held, func() {
+		detach()
+		cancel()
+		n.giveBack(term, key)
+	}, nil
+}
+
+func (n *Node) take(ctx context.Context, key kv.Key) (*term, error) {
+	v, err := n.look(ctx)
+	for ; err == nil; v, err = n.next(ctx, v) {
+		term, lock := n.currentTerm(), v.records[string(key.Bytes)]
+		if owner := string(lock.Value); owner != term.id && v.isLive(owner) {
+			continue
+		}
+		if _, err := n.Commit(ctx, replacing(key, lock.Version, []byte(term.id))); !errors.Is(err, kv.ErrConflict) {
+			return term, err
+		}
+	}
+	return nil, err
+}
+
+// giveBack keeps trying in the background, since others would wait for as long as the node lives.
+func (n *Node) giveBack(term *term, key kv.Key) {
+	n.background.Go(func() {
+		defer n.locks.Unlock(key)
+		for term.ctx.Err() == nil {
+			lock, err := n.Store.Get(term.ctx, key)
+			if err == nil && string(lock.Value) == term.id {
+				_, err = n.Store.Commit(term.ctx, replacing(key, lock.Version, nil))
+			}
+			if err == nil {
+				return
+			}
+			_, _ = n.next(term.ctx, n.currentView()) // an error ends the loop
+		}
+	})
+}
+
+// Lead runs a job on one node at a time, until it returns while the node still has the lock, or
+// until ctx ends. The job's context ends when the node loses the lock.
+func (n *Node) Lead(ctx context.Context, job string, run func(context.Context)) {
+	for ctx.Err() == nil && (n == nil || n.ctx.Err() == nil) {
+		held, unlock, err := n.Lock(ctx, job)
+		if err != nil {
+			if _, err := n.next(ctx, n.currentView()); err != nil {
+				return
+			}
+			continue
+		}
+		run(held)
+		finished := held.Err() == nil
+		if unlock(); finished {
+			return
+		}
+	}
+}
