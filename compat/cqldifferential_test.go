@@ -17,7 +17,7 @@ import (
 const (
 	statementsPerRound = 600
 
-	codeServerError, codeReadFailure, codeWriteFailure = 0x0000, 0x1300, 0x1500
+	codeServerError, codeProtocol, codeReadFailure, codeWriteFailure = 0x0000, 0x000A, 0x1300, 0x1500
 )
 
 // cqlPair sends statements to Cassandra and to Stele, and counts how they compare.
@@ -177,6 +177,9 @@ func (p *cqlPair) both(request cqlRequest) (want, got cqlReply) {
 	if got.failed && got.code == codeServerError {
 		p.t.Errorf("%s\n%v\nStele failed within: %s", p.context, request, got.message)
 	}
+	if request.pageSize > 0 && got.largestPage > request.pageSize {
+		p.t.Errorf("%s\n%v\nStele sent a page of %d rows", p.context, request, got.largestPage)
+	}
 	return want, got
 }
 
@@ -230,7 +233,8 @@ func (p *cqlPair) count(kind string, request cqlRequest, want cqlReply, differen
 		p.counts[kind] = &tally{name: kind}
 	}
 	switch {
-	case want.failed && slices.Contains([]int32{codeServerError, codeReadFailure, codeWriteFailure}, want.code):
+	case want.failed && slices.Contains([]int32{codeServerError, codeReadFailure, codeWriteFailure}, want.code),
+		want.code == codeProtocol && strings.Contains(want.message, "paging state"): // its own, in some GROUP BYs
 		p.crashed++
 		return
 	case want.failed:
@@ -276,6 +280,8 @@ func (r cqlReply) rowText(i int) string {
 			return "null"
 		case !strings.ContainsFunc(string(value), func(c rune) bool { return c < ' ' || c > '~' }):
 			return "`" + string(value) + "`"
+		case string(value) == "\xff\xf8\x00\x00\x00\x00\x00\x00", string(value) == "\xff\xc0\x00\x00":
+			return fmt.Sprintf("7f%x", value[1:]) // the sign of a computed NaN depends on the processor
 		}
 		return fmt.Sprintf("%x", value)
 	})

@@ -78,6 +78,7 @@ type cqlReply struct {
 	// markers and columns have the names and types of each.
 	markers, columns string
 	rows             [][][]byte
+	largestPage      int32
 }
 
 func dialRawCQL(t *testing.T, server cqlServer) *rawCQL {
@@ -240,8 +241,8 @@ func (c *rawCQL) send(r cqlRequest) (reply cqlReply) {
 		}
 		reply.columns = result.columns(flags, width)
 		count := result.int()
-		if r.pageSize > 0 && count > r.pageSize || page > maxPagesOfOneResponse {
-			c.t.Fatalf("%v sent %d rows in page %d of %v", c.conn.RemoteAddr(), count, page, r)
+		if reply.largestPage = max(reply.largestPage, count); page > maxPagesOfOneResponse {
+			c.t.Fatalf("%v sends pages without end for %v", c.conn.RemoteAddr(), r)
 		}
 		for range count {
 			row := make([][]byte, width)

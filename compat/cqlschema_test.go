@@ -151,13 +151,23 @@ func (r *cqlRandom) newType(depth int, frozen, ordered bool) *cqlType {
 	return t
 }
 
-// compose makes a value of a type that holds others. Sets and maps come unsorted, and with repeats.
+// compose makes a value of a type that holds others. Sets and maps come unsorted, and sets with repeats.
 func (r *cqlRandom) compose(t *cqlType) cqlValue {
 	count := map[string]int{"list": r.IntN(4), "set": r.IntN(4), "map": 2 * r.IntN(4), "vector": 2, "tuple": len(t.elems), "user": len(t.elems)}[t.kind]
 	parts := make([]cqlValue, count)
 	for i := range parts {
 		if parts[i] = pick(r, t.elems[i%len(t.elems)].values); t.is("tuple", "user") && r.chance(15) {
 			parts[i] = cqlNull
+		}
+	}
+	if t.is("map") { // Cassandra keeps any one value of a key that a literal repeats
+		keys := some(r, t.elems[0].values, count/2)
+		if t.elems[0].elems != nil {
+			keys = keys[:min(1, len(keys))] // two of these may be spellings of one value
+		}
+		parts = parts[:2*len(keys)]
+		for i, key := range keys {
+			parts[2*i] = key
 		}
 	}
 	return composed(t.kind, parts)

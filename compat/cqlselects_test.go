@@ -42,7 +42,8 @@ func (r *cqlRandom) selectText(t *cqlTable) string {
 			if aggregated && r.chance(70) {
 				item = r.aggregate(c)
 			}
-			if r.chance(8) {
+			// Cassandra names a column after whichever spelling of toJson it first met for that type.
+			if r.chance(8) || strings.Contains(strings.ToLower(item), "json(") {
 				item += " AS " + r.oneOf("x", `"Y"`, "c0")
 			}
 			return item

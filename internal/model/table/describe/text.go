@@ -82,7 +82,7 @@ func primaryKey(table *schema.Table) string {
 // columnsBlock declares a table's columns, and those of dropped that it does not have again.
 func columnsBlock(table *schema.Table, dropped []schema.DroppedColumn) string {
 	var lines []string
-	for _, column := range table.Columns {
+	for _, column := range declarationOrder(table) {
 		lines = append(lines, columnText(column.Name, column.Type, column.Kind))
 	}
 	for _, column := range dropped {
@@ -169,4 +169,15 @@ func indexText(table *schema.Table, index *schema.Index) string {
 		text += " WITH OPTIONS = " + braces(options)
 	}
 	return "CREATE " + text + ";"
+}
+
+// declarationOrder is that of SELECT *, except that among static and among regular columns, those of several cells come last.
+func declarationOrder(table *schema.Table) []*schema.Column {
+	rank := func(c *schema.Column) int {
+		if c.Type.MultiCell() {
+			return 2*int(c.Kind) + 1
+		}
+		return 2 * int(c.Kind)
+	}
+	return slices.SortedStableFunc(slices.Values(table.Columns), func(a, b *schema.Column) int { return rank(a) - rank(b) })
 }

@@ -31,12 +31,13 @@ func (c *compiler) batch(tree *syntax.Batch) (stmt.Statement, error) {
 	if c.scope == nil {
 		c.scope = new(term.Scope)
 	}
+	c.scope.Keyspace, c.scope.Table = "[batch]", "[batch]"
 	var err error
 	if b.using, err = compileUsing(c.scope, tree.Using); err != nil {
 		return nil, err
 	}
 	b.metadata.Markers = stmt.Markers(c.scope)
-	if b.oneTable() && b.using.timestamp == nil {
+	if b.oneTable() && term.MarkerIndex(b.using.timestamp) < 0 {
 		for _, s := range b.statements {
 			if s.metadata.PartitionKeyMarkers != nil {
 				b.metadata.PartitionKeyMarkers = s.metadata.PartitionKeyMarkers

@@ -36,11 +36,9 @@ func (w *Where) Partitions(env *term.Env, b *Buffer) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	tokens := allTokens
-	if w.token != nil {
-		if tokens, err = w.tokens(env, b, false); err != nil {
-			return nil, err
-		}
+	tokens, err := w.Tokens(env, b)
+	if err != nil {
+		return nil, err
 	}
 	first, start := len(b.values), len(b.bytes)
 	for _, values := range combinations {
@@ -66,17 +64,12 @@ func (w *Where) Partitions(env *term.Env, b *Buffer) ([][]byte, error) {
 	return slices.Clip(b.values[first:]), nil
 }
 
-// Tokens returns the range that a [Where.KeyRange] reads. First is above Last if there is none.
+// Tokens returns the range that a [Where.KeyRange] reads. First is above Last if there is none. On a ring the
+// lowest token is also the one after the highest, and programs that scan a table in parts end the last part with it.
 func (w *Where) Tokens(env *term.Env, b *Buffer) (rows.TokenRange, error) {
 	if w.token == nil {
 		return allTokens, nil
 	}
-	return w.tokens(env, b, true)
-}
-
-// tokens binds the restriction on the token. On a ring the lowest token is also the one after the highest, and
-// programs that scan a table in parts rely on that for the last part.
-func (w *Where) tokens(env *term.Env, b *Buffer, ring bool) (rows.TokenRange, error) {
 	low, high := w.token.low, w.token.high
 	if w.token.kind == equal {
 		low = &end{w.token.options[0], true}
@@ -99,11 +92,11 @@ func (w *Where) tokens(env *term.Env, b *Buffer, ring bool) (rows.TokenRange, er
 			tokens.First = token
 		case isLow:
 			tokens.First, empty = token+1, token == math.MaxInt64
-		case ring && token == math.MinInt64:
+		case token == math.MinInt64:
 		case e.inclusive:
 			tokens.Last = token
 		default:
-			tokens.Last, empty = token-1, empty || token == math.MinInt64
+			tokens.Last = token - 1
 		}
 	}
 	if empty {

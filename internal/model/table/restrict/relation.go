@@ -36,7 +36,7 @@ type restriction struct {
 	// low and high are the ends of a range, in the order of values and not that of the table.
 	low, high *end
 	members   []member
-	// marker is the last of the options that is a bare marker, if any.
+	// marker is the last right side that is a bare marker, if any.
 	marker *syntax.Marker
 }
 
@@ -188,6 +188,9 @@ func (c *compiler) packed() *types.Type {
 func (c *compiler) compileTuple(value syntax.Expr) (tuple, error) {
 	literal, isLiteral := value.(*syntax.Tuple)
 	if !isLiteral || c.packed() == nil {
+		if marker, ok := value.(*syntax.Marker); ok {
+			c.marker = marker
+		}
 		whole, err := c.compile(value, c.name, c.of)
 		return tuple{{whole, c.packed()}}, err
 	}
@@ -214,9 +217,6 @@ func (c *compiler) compileOptions(values ...syntax.Expr) error {
 			return err
 		}
 		c.options = append(c.options, option)
-		if marker, ok := value.(*syntax.Marker); ok {
-			c.marker = marker
-		}
 	}
 	return nil
 }
@@ -288,6 +288,7 @@ func (r *restriction) merge(other *restriction) error {
 		return cqlerr.Invalid("More than one restriction was found for the end bound on %s", r.first().Name)
 	}
 	r.low, r.high, r.multiple = cmp.Or(r.low, other.low), cmp.Or(r.high, other.high), r.multiple || other.multiple
+	r.marker = cmp.Or(other.marker, r.marker)
 	if len(other.columns) > len(r.columns) {
 		r.columns = other.columns
 	}

@@ -43,7 +43,7 @@ type Options struct {
 }
 
 // SetColumns gives t copies of the columns. Those of the primary key keep the order that they come
-// in. Static and regular ones are sorted as Cassandra does: those of one cell first, then by name.
+// in. Static and regular ones are sorted by name.
 func (t *Table) SetColumns(columns []*Column) {
 	t.Columns = make([]*Column, len(columns))
 	for i, column := range columns {
@@ -64,15 +64,10 @@ func (t *Table) SetColumns(columns []*Column) {
 }
 
 func compareColumns(a, b *Column) int {
-	switch {
-	case a.Kind != b.Kind || a.InPrimaryKey():
+	if a.Kind != b.Kind || a.InPrimaryKey() {
 		return cmp.Compare(a.Kind, b.Kind)
-	case a.Type.MultiCell() == b.Type.MultiCell():
-		return cmp.Compare(a.Name, b.Name)
-	case a.Type.MultiCell():
-		return 1
 	}
-	return -1
+	return cmp.Compare(a.Name, b.Name)
 }
 
 // Column returns the column of that name, or nil.
