@@ -58,6 +58,14 @@ type Store struct {
 
 // Open starts a store, and the background work that finishes large deletes and gives back space.
 func Open(config Config) *Store {
+	s := newStore(config)
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.background.Go(func() { s.sweepPeriodically(ctx) })
+	return s
+}
+
+func newStore(config Config) *Store {
 	s := &Store{
 		kv:          config.KV,
 		definitions: config.Definitions,
@@ -69,9 +77,6 @@ func Open(config Config) *Store {
 	if s.now == nil {
 		s.now = time.Now
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	s.background.Go(func() { s.sweepPeriodically(ctx) })
 	return s
 }
 
