@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -91,30 +92,36 @@ func TestKillUnderLoadLosesNoAcknowledgedWrite(t *testing.T) {
 		checkSurvivors(t, items, acknowledged)
 
 		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-		var writers, warm sync.WaitGroup
-		for writer := range killWriters {
-			warm.Add(1)
-			writers.Go(func() {
-				enough := acknowledged[writer] + stepsBeforeKill
-				for ; acknowledged[writer] < enough; acknowledged[writer]++ {
-					if err := step(ctx, items, writer, acknowledged[writer]); err != nil {
-						t.Error(err)
-						break
-					}
-				}
-				warm.Done()
-				for step(ctx, items, writer, acknowledged[writer]) == nil {
-					acknowledged[writer]++
-				}
-			})
-		}
-		warm.Wait()
-		check(t, server.Process.Kill())
-		if server.Wait() == nil {
-			t.Error("the server ended cleanly")
-		}
-		stop()
-		writers.Wait()
+		killUnderLoad(t, server, acknowledged, func(writer, n int) error { return step(ctx, items, writer, n) }, stop)
 		_ = client.Disconnect(ctx) // its server is gone
 	}
+}
+
+// killUnderLoad kills a server while each writer makes one step after another, and counts those
+// that were acknowledged. Abandon must make the steps under way fail.
+func killUnderLoad(t *testing.T, server *exec.Cmd, acknowledged []int, step func(writer, n int) error, abandon func()) {
+	var writers, warm sync.WaitGroup
+	for writer := range killWriters {
+		warm.Add(1)
+		writers.Go(func() {
+			enough := acknowledged[writer] + stepsBeforeKill
+			for ; acknowledged[writer] < enough; acknowledged[writer]++ {
+				if err := step(writer, acknowledged[writer]); err != nil {
+					t.Error(err)
+					break
+				}
+			}
+			warm.Done()
+			for step(writer, acknowledged[writer]) == nil {
+				acknowledged[writer]++
+			}
+		})
+	}
+	warm.Wait()
+	check(t, server.Process.Kill())
+	if server.Wait() == nil {
+		t.Error("the server ended cleanly")
+	}
+	abandon()
+	writers.Wait()
 }

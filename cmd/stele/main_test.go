@@ -39,12 +39,18 @@ func stele(t *testing.T, environment []string, args ...string) *exec.Cmd {
 // started starts a server and returns the URL on the first line that it prints.
 func started(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
+	return startedWith(t, cmd)[0]
+}
+
+// startedWith returns the words that the server prints after the name of its first protocol.
+func startedWith(t *testing.T, cmd *exec.Cmd) []string {
+	t.Helper()
 	output, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
 	line, err := bufio.NewReader(output).ReadString('\n')
 	check(t, err)
-	return strings.Fields(line)[1]
+	return strings.Fields(line)[1:]
 }
 
 func TestServeStopsCleanlyOnSignals(t *testing.T) {

@@ -68,8 +68,8 @@ func serve(ctx context.Context, s *Server, socket net.Conn) {
 }
 
 func (c *conn) sync() error {
-	err := c.server.engine.Sync(c.ctx)
-	if err != nil && c.ctx.Err() == nil {
+	err := c.server.engine.Sync(context.WithoutCancel(c.ctx)) // a write that ran is acknowledged, even at a stop
+	if err != nil {
 		c.server.Logger.Error("cannot sync the store", "error", err)
 	}
 	return err

@@ -13,10 +13,14 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/steledb/stele/internal/model/table"
 	"github.com/steledb/stele/internal/model/table/stmt"
 )
+
+// farewell is how long a client has to take its last replies when the server stops.
+const farewell = time.Second
 
 // Config says how a [Server] behaves.
 type Config struct {
@@ -43,9 +47,11 @@ func NewServer(engine *table.Engine, config Config) *Server {
 
 // ServeConn serves a connection until the client leaves or ctx ends, and then closes it.
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
-	hangUp := func() { _ = socket.Close() }
-	defer hangUp()
-	defer context.AfterFunc(ctx, hangUp)()
+	defer func() { _ = socket.Close() }()
+	defer context.AfterFunc(ctx, func() {
+		_ = socket.SetReadDeadline(time.Unix(1, 0))
+		_ = socket.SetWriteDeadline(time.Now().Add(farewell))
+	})()
 	serve(ctx, s, socket)
 }
 
