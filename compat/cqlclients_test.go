@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -44,9 +45,13 @@ func TestCQLClients(t *testing.T) {
 }
 
 func chat(t *testing.T, server cqlServer) {
-	session, err := gocql.NewCluster(server.host + ":" + server.port).CreateSession()
-	check(t, err)
-	defer session.Close()
+	open := func() *gocql.Session {
+		session, err := gocql.NewCluster(server.host + ":" + server.port).CreateSession()
+		check(t, err)
+		t.Cleanup(session.Close)
+		return session
+	}
+	session := open()
 	for _, statement := range []string{
 		`CREATE KEYSPACE chat WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}`,
 		`CREATE TABLE chat.messages (room text, id timeuuid, author text, likes set<text>, PRIMARY KEY (room, id)) WITH CLUSTERING ORDER BY (id DESC)`,
@@ -77,12 +82,16 @@ func chat(t *testing.T, server cqlServer) {
 	}
 	var likes []string
 	check(t, session.Query(`SELECT likes FROM chat.by_author WHERE author = ? AND id = ?`, "user2", ids[7]).Scan(&likes))
-	keyspace, err := session.KeyspaceMetadata("chat")
+	// A session learns of a change to the schema only after a pause, and a new one at once.
+	keyspace, err := open().KeyspaceMetadata("chat")
 	check(t, err)
 	if got := fmt.Sprint(likes, keyspace.Tables["messages"].ClusteringColumns[0].Order, len(keyspace.MaterializedViews)); got != "[a b] true 1" {
 		t.Errorf("the likes, the descending order and the views are %s", got)
 	}
 }
+
+// versionWarning is what cqlsh prints for any server but the very release that it came with.
+var versionWarning = regexp.MustCompile(`^WARNING: cqlsh was built against .*\n`)
 
 // copyKeyspace moves a keyspace as a user does: its schema by DESCRIBE, and its rows by COPY.
 func copyKeyspace(t *testing.T, server cqlServer) {
@@ -95,7 +104,7 @@ func copyKeyspace(t *testing.T, server cqlServer) {
 		if err != nil {
 			t.Fatalf("cqlsh ended with %v:\n%s%s", err, stdout, stderr)
 		}
-		return stdout
+		return versionWarning.ReplaceAllString(stdout, "")
 	}
 	const show = "DESCRIBE KEYSPACE books; SELECT * FROM books.loans;"
 	cqlsh(`CREATE KEYSPACE books WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1};

@@ -81,8 +81,9 @@ def use_the_mapper(session):
     ada = Employee.get(name="Ada")
     check((ada.skills, ada.reviews, ada.phones, ada.office.city), ({"go", "sql"}, [1, 3, 5], {"desk": "12"}, "Oslo"))
 
-    ada.iff(salary=decimal.Decimal("100.50")).update(salary=120)
-    raises(LWTException, lambda: ada.iff(salary=1).update(salary=2))
+    raises(LWTException, lambda: Employee.get(name="Ben").iff(salary=1).update(salary=2))
+    Employee.get(name="Ben").iff(salary=decimal.Decimal("100.50")).update(salary=120)
+    check(Employee.get(name="Ben").salary, 120)
     ada.delete()
     Headcount.objects(department="ops").update(people=-1)
     check((Headcount.get(department="ops").people, Employee.objects.count()), (2, 2))
