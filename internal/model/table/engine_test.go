@@ -192,6 +192,7 @@ func TestDescribeRecreatesTheSchema(t *testing.T) {
 		`CREATE TABLE "Other".t (k text, "C" int, s int STATIC, u frozen<"select">, i "int", m map<text, text>, gone int, PRIMARY KEY (k, "C"))
 			WITH CLUSTERING ORDER BY ("C" DESC) AND comment = 'it''s' AND bloom_filter_fp_chance = 0.0001 AND compression = {}`,
 		`ALTER TABLE "Other".t DROP gone`,
+		`CREATE TABLE "Other".dense (k int, c int, PRIMARY KEY (k, c)) WITH COMPACT STORAGE`,
 		`CREATE INDEX ON "Other".t (keys(m)) USING 'sai' WITH OPTIONS = {'ascii': 'true'}`,
 		`CREATE MATERIALIZED VIEW "Other".v AS SELECT k, "C", u FROM "Other".t WHERE k IN ('a', 'b''') AND "C" >= 1 + 2 PRIMARY KEY ("C", k)`,
 	} {

@@ -90,6 +90,9 @@ func (e *edit) addColumns(table *schema.Table, s *syntax.AlterTable) (bool, erro
 			}
 			return false, cqlerr.Invalid("Column with name '%s' already exists", column.Name)
 		}
+		if table.Compact {
+			return false, cqlerr.Invalid("Cannot add new column to a COMPACT STORAGE table")
+		}
 		if err := checkAgainstDropped(table, column); err != nil {
 			return false, err
 		}
@@ -172,6 +175,8 @@ func (e *edit) dropColumns(table *schema.Table, s *syntax.AlterTable) (bool, err
 			return false, cqlerr.Invalid("Column %s was not found in table '%s.%s'", named.Name, table.Keyspace, table.Name)
 		case column.InPrimaryKey():
 			return false, cqlerr.Invalid("Cannot drop PRIMARY KEY column %s", column.Name)
+		case table.Compact && len(table.Regular) == len(gone)+1:
+			return false, cqlerr.Invalid("Cannot drop %s, the last value column of a COMPACT STORAGE table", column.Name)
 		case column.Type.Kind == types.KindUser && column.Type.MultiCell():
 			return false, cqlerr.Invalid("Cannot drop non-frozen column %s of type %s", column.Name, column.Type)
 		}
@@ -204,7 +209,8 @@ func checkNotIndexed(table *schema.Table, column *schema.Column, verb string) er
 	return nil
 }
 
-func (*edit) renameColumns(table *schema.Table, s *syntax.AlterTable) (changed bool, err error) {
+func (e *edit) renameColumns(table *schema.Table, s *syntax.AlterTable) (changed bool, err error) {
+	before := e.table(table.Name)
 	for _, rename := range s.Renames {
 		column, err := findColumn(table, rename.From)
 		switch {
@@ -214,7 +220,7 @@ func (*edit) renameColumns(table *schema.Table, s *syntax.AlterTable) (changed b
 			return false, err
 		case !column.InPrimaryKey():
 			return false, cqlerr.Invalid("Cannot rename non PRIMARY KEY column %s", rename.From)
-		case table.Column(rename.To) != nil:
+		case table.Column(rename.To) != nil || before.Column(rename.To) != nil:
 			return false, cqlerr.Invalid("Cannot rename column %s to %s in table '%s.%s'; another column with that name already exists",
 				rename.From, rename.To, table.Keyspace, table.Name)
 		}

@@ -78,6 +78,9 @@ func (e *edit) newIndex(table *schema.Table, s *syntax.CreateIndex) (*schema.Ind
 	if err != nil {
 		return nil, err
 	}
+	if err := checkCompactIndex(table, column); err != nil {
+		return nil, err
+	}
 	index := &schema.Index{Name: s.Index.Name, Column: column.ID, StorageAttached: attached, State: schema.DeleteOnly}
 	if index.Target, err = indexTarget(table, column, s.Targets[0].Part); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"encoding/hex"
 	"regexp"
 	"slices"
@@ -45,7 +46,7 @@ func (e *edit) createTable(s *syntax.CreateTable) error {
 		return cqlerr.Invalid("Cannot mix counter and non counter columns in the same table")
 	}
 	e.put(stmt.Created, table)
-	return checkTable(table)
+	return cmp.Or(checkCompact(table), checkTable(table))
 }
 
 // checkDeclarations makes the checks that even IF NOT EXISTS does not skip.
@@ -76,9 +77,6 @@ func (e *edit) newTable(name string, with syntax.TableOptions) (*schema.Table, e
 		return nil, cqlerr.Config(`Table name must not be empty, more than %d characters long, or contain non-alphanumeric-underscore characters (got "%s")`,
 			maxTableNameBytes, name)
 	}
-	if with.CompactStorage {
-		return nil, cqlerr.Invalid("COMPACT STORAGE is not supported")
-	}
 	options, err := withProperties(schema.DefaultOptions(), with.Properties)
 	if err != nil {
 		return nil, err
@@ -86,7 +84,7 @@ func (e *edit) newTable(name string, with syntax.TableOptions) (*schema.Table, e
 	if _, set := options.Scalars["bloom_filter_fp_chance"]; !set && options.Map("compaction")["class"] == leveledCompaction {
 		options.Scalars["bloom_filter_fp_chance"] = "0.1"
 	}
-	table := &schema.Table{Keyspace: e.Name, Name: name, Options: options}
+	table := &schema.Table{Keyspace: e.Name, Name: name, Options: options, Compact: with.CompactStorage}
 	if i := slices.IndexFunc(with.Properties, isID); i >= 0 {
 		table.ID, err = e.unusedID(with.Properties[i].Value)
 	}

@@ -104,6 +104,9 @@ func with(table *schema.Table, internals bool, keep func(name string) bool) stri
 	if id := table.ID; internals {
 		parts = append(parts, fmt.Sprintf("ID = %x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]))
 	}
+	if table.Compact {
+		parts = append(parts, "COMPACT STORAGE")
+	}
 	for _, column := range table.Clustering {
 		direction := " ASC"
 		if column.Descending {
@@ -153,7 +156,7 @@ func virtualTableText(table *schema.Table) string {
 func viewText(view *schema.Table, internals bool) string {
 	selected := "*"
 	if !view.View.AllColumns {
-		selected = columnNames(view.Columns)
+		selected = columnNames(declarationOrder(view))
 	}
 	return fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS\n    SELECT %s\n    FROM %s\n    WHERE %s\n    %s\n%s;",
 		qualified(view.Keyspace, view.Name), selected, qualified(view.Keyspace, view.View.Base), view.View.Where, primaryKey(view),

@@ -145,6 +145,11 @@ func (x *execution) bindOperations(s *Statement) ([]rows.Op, error) {
 }
 
 func (x *execution) addMutation(s *Statement, m rows.Mutation) error {
+	if s.table.Compact {
+		if err := fitCompact(&m); err != nil {
+			return err
+		}
+	}
 	clusteringBytes := totalLen(m.Clustering)
 	if longest := max(clusteringBytes, totalLen(m.Slice.Start.Values), totalLen(m.Slice.End.Values)); longest > restrict.MaxKeyBytes {
 		return cqlerr.Invalid("Key length of %d is longer than maximum of %d", longest, restrict.MaxKeyBytes)

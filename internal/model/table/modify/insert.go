@@ -50,6 +50,9 @@ func (c *compiler) insert(s *Statement, tree *syntax.Insert) error {
 			s.addOperation(operation{column: column, kind: rows.Set, value: value})
 		}
 	}
+	if err := s.checkCompactInsert(); err != nil {
+		return err
+	}
 	return s.checkKey()
 }
 
@@ -57,7 +60,7 @@ func (c *compiler) insert(s *Statement, tree *syntax.Insert) error {
 func (s *Statement) checkKey() error {
 	missing := func(columns []*schema.Column) (names []string) {
 		for _, column := range columns {
-			if s.key[column.Ordinal] == nil {
+			if column.Ordinal < len(s.key) && s.key[column.Ordinal] == nil {
 				names = append(names, column.Name)
 			}
 		}

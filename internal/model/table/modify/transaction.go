@@ -127,6 +127,9 @@ func (t *transaction) demandOn(clustering [][]byte, static bool) *demand {
 	}
 	var key []byte
 	for i, column := range t.table.Clustering {
+		if clustering[i] == nil {
+			break
+		}
 		start := len(key)
 		if key = column.Type.AppendKey(key, clustering[i]); column.Descending {
 			keyenc.Invert(key[start:])

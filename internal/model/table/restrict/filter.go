@@ -226,7 +226,7 @@ func (f Filter) Lookup() *rows.Lookup {
 // Admits binds the clause of a view, which has no markers. The result reports whether the primary key of a base
 // row passes, and is nil if all do. It does not look at [Where.NonKeyColumns].
 func (w *Where) Admits(env *term.Env) (func(partitionKey, clustering [][]byte) bool, error) {
-	if len(w.filtered) == 0 && w.token == nil {
+	if len(w.filtered) == 0 && len(w.sliced) == 0 && w.token == nil {
 		return nil, nil
 	}
 	b := &Buffer{}

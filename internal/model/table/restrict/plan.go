@@ -52,7 +52,7 @@ func (w *Where) checkWrite() error {
 		return cqlerr.Invalid("Only EQ and IN relation are supported on the partition key (unless you use the token() function) for %s statements", statement)
 	case statement == Update && has(w.clustering, between):
 		return cqlerr.Invalid("Slice restrictions are not supported on the clustering columns in UPDATE statements")
-	case statement == Update && !w.options.OnlyStatic && !w.NamesRows():
+	case statement == Update && !w.options.OnlyStatic && !w.NamesRows() && (!w.table.Compact || !w.HasClustering()):
 		return cqlerr.Invalid("Some clustering keys are missing: %s", w.unrestricted(w.table.Clustering))
 	}
 	if err := w.checkNoGap(); err != nil {

@@ -52,13 +52,21 @@ func prefixLen(key []byte) int { return keyenc.StringLen(key, 0) }
 // appendSuffix appends the suffix of a row, or the start of those of all rows that begin with the values.
 func appendSuffix(dst []byte, table *schema.Table, values [][]byte) []byte {
 	dst = append(dst, rowKind)
-	for i, value := range values {
+	for i, value := range withoutNulls(table, values) {
 		column, start := table.Clustering[i], len(dst)
 		if dst = column.Type.AppendKey(dst, value); column.Descending {
 			keyenc.Invert(dst[start:])
 		}
 	}
 	return dst
+}
+
+// withoutNulls cuts off the last clustering values, which a row of a dense table may leave null.
+func withoutNulls(table *schema.Table, values [][]byte) [][]byte {
+	for table.Compact && len(values) > 0 && values[len(values)-1] == nil {
+		values = values[:len(values)-1]
+	}
+	return values
 }
 
 // appendBound appends the suffix at which a slice starts, or before which it ends.
@@ -76,18 +84,25 @@ func appendBound(dst []byte, table *schema.Table, bound *Bound, end bool) []byte
 // storedClustering returns the values that a row must hold: none, if its key gives them back.
 func storedClustering(table *schema.Table, values [][]byte) [][]byte {
 	if slices.ContainsFunc(table.Clustering, func(c *schema.Column) bool { return !c.Type.KeyIsExact() }) {
-		return values
+		return withoutNulls(table, values)
 	}
 	return nil
 }
 
 // appendClustering appends a stored row's clustering values.
 func appendClustering(dst [][]byte, a *arena, table *schema.Table, suffix []byte, row *record.Row) [][]byte {
-	if len(row.Clustering) > 0 || suffix[0] != rowKind {
-		return append(dst, row.Clustering...)
+	if suffix[0] != rowKind {
+		return dst
+	}
+	if n := len(row.Clustering); n > 0 {
+		return append(append(dst, row.Clustering...), make([][]byte, max(0, len(table.Clustering)-n))...)
 	}
 	suffix = suffix[1:]
 	for _, column := range table.Clustering {
+		if len(suffix) == 0 {
+			dst = append(dst, nil)
+			continue
+		}
 		var flip byte
 		if column.Descending {
 			flip = 0xFF

@@ -38,6 +38,7 @@ type storedTable struct {
 	Dropped      []storedColumn `json:"dropped,omitempty"`
 	NextColumnID ColumnID       `json:"nextColumnId"`
 	Options      storedOptions  `json:"options"`
+	Compact      bool           `json:"compact,omitempty"`
 	Indexes      []storedIndex  `json:"indexes,omitempty"`
 	Views        []*storedTable `json:"views,omitempty"`
 	View         *storedView    `json:"view,omitempty"`
@@ -101,7 +102,7 @@ func (d Definition) Encode() []byte {
 func storeTable(t *Table, used *typeWriter) *storedTable {
 	s := &storedTable{
 		Name: t.Name, ID: hex.EncodeToString(t.ID[:]), Rows: t.Rows, Tombstones: t.Tombstones,
-		NextColumnID: t.NextColumnID, Options: storedOptions(t.Options),
+		NextColumnID: t.NextColumnID, Options: storedOptions(t.Options), Compact: t.Compact,
 	}
 	for _, c := range t.Columns {
 		s.Columns = append(s.Columns, storedColumn{Name: c.Name, ID: c.ID, Kind: c.Kind, Type: used.store(c.Type), Descending: c.Descending})
@@ -165,7 +166,10 @@ func (r *reader) require(holds bool) bool {
 }
 
 func (r *reader) table(s *storedTable, base *Table) *Table {
-	t := &Table{Keyspace: r.keyspace, Name: s.Name, Rows: s.Rows, Tombstones: s.Tombstones, NextColumnID: s.NextColumnID, Options: Options(s.Options)}
+	t := &Table{
+		Keyspace: r.keyspace, Name: s.Name, Rows: s.Rows, Tombstones: s.Tombstones,
+		NextColumnID: s.NextColumnID, Options: Options(s.Options), Compact: s.Compact,
+	}
 	id, err := hex.DecodeString(s.ID)
 	r.require(err == nil && len(id) == copy(t.ID[:], id) && s.Rows >= kv.FirstDataSpace)
 	var columns []*Column

@@ -21,6 +21,8 @@ type Table struct {
 	NextColumnID ColumnID
 
 	Options Options
+	// Compact is COMPACT STORAGE. It changes what statements may do, and not how rows are stored.
+	Compact bool
 	// Rows holds the live rows, and Tombstones what deletes leave behind. A view has only Rows.
 	Rows, Tombstones kv.Space
 
@@ -69,6 +71,10 @@ func compareColumns(a, b *Column) int {
 	}
 	return cmp.Compare(a.Name, b.Name)
 }
+
+// Dense reports whether t is compact and has clustering columns. A row of such a table may leave
+// the last of them null, and then comes before the rows that have them.
+func (t *Table) Dense() bool { return t.Compact && len(t.Clustering) > 0 }
 
 // Column returns the column of that name, or nil.
 func (t *Table) Column(name string) *Column { return t.byName[name] }

@@ -33,10 +33,17 @@ func tableRow(r *reading, table *schema.Table) {
 	if table.View != nil {
 		return
 	}
-	// Without "compound", drivers take a table for one of compact storage.
+	// Drivers take a table that is neither compound nor dense for Cassandra's layout of a compact table
+	// with no clustering columns, and hide its regular columns. Here that is an ordinary table.
 	flags := []string{"compound"}
+	if table.Dense() && len(table.Clustering) == 1 {
+		flags = nil
+	}
 	if table.HasCounters() {
 		flags = append(flags, "counter")
+	}
+	if table.Dense() {
+		flags = append(flags, "dense")
 	}
 	r.add(withOptions(table, row{"flags": texts(flags...)}))
 }
