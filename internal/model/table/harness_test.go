@@ -50,8 +50,13 @@ func newFixture(t testing.TB) *fixture {
 func (f *fixture) open() {
 	store, err := pebblekv.Open(pebblekv.Options{FS: f.disk, CacheBytes: 16 << 20})
 	must(f.t, err)
+	before := f.Engine
 	f.Engine, err = Open(f.ctx, store, Options{Now: func() time.Time { return testEpoch.Add(time.Duration(f.elapsed.Load())) }})
 	must(f.t, err)
+	if before != nil {
+		// A real restart takes time, so that later writes win. This clock stands still.
+		f.lastTimestamp.Store(before.lastTimestamp.Load())
+	}
 }
 
 func (f *fixture) close() {
