@@ -91,6 +91,8 @@ func (c *compiler) marker(e *syntax.Marker, r Receiver) Term {
 	s.Markers[e.Index] = Marker{s.Keyspace, s.Table, r.Name, r.Type}
 	if e.Name != "" {
 		s.Markers[e.Index].Name = e.Name
+	} else if c.selection != nil {
+		s.Markers[e.Index].Name = selectionName
 	}
 	return &marker{e.Index, r}
 }

@@ -26,6 +26,8 @@ type generic struct {
 	build   func(s *site) (*function, error)
 }
 
+const stringArgument = "an argument of type [text|varchar|ascii]"
+
 var generics map[string]*generic
 
 // The table's functions compile their arguments, which refers to the table, so it cannot be an initializer.
@@ -34,7 +36,6 @@ func init() {
 	isMap := func(t *types.Type) bool { return t.Kind == types.KindMap }
 	hasElements := func(t *types.Type) bool { return t.IsCollection() && !isMap(t) }
 	hasNumbers := func(t *types.Type) bool { return hasElements(t) && t.Elems[0].IsNumber() }
-	const stringArgument = "an argument of type [text|varchar|ascii]"
 	generics = map[string]*generic{
 		"token":     {build: token},
 		"to_json":   {needs: anything, build: toJSON},
@@ -74,6 +75,9 @@ func (c *compiler) instantiate(g *generic, s *site) (*function, error) {
 		var err error
 		if s.first, err = c.infer(s.args[0], true); err != nil {
 			return nil, err
+		}
+		if s.first == nil && isMarker(s.args[0]) && g.needs == stringArgument {
+			s.first = types.Text
 		}
 		if s.first == nil {
 			return nil, s.errInfer()

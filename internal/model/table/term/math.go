@@ -110,6 +110,9 @@ func applyDecimal(name string, f decimalFunction, t *types.Type, v []byte) ([]by
 	if d = (decimal{result.Coeff.MathBigInt(), -int64(result.Exponent)}); result.Negative {
 		d.n.Neg(d.n)
 	}
+	if whole := d.trimmed(0); whole.scale == 0 {
+		d = whole
+	}
 	if t == types.Decimal {
 		return d.checked()
 	}

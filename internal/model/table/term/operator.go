@@ -37,7 +37,7 @@ func operators() []*function {
 				add(op, left, right, returns, func(a, b []byte) ([]byte, error) { return operate(op, returns, left, right, a, b) })
 			}
 		}
-		functions = append(functions, unary(negateName, left, wider(left, left), func(v []byte) []byte { return negate(left, v) }))
+		functions = append(functions, unary(negateName, left, left, func(v []byte) []byte { return negate(left, v) }))
 	}
 	for _, t := range []*types.Type{types.Timestamp, types.Date} {
 		add('+', t, types.Duration, t, func(a, b []byte) ([]byte, error) { return addDuration(t, a, b, 1) })

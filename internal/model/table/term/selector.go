@@ -7,7 +7,7 @@ import (
 	"github.com/steledb/stele/internal/model/table/syntax"
 )
 
-// selectionName names a marker in a select list that is no function's argument.
+// selectionName names the markers of a select list.
 const selectionName = "[selection]"
 
 // CompileSelector compiles an item of a select list, whose type it infers, and names its column as Cassandra does.

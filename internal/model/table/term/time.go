@@ -59,7 +59,7 @@ func convertTime(name string, from, to *types.Type) *function {
 func millisOf(t *types.Type, v []byte) int64 {
 	switch t {
 	case types.TimeUUID:
-		return types.UUIDTicks(v)/ticksPerMilli + uuidEpochMillis
+		return (types.UUIDTicks(v) + uuidEpochMillis*ticksPerMilli) / ticksPerMilli
 	case types.Date:
 		return int64(types.Days(v)) * types.MillisPerDay
 	}

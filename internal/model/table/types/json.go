@@ -142,7 +142,7 @@ func (t *Type) fromJSONString(s string) ([]byte, error) {
 	switch {
 	case t.Kind == KindBlob && !strings.HasPrefix(s, "0x"):
 		return nil, cqlerr.Invalid("String representation of blob is missing 0x prefix: %.200s", s)
-	case s == "" && (t.Kind == KindVarint || t.Kind == KindDecimal):
+	case s == "" && t.Kind == KindVarint:
 		return nil, cqlerr.Invalid("Value '' is not a valid representation of a %s value", t)
 	case t.IsNative():
 		return t.Parse(s)
