@@ -137,6 +137,9 @@ func (x *execution) bindOperations(s *Statement) ([]rows.Op, error) {
 		if err != nil {
 			return nil, err
 		}
+		if x.transaction != nil && op.Kind == rows.Delete {
+			op.Kind = rows.Set // to null, which spares the elements that the same transaction adds, as Cassandra does
+		}
 		if ok {
 			x.ops = append(x.ops, op)
 		}

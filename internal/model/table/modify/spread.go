@@ -21,7 +21,7 @@ const (
 )
 
 // What Cassandra counts for the timestamps and such of a row, a cell and a deletion.
-const rowBytes, cellBytes, deletionBytes = 32, 20, 12
+const rowBytes, cellBytes, deletionBytes = 38, 20, 12
 
 // checkSpread refuses, or warns of, a large batch over several partitions.
 func checkSpread(kind stmt.BatchKind, mutations []rows.Mutation) (warnings []string, err error) {

@@ -16,6 +16,9 @@ import (
 	"github.com/steledb/stele/internal/model/table/types"
 )
 
+// maxSkippedRows keeps a failed condition on static columns from reading a whole partition.
+const maxSkippedRows = 100
+
 // existence is IF EXISTS, IF NOT EXISTS, or neither.
 type existence uint8
 
@@ -75,8 +78,8 @@ type transaction struct {
 	// tested lists the columns with conditions, in order. With wholeRows the result has all columns instead.
 	tested    []*schema.Column
 	wholeRows bool
-	// setsStatic means that all static columns are read, and not only those that are tested.
-	setsStatic bool
+	// setsStatic and namesRows mean that all static, or all regular, columns are read, and not only those tested.
+	setsStatic, namesRows bool
 }
 
 // checkIn refuses an IN, as a transaction has one row for each statement.
@@ -101,7 +104,10 @@ func (t *transaction) add(env *term.Env, s *Statement, partition []byte, cluster
 	if t.partition != nil && !bytes.Equal(t.partition, partition) {
 		return cqlerr.Invalid("Batch with conditions cannot span multiple partitions")
 	}
-	t.partition, t.setsStatic = partition, t.setsStatic || s.setsStatic
+	if t.partition = partition; !s.conditional() {
+		return nil
+	}
+	t.setsStatic, t.namesRows = t.setsStatic || s.setsStatic, t.namesRows || s.namesRows()
 	if s.existence != anyway {
 		t.wholeRows = true
 		return t.demandOn(clustering, !s.namesRows()).add(s.existence)
@@ -178,7 +184,13 @@ func (t *transaction) commit(ctx context.Context, store *rows.Store, write *rows
 }
 
 func (t *transaction) reads(column *schema.Column) bool {
-	return column.Kind != schema.Static || t.setsStatic || slices.Contains(t.tested, column)
+	switch column.Kind {
+	case schema.Static:
+		return t.setsStatic || slices.Contains(t.tested, column)
+	case schema.Regular:
+		return t.namesRows
+	}
+	return true
 }
 
 func (t *transaction) hasStatic(row *rows.Row) bool {
@@ -208,13 +220,15 @@ func (t *transaction) report(ctx context.Context, store *rows.Store, now int64, 
 	show := func(row *rows.Row) {
 		result.AppendValue(types.BoolValue(false))
 		for _, column := range columns {
-			var v []byte
-			if column.Kind != schema.Static {
-				v = row.Value(column)
-			} else if static != nil && t.reads(column) {
-				v = static.Value(column)
+			source := row
+			if column.Kind == schema.Static {
+				source = static
 			}
-			result.AppendValue(v)
+			if source != nil && t.reads(column) {
+				result.AppendValue(source.Value(column))
+			} else {
+				result.AppendValue(nil)
+			}
 		}
 		result.EndRow()
 	}
@@ -222,10 +236,17 @@ func (t *transaction) report(ctx context.Context, store *rows.Store, now int64, 
 		show(row)
 	}
 	if len(t.demands) == 0 {
-		// With only static conditions, the first row shows whether the partition exists at all.
+		// With only static conditions, the first row shows whether the partition exists at all. If no regular
+		// column is read, only a row that was inserted can be seen.
+		skipped := 0
 		first := &rows.Query{Table: t.table, Partitions: [][]byte{t.partition}, Slices: rows.AllRows, Now: now}
 		err := store.Read(ctx, first, func(row *rows.Row) (rows.Step, error) {
-			if !row.StaticOnly {
+			switch {
+			case row.StaticOnly:
+			case !t.namesRows && !row.Inserted() && skipped < maxSkippedRows:
+				skipped++
+				return rows.NextRow, nil
+			default:
 				show(row)
 			}
 			return rows.Stop, nil
