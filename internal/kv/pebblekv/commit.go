@@ -127,8 +127,22 @@ func (s *Store) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 		}
 		s.hot.update(key.hash, key.bytes, item)
 	}
+	if s.gaps.inUse.Load() {
+		s.closeHoles(c.writes, batch)
+	}
 	s.markDirty()
 	return at, nil
+}
+
+// closeHoles tells the gaps of the keys that a commit has left deleted. Only a small one is worth it.
+func (s *Store) closeHoles(writes []write, batch *kv.Batch) {
+	const few = 8
+	for i := 0; i < len(writes) && len(writes) <= few; i++ {
+		isAgain := func(later write) bool { return later.hash == writes[i].hash }
+		if batch.Writes[writes[i].place].Delete && !slices.ContainsFunc(writes[i+1:], isAgain) {
+			s.gaps.afterDelete(writes[i].bytes)
+		}
+	}
 }
 
 // apply gives the batch its time and hands it to Pebble, unsynced.
@@ -143,10 +157,14 @@ func (s *Store) apply(c *commit, batch *kv.Batch, size int) (kv.Time, error) {
 	if err != nil {
 		return 0, err
 	}
+	hasGaps := s.gaps.inUse.Load()
 	for _, key := range c.writes {
 		if write := &batch.Writes[key.place]; write.Delete {
 			err = records.Delete(key.bytes, nil)
 		} else {
+			if hasGaps {
+				s.gaps.beforeSet(key.bytes)
+			}
 			err = setRecord(records, key.bytes, at, write.Value)
 		}
 		if err != nil {

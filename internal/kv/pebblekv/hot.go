@@ -22,7 +22,8 @@ const (
 // hotValues keeps the values that Get is asked for most, since a lookup here costs a small part
 // of one in Pebble. Only reads add keys. Once it is full a key gets in on its second recent miss,
 // so a pass over cold data displaces nothing. An entry is one allocation that holds no pointer
-// and is never changed, so readers keep it without a copy.
+// and is never changed, so readers keep it without a copy. That a key is absent is kept too: Pebble
+// finds that out by stepping over every version that the key has had.
 type hotValues struct {
 	shards [1 << hotShardBits]hotShard
 }
@@ -49,6 +50,9 @@ type hotSlot struct {
 func (e *hotSlot) key() []byte { return e.data[:e.keyLen] }
 
 func (e *hotSlot) item() kv.Item {
+	if e.version == kv.Absent {
+		return kv.Item{}
+	}
 	return kv.Item{Value: e.data[e.keyLen:len(e.data):len(e.data)], Version: e.version}
 }
 
@@ -127,7 +131,7 @@ func (h *hotValues) update(hash uint64, key []byte, item kv.Item) {
 		return
 	}
 	old := &s.slots[at]
-	if !item.Exists() || int64(len(item.Value)) > s.capacity/hotValueShare {
+	if int64(len(item.Value)) > s.capacity/hotValueShare {
 		s.remove(at)
 		return
 	}

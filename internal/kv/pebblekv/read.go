@@ -17,6 +17,8 @@ const (
 	shortKeyBytes = 128
 	// keysPerContextCheck is how far a scan goes between looks at its context.
 	keysPerContextCheck = 256
+	// usualStepsPerKey allows a scan some old versions and tombstones before it looks for gaps.
+	usualStepsPerKey = 4
 )
 
 // Get implements [kv.Reader].
@@ -33,20 +35,20 @@ func (s *Store) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 		}
 	}
 	slot, err := load(s.db, hash, bytes.Clone(encoded))
-	if err != nil || slot.data == nil {
+	if err != nil {
 		return kv.Item{}, err
 	}
-	if settled {
+	if settled && key.Space >= kv.FirstSpace {
 		s.hot.fill(slot, latch, turn)
 	}
 	return slot.item(), nil
 }
 
-// load copies a key and its value out of Pebble. It returns the zero slot for an absent key.
+// load copies a key and its value out of Pebble. It keeps key as the slot of an absent one.
 func load(from pebble.Reader, hash uint64, key []byte) (hotSlot, error) {
 	record, closer, err := from.Get(key)
 	if err == pebble.ErrNotFound {
-		return hotSlot{}, nil
+		return hotSlot{data: key, hash: hash, keyLen: int32(len(key))}, nil
 	} else if err != nil {
 		return hotSlot{}, err
 	}
@@ -73,46 +75,53 @@ func getEach(ctx context.Context, from kv.Reader, keys []kv.Key, dst []kv.Item) 
 
 // Scan implements [kv.Reader]. It reads the store as it is when the iteration starts.
 func (s *Store) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, error] {
-	return scan(ctx, s.db, span)
-}
-
-func scan(ctx context.Context, from pebble.Reader, span kv.Span) iter.Seq2[kv.Pair, error] {
 	return func(yield func(kv.Pair, error) bool) {
-		if err := walk(ctx, from, span, yield); err != nil {
-			yield(kv.Pair{}, err)
-		}
+		view := s.newGlance()
+		defer view.Close()
+		view.Scan(ctx, span)(yield)
 	}
 }
 
-// walk yields the pairs of a span. It returns nil if yield stops it.
-func walk(ctx context.Context, from pebble.Reader, span kv.Span, yield func(kv.Pair, error) bool) error {
+// walk yields the pairs of a span, given the gaps that are true of the iterator. It returns nil if
+// yield stops it.
+func (s *Store) walk(ctx context.Context, it *pebble.Iterator, gaps gapList, span kv.Span, yield func(kv.Pair, error) bool) error {
 	lower, upper := bounds(span)
-	if bytes.Compare(lower, upper) >= 0 {
-		return nil
-	}
-	it, err := from.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = it.Close() }() // it only repeats it.Error
 	// NextPrefix seeks past the old versions of an often written key, where Next visits each.
 	first, next := (*pebble.Iterator).First, (*pebble.Iterator).NextPrefix
 	if span.Reverse {
 		first, next = (*pebble.Iterator).Last, (*pebble.Iterator).Prev
 	}
-	for count, valid := 0, first(it); valid; count, valid = count+1, next(it) {
-		if count%keysPerContextCheck == 0 && ctx.Err() != nil {
-			return ctx.Err()
+	count, before, stopped := 0, steps(it), false
+	for from, to := range gaps.parts(lower, upper, span.Reverse) {
+		it.SetBounds(from, to)
+		for valid := first(it); valid; valid = !stopped && next(it) {
+			if count%keysPerContextCheck == 0 && ctx.Err() != nil {
+				return ctx.Err()
+			}
+			item, err := itemAt(it)
+			if err != nil {
+				return err
+			}
+			count++
+			stopped = !yield(kv.Pair{Key: decodeKey(it.Key()), Item: item}, nil)
 		}
-		item, err := itemAt(it)
-		if err != nil {
+		if stopped {
+			break
+		} else if err := it.Error(); err != nil {
 			return err
 		}
-		if !yield(kv.Pair{Key: decodeKey(it.Key()), Item: item}, nil) {
-			return nil
-		}
 	}
-	return it.Error()
+	// The store writes to its own spaces without telling the gaps.
+	if steps(it)-before < minGapSteps+usualStepsPerKey*count || span.Space < kv.FirstSpace {
+		return nil
+	}
+	if stopped && span.Reverse {
+		lower = bytes.Clone(it.Key())
+	} else if stopped {
+		upper = bytes.Clone(it.Key())
+	}
+	s.findGaps(lower, upper)
+	return nil
 }
 
 func itemAt(it *pebble.Iterator) (kv.Item, error) {
@@ -127,11 +136,17 @@ func itemAt(it *pebble.Iterator) (kv.Item, error) {
 func (s *Store) Snapshot(context.Context) (kv.Snapshot, error) {
 	s.gate.Lock() // a commit that has its time may not be in Pebble yet
 	defer s.gate.Unlock()
-	return &snapshot{s.db.NewSnapshot()}, nil
+	taken := &snapshot{store: s}
+	taken.gaps = s.gaps.with(func() { taken.view = s.db.NewSnapshot() })
+	return taken, nil
 }
 
 // snapshot never looks at the hot values, which may be newer than it.
-type snapshot struct{ view *pebble.Snapshot }
+type snapshot struct {
+	store *Store
+	view  *pebble.Snapshot
+	gaps  gapList
+}
 
 func (s *snapshot) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 	slot, err := load(s.view, 0, appendKey(make([]byte, 0, keyHeadBytes+len(key.Bytes)), key))
@@ -143,7 +158,16 @@ func (s *snapshot) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) (
 }
 
 func (s *snapshot) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, error] {
-	return scan(ctx, s.view, span)
+	return func(yield func(kv.Pair, error) bool) {
+		it, err := s.view.NewIter(nil)
+		if err == nil {
+			defer func() { _ = it.Close() }() // it only repeats it.Error
+			err = s.store.walk(ctx, it, s.gaps, span, yield)
+		}
+		if err != nil {
+			yield(kv.Pair{}, err)
+		}
+	}
 }
 
 func (s *snapshot) Global() bool { return true }

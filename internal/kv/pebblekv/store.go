@@ -76,6 +76,7 @@ type Store struct {
 	latches   [latchCount]latch
 	hot       hotValues
 	unflushed unflushed
+	gaps      gaps
 
 	gate  sync.RWMutex
 	clock clock

@@ -113,8 +113,8 @@ func (w *watched) counted(pairs iter.Seq2[kv.Pair, error]) iter.Seq2[kv.Pair, er
 	}
 }
 
-func (w *watched) Snapshot(ctx context.Context) (kv.Snapshot, error) {
-	snapshot, err := w.Store.Snapshot(ctx)
+func (w *watched) Glance(ctx context.Context) (kv.Snapshot, error) {
+	snapshot, err := kv.Glance(ctx, w.Store)
 	return watchedSnapshot{snapshot, w}, err
 }
 

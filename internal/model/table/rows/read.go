@@ -62,7 +62,7 @@ func (s *Store) Read(ctx context.Context, q *Query, visit func(*Row) (Step, erro
 		if done, err := r.withoutSnapshot(); done || err != nil {
 			return err
 		}
-		snapshot, err := s.kv.Snapshot(ctx)
+		snapshot, err := kv.Glance(ctx, s.kv)
 		if err != nil {
 			return err
 		}
