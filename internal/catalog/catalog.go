@@ -44,6 +44,7 @@ type Entry[T any] struct {
 	catalog *Catalog[T]
 	record  []byte // as stored
 	spaces  []kv.Space
+	change  uint64 // on a shared store, a node that has seen this many changes has the entry
 	// holds counts the leases, and one more for as long as this is the current version.
 	holds    atomic.Int64
 	released chan struct{} // closed when holds reaches zero
@@ -68,6 +69,9 @@ type Catalog[T any] struct {
 	retired   map[*Entry[T]]struct{} // older versions that are still leased
 	garbage   map[kv.Space]struct{}
 	seen      uint64 // how many changes there have been, on a shared store
+
+	// known is a number of changes that every live node has seen.
+	known atomic.Uint64
 
 	unfollow   func()
 	wake       chan struct{} // tells the collector to look again

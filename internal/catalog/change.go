@@ -98,6 +98,7 @@ func (c *Catalog[T]) commit(ctx context.Context, change func(*Edit[T]) error, la
 	if err != nil {
 		return 0, err
 	}
+	numberEntries(edit.edits, seen)
 	c.publish(edit.edits, dropped, seen)
 	return at, nil
 }

@@ -73,10 +73,34 @@ func (c *Catalog[T]) changeEverywhere(ctx context.Context, change func(*Edit[T])
 	seen := c.seen
 	c.changing.Unlock()
 	unlock()
-	if waitErr := c.node.AwaitSeen(ctx, c.model, seen); err == nil && waitErr != nil {
+	if waitErr := c.awaitKnown(ctx, seen); err == nil && waitErr != nil {
 		return 0, errors.Join(fmt.Errorf("%w: not every node has the change yet", kv.ErrUnknownOutcome), ctx.Err())
 	}
 	return at, err
+}
+
+func numberEntries[T any](edits map[Name]*Entry[T], change uint64) {
+	for _, entry := range edits {
+		if entry != nil {
+			entry.change = change
+		}
+	}
+}
+
+// AwaitKnown waits until every live node has this version or a later one. A version is current on
+// some nodes before the change that made it returns, and what is written under it until then the
+// others could miss.
+func (e *Entry[T]) AwaitKnown(ctx context.Context) error { return e.catalog.awaitKnown(ctx, e.change) }
+
+func (c *Catalog[T]) awaitKnown(ctx context.Context, change uint64) error {
+	if change <= c.known.Load() {
+		return nil
+	}
+	err := c.node.AwaitSeen(ctx, c.model, change)
+	for known := c.known.Load(); err == nil && known < change; known = c.known.Load() {
+		c.known.CompareAndSwap(known, change)
+	}
+	return err
 }
 
 // catchUp loads the other nodes' changes, with c.changing held, and returns the news that it reached.
@@ -124,6 +148,7 @@ func (c *Catalog[T]) adopt(records map[Name][]byte, garbage map[kv.Space]struct{
 	if err != nil {
 		return err
 	}
+	numberEntries(edits, number)
 	var names []Name
 	for name, entry := range edits {
 		if names = append(names, name); c.listener.Before != nil {

@@ -12,6 +12,10 @@ import (
 // ErrNoLease is a [kv.ErrRetryable]: another node may be able to serve the request.
 var ErrNoLease = fmt.Errorf("%w: this node has lost touch with the others", kv.ErrRetryable)
 
+// HasLease reports whether the node may read and commit. While it may not, a model lets go of the
+// definitions that it holds, or the node cannot join again.
+func (n *Node) HasLease() bool { return n == nil || time.Now().Before(*n.until.Load()) }
+
 // lease returns when the lease ends. If there is none, it waits a little for one.
 func (n *Node) lease(ctx context.Context) (time.Time, error) {
 	for began := time.Now(); ; {
@@ -70,3 +74,6 @@ func (n *Node) Commit(ctx context.Context, batch *kv.Batch) (at kv.Time, err err
 	}
 	return n.Store.Commit(ctx, &fenced)
 }
+
+// ShardStarts implements [kv.Sharded].
+func (n *Node) ShardStarts() []kv.Token { return kv.ShardStarts(n.Store) }

@@ -11,14 +11,31 @@ import (
 // node is evicted, after which another may take the lock: work that must not overlap still needs
 // preconditions. On a nil node it returns at once, and excludes nobody.
 func (n *Node) Lock(ctx context.Context, name string) (held context.Context, unlock func(), err error) {
+	return n.lock(ctx, name, true)
+}
+
+// ErrLocked means that another node or goroutine holds a name.
+var ErrLocked = errors.New("the lock is held")
+
+// TryLock is [Node.Lock], but fails with [ErrLocked] where that would wait.
+func (n *Node) TryLock(ctx context.Context, name string) (held context.Context, unlock func(), err error) {
+	return n.lock(ctx, name, false)
+}
+
+func (n *Node) lock(ctx context.Context, name string, wait bool) (held context.Context, unlock func(), err error) {
 	if n == nil {
 		return ctx, func() {}, nil
 	}
 	key := recordKey(lockKind, name)
-	if err := n.locks.Lock(ctx, key); err != nil {
+	if wait {
+		err = n.locks.Lock(ctx, key)
+	} else if !n.locks.TryLock(key) {
+		err = ErrLocked
+	}
+	if err != nil {
 		return nil, nil, err
 	}
-	term, err := n.take(ctx, key)
+	term, err := n.take(ctx, key, wait)
 	if err != nil {
 		if errors.Is(err, kv.ErrUnknownOutcome) {
 			n.giveBack(term, key)
@@ -36,11 +53,14 @@ func (n *Node) Lock(ctx context.Context, name string) (held context.Context, unl
 	}, nil
 }
 
-func (n *Node) take(ctx context.Context, key kv.Key) (*term, error) {
+func (n *Node) take(ctx context.Context, key kv.Key, wait bool) (*term, error) {
 	v, err := n.look(ctx)
 	for ; err == nil; v, err = n.next(ctx, v) {
 		term, lock := n.currentTerm(), v.records[string(key.Bytes)]
 		if owner := string(lock.Value); owner != term.id && v.isLive(owner) {
+			if !wait {
+				return nil, ErrLocked
+			}
 			continue
 		}
 		if _, err := n.Commit(ctx, replacing(key, lock.Version, []byte(term.id))); !errors.Is(err, kv.ErrConflict) {

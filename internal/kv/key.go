@@ -46,3 +46,17 @@ type keyID struct {
 func (k Key) id() keyID { return keyID{k.Space, k.Token, string(k.Bytes)} }
 
 func (id keyID) key() Key { return Key{id.space, id.token, []byte(id.bytes)} }
+
+// Sharded is a store that spreads over machines.
+type Sharded interface {
+	// ShardStarts returns the first token of each shard, in order.
+	ShardStarts() []Token
+}
+
+// ShardStarts is [Sharded.ShardStarts] for any store.
+func ShardStarts(store Store) []Token {
+	if sharded, ok := store.(Sharded); ok {
+		return sharded.ShardStarts()
+	}
+	return []Token{0}
+}

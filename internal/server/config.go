@@ -69,6 +69,8 @@ func (c Config) validate() error {
 	switch {
 	case c.Ring:
 		return errors.New("--ring is not supported by this version; --store spreads the data over machines")
+	case c.ReplicaSet != "" && c.Store != "":
+		return errors.New("--replica-set cannot be used with --store: each node is a mongos, so list several in the connection string")
 	case err != nil:
 		return fmt.Errorf("--host takes an IP address, such as %s, and %q is not one", DefaultHost, c.Host)
 	case !host.IsLoopback():

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/steledb/stele/internal/cluster"
 )
 
 const (
@@ -21,6 +23,7 @@ const (
 // serve binds every port, and only then accepts on them.
 func (s *Server) serve(ctx context.Context) error {
 	var loops []func()
+	advertised := map[string]string{}
 	for _, p := range protocols {
 		if !s.config.serves(p.name) {
 			continue
@@ -34,7 +37,8 @@ func (s *Server) serve(ctx context.Context) error {
 		}
 		s.onClose(func() { _ = listener.Close() }) // for a start that fails before its loop runs
 		port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-		h, url := p.open(s, net.JoinHostPort(s.config.Advertise, port))
+		advertised[p.name] = net.JoinHostPort(s.config.Advertise, port)
+		h, url := p.open(s, advertised[p.name])
 		s.onClose(h.Close)
 		s.endpoints = append(s.endpoints, Endpoint{p.name, listener.Addr().String(), url})
 		loops = append(loops, func() { s.accept(ctx, listener, h) })
@@ -42,6 +46,7 @@ func (s *Server) serve(ctx context.Context) error {
 	if len(loops) == 0 {
 		return errors.New("every default port is taken: choose others with --port NAME=N")
 	}
+	cluster.Of(s.store).Advertise(advertised)
 	for _, loop := range loops {
 		s.serving.Go(loop)
 	}

@@ -79,4 +79,6 @@ func (l *link) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 	return l.Store.Commit(ctx, batch)
 }
 
+func (l *link) ShardStarts() []kv.Token { return kv.ShardStarts(l.Store) }
+
 func (*link) Close() error { return nil }
