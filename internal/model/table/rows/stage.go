@@ -7,6 +7,7 @@ import (
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/rows/record"
 	"github.com/steledb/stele/internal/model/table/schema"
+	"github.com/steledb/stele/internal/model/table/types"
 )
 
 // MaxRowBytes is the most that one row may take when stored, with all its collections.
@@ -54,6 +55,9 @@ func (w *writer) stageRow(r *rowState) error {
 	if err := w.buildChanges(r, before); err != nil {
 		return err
 	}
+	if err := checkIndexedSizes(p.table, w.builder.changes); err != nil {
+		return err
+	}
 	cells := record.Merge(w.merged.Cells[:0], before, w.builder.changes, max(covered, p.fresh.Covering(t.suffix())))
 	w.merged.Cells = tidy(p.table, cells, w.clock.Unix())
 
@@ -66,14 +70,20 @@ func (w *writer) stageRow(r *rowState) error {
 	if err != nil || !hasDerived(p.table) {
 		return err
 	}
+	return w.stageDerivedOf(r, live)
+}
+
+// stageDerivedOf turns what derives from the old row into what derives from the merged one.
+func (w *writer) stageDerivedOf(r *rowState, live bool) error {
+	t := &r.targets[0]
 	w.before, w.after = w.before[:0], w.after[:0]
 	var wasOversized *schema.Table
 	if r.live.Exists() {
-		w.before = w.deriver.derive(w.before, p.table, t.key, &w.old)
+		w.before = w.deriver.derive(w.before, t.table, t.key, &w.old)
 		wasOversized = w.deriver.oversized
 	}
 	if live {
-		w.after = w.deriver.derive(w.after, p.table, t.key, &w.merged)
+		w.after = w.deriver.derive(w.after, t.table, t.key, &w.merged)
 		if view := w.deriver.oversized; view != nil && wasOversized == nil && len(w.builder.changes) > 0 {
 			return cqlerr.Invalid("The row's key in view %s would be longer than maximum of %d bytes", view.Name, maxKeyBytes)
 		}
@@ -112,6 +122,29 @@ func (w *writer) buildChanges(r *rowState, before []Cell) error {
 		}
 		if m.TTL > 0 {
 			w.schedule(t.table, t.key.Token, sweepRows, roundUp(b.now+int64(m.TTL), int64(m.TTL)))
+		}
+	}
+	return nil
+}
+
+// checkIndexedSizes refuses the values that Cassandra's legacy indexes do, although ours could hold them.
+func checkIndexedSizes(table *schema.Table, changes []record.Change) error {
+	for _, index := range table.Indexes {
+		for i := 0; i < len(changes) && !index.StorageAttached; i++ {
+			change := &changes[i]
+			if change.Slot != record.SlotOf(index.Column) || !change.HasValue() {
+				continue
+			}
+			size := len(change.Value)
+			if index.Target == schema.Keys || change.Path != nil && change.Type.Kind == types.KindSet {
+				size = len(change.Path)
+			} else if index.Target == schema.Entries {
+				size += len(change.Path)
+			}
+			if size > maxKeyBytes {
+				return cqlerr.Invalid("Cannot index value of size %d for index %s on %s.%s(%s) (maximum allowed size=%d)",
+					size, index.Name, table.Keyspace, table.Name, table.ColumnByID(index.Column).Name, maxKeyBytes)
+			}
 		}
 	}
 	return nil

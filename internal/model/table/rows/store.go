@@ -25,7 +25,7 @@ type Definitions interface {
 	// or nil if there is no such table.
 	Lease(keyspace, name string) (table *schema.Table, release func())
 	// SetState publishes a new state for the table's index or view that has this space, if there
-	// still is one.
+	// still is one, and another node has not taken it further.
 	SetState(ctx context.Context, keyspace, name string, space kv.Space, state schema.State) error
 	// AwaitOlder waits until no earlier definition of the table is leased.
 	AwaitOlder(ctx context.Context, keyspace, name string) error

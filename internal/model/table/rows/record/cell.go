@@ -177,12 +177,11 @@ func (m *merger) noteDeletion(cell *Cell) {
 
 // Find returns the cells of a slot.
 func Find(cells []Cell, slot Slot) []Cell {
-	start := firstFrom(cells, slot)
-	end := start
-	for end < len(cells) && cells[end].Slot == slot {
-		end++
+	cells = cells[firstFrom(cells, slot):]
+	if len(cells) > 1 && cells[1].Slot != slot {
+		cells = cells[:1]
 	}
-	return cells[start:end]
+	return cells[:firstFrom(cells, slot+1)]
 }
 
 func firstFrom(cells []Cell, slot Slot) int {
