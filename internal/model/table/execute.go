@@ -31,20 +31,21 @@ func (e *Engine) Query(ctx context.Context, keyspace, text string, options *stmt
 func (e *Engine) Execute(ctx context.Context, p *Prepared, options *stmt.Options, result *stmt.Result) error {
 	result.Reset()
 	var room [2]*lease
-	for {
-		plan := p.plan.Load()
-		if held, current := e.lease(room[:0], plan); current {
-			defer release(held)
-			if err := bind(p, options); err != nil {
-				return err
-			}
-			e.stamp(options, plan.writes)
-			return plan.statement.Execute(ctx, options, result)
-		}
+	plan := p.plan.Load()
+	held, current := e.lease(room[:0], plan)
+	for !current {
 		if !e.refresh(p) {
 			return cqlerr.Unprepared(p.ID[:])
 		}
+		plan = p.plan.Load()
+		held, current = e.lease(room[:0], plan)
 	}
+	defer release(held)
+	if err := bind(p, options); err != nil {
+		return err
+	}
+	e.stamp(options, plan.writes)
+	return plan.statement.Execute(ctx, options, result)
 }
 
 // bind checks that options has a value for each marker, and puts named ones in order.

@@ -190,8 +190,7 @@ func (e *edit) dropColumns(table *schema.Table, s *syntax.AlterTable) (bool, err
 		dropped = append(dropped, schema.DroppedColumn{Name: column.Name, ID: column.ID, Type: withoutUserTypes(column.Type), Kind: column.Kind, DroppedAt: at})
 	}
 	table.Dropped = append(slices.DeleteFunc(table.Dropped, func(d schema.DroppedColumn) bool { return gone[d.Name] }), dropped...)
-	// Only the latest are remembered, so that a definition cannot grow without end.
-	table.Dropped = table.Dropped[max(0, len(table.Dropped)-maxColumns):]
+	table.Dropped = latestDropped(table.Dropped)
 	table.SetColumns(slices.DeleteFunc(slices.Clone(table.Columns), func(c *schema.Column) bool { return gone[c.Name] }))
 	return len(gone) > 0, nil
 }

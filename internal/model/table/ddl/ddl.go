@@ -64,7 +64,7 @@ func Apply(env Env, statement syntax.Statement) (*Outcome, error) {
 		return nil, NoKeyspace()
 	}
 	if old := env.Schema.Keyspaces[e.Name]; old != nil {
-		if old.System {
+		if _, creates := statement.(*syntax.CreateKeyspace); old.System && !creates {
 			return nil, NotModifiable(e.Name)
 		}
 		e.keyspace = old.Clone()

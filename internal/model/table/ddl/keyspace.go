@@ -18,10 +18,16 @@ const (
 	factorOption     = "replication_factor"
 )
 
+// systemKeyspaces are Cassandra's. Those that Stele lacks are kept free too.
+var systemKeyspaces = []string{"system", "system_auth", "system_distributed", "system_schema", "system_traces", "system_views", "system_virtual_schema"}
+
 func (e *edit) createKeyspace(s *syntax.CreateKeyspace) error {
 	if !plainName.MatchString(e.Name) || len(e.Name) > maxKeyspaceNameBytes {
 		return cqlerr.Invalid(`Keyspace name must not be empty, more than %d characters long, or contain non-alphanumeric-underscore characters (got "%s")`,
 			maxKeyspaceNameBytes, e.Name)
+	}
+	if slices.Contains(systemKeyspaces, strings.ToLower(e.Name)) {
+		return cqlerr.Invalid("System keyspace '%s' is not user-modifiable", e.Name)
 	}
 	keyspace := (&schema.Keyspace{Name: e.Name, DurableWrites: true}).Clone()
 	if err := setKeyspaceProperties(keyspace, s.Properties); err != nil {

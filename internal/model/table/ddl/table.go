@@ -219,7 +219,7 @@ func checkTable(table *schema.Table) error {
 	case table.Options.GCGrace == 0 && len(table.Views) > 0:
 		return cqlerr.Invalid("The base table of a materialized view cannot have a gc_grace_seconds of 0")
 	}
-	return nil
+	return checkColumnSizes(table)
 }
 
 func (e *edit) dropTable(name string, ifExists bool) error {

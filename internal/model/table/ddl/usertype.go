@@ -13,13 +13,6 @@ import (
 	"github.com/steledb/stele/internal/model/table/types"
 )
 
-// Limits on a type with its user types written out, as the native protocol sends it. Without them a
-// few short statements could make one of any size.
-const (
-	maxTypeParts = 4096
-	maxTypeDepth = 64
-)
-
 func (e *edit) userType(name string) *types.Type {
 	if e.keyspace == nil {
 		return nil
@@ -28,25 +21,14 @@ func (e *edit) userType(name string) *types.Type {
 }
 
 func (e *edit) resolve(written *syntax.Type) (*types.Type, error) {
+	if writtenParts(written) > maxTypeParts {
+		return nil, errLargeType
+	}
 	t, err := term.ResolveType(&term.Scope{Keyspace: e.Name, UserType: e.userType}, written)
 	if err != nil {
 		return nil, err
 	}
 	return t, checkSize(t)
-}
-
-func checkSize(t *types.Type) error {
-	parts := 0
-	var fits func(t *types.Type, depth int) bool
-	fits = func(t *types.Type, depth int) bool {
-		parts++
-		return parts <= maxTypeParts && depth <= maxTypeDepth &&
-			!slices.ContainsFunc(t.Elems, func(elem *types.Type) bool { return !fits(elem, depth+1) })
-	}
-	if !fits(t, 1) {
-		return cqlerr.Invalid("A type cannot have more than %d parts or %d levels, counting those of its user types", maxTypeParts, maxTypeDepth)
-	}
-	return nil
 }
 
 // rewrite returns t with each part replaced by what change makes of it, innermost first. It
@@ -212,7 +194,7 @@ func (e *edit) replaceType(next *types.Type) (err error) {
 			}
 			t.SetColumns(columns)
 		}
-		err = cmp.Or(err, CompileViews(table))
+		err = cmp.Or(err, checkColumnSizes(table), CompileViews(table))
 		e.putWithViews(table)
 	}
 	return err

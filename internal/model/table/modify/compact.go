@@ -16,12 +16,14 @@ func (s *Statement) checkCompactInsert() error {
 		return nil
 	}
 	clustering := s.key[len(table.PartitionKey):]
-	if given := slices.Index(clustering, nil); given > 0 {
+	if given := slices.Index(clustering, nil); given >= 0 {
 		if later := slices.IndexFunc(clustering[given:], func(t term.Term) bool { return t != nil }); later >= 0 {
 			return cqlerr.Invalid(`PRIMARY KEY column "%s" cannot be restricted as preceding column "%s" is not restricted`,
 				table.Clustering[given+later].Name, table.Clustering[given].Name)
 		}
-		s.key = s.key[:len(table.PartitionKey)+given]
+		if given > 0 {
+			s.key = s.key[:len(table.PartitionKey)+given]
+		}
 	}
 	if len(table.Regular) > 0 && !s.setsRegular {
 		return cqlerr.Invalid("Column %s is mandatory for this COMPACT STORAGE table", table.Regular[0].Name)

@@ -66,6 +66,8 @@ func checkPart(e *syntax.Type, i int, part *types.Type, frozen bool) error {
 		return cqlerr.Invalid("Non-frozen collections are not allowed inside collections: %s", e)
 	case !frozen && part.MultiCell():
 		return cqlerr.Invalid("Non-frozen UDTs are not allowed inside collections: %s", e)
+	case e.Kind == syntax.SetType && part == types.Duration && frozen:
+		return cqlerr.Invalid("Durations are not allowed inside sets: frozen<%s>", e)
 	case e.Kind == syntax.SetType && part == types.Duration:
 		return cqlerr.Invalid("Durations are not allowed inside sets: %s", e)
 	case e.Kind == syntax.MapType && i == 0 && part == types.Duration:
