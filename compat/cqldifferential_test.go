@@ -109,13 +109,13 @@ func (p *cqlPair) round(r *cqlRandom, seed uint64) {
 		case r.chance(3):
 			p.now += 100
 		}
-		switch {
+		switch r.deleting = i > statementsPerRound*9/10; {
 		case i < statementsPerRound/10 || r.chance(35):
 			p.write(r, view)
 		case view != nil && r.chance(25):
-			p.compare("reads", r.read(view))
+			p.read(r, view)
 		default:
-			p.compare("reads", r.read(r.table))
+			p.read(r, r.table)
 		}
 	}
 	p.must("DROP MATERIALIZED VIEW IF EXISTS " + name + "_view")
@@ -185,17 +185,26 @@ func (p *cqlPair) both(request cqlRequest) (want, got cqlReply) {
 
 // define reports whether both servers accept a change to the schema.
 func (p *cqlPair) define(text string) bool {
-	want, got := p.compare("definitions", cqlRequest{text: text})
+	request := cqlRequest{text: text}
+	want, got := p.both(request)
+	p.count("definitions", request, want, want.differenceFrom(got))
 	if !want.failed {
 		p.context += "\n" + text
 	}
 	return !want.failed && !got.failed
 }
 
-func (p *cqlPair) compare(kind string, request cqlRequest) (want, got cqlReply) {
-	want, got = p.both(request)
-	p.count(kind, request, want, want.differenceFrom(got))
-	return want, got
+// read compares a SELECT. Once an INSERT has expired, Cassandra can lose the row's older cells in a read that does not
+// select them. That would spoil all later reads, so after counting the difference it starts again with no rows.
+func (p *cqlPair) read(r *cqlRandom, t *cqlTable) {
+	request := r.read(t)
+	want, got := p.both(request)
+	difference := want.differenceFrom(got)
+	if difference != "" && len(p.must("SELECT p0 FROM "+t.name).rows) != len(p.must("SELECT * FROM "+t.name).rows) {
+		difference += "\nCassandra has other rows for SELECT * than for SELECT p0"
+		p.must("TRUNCATE " + r.table.name)
+	}
+	p.count("reads", request, want, difference)
 }
 
 // write compares a write and its effect. If the tables then differ it empties them, so that one difference does not

@@ -77,6 +77,8 @@ type cqlRandom struct {
 	// clock is the timestamp that writes are scattered about. If it is zero, the servers choose
 	// timestamps, and conditions are used.
 	clock int64
+	// deleting means that a table of counters is past its increments. What an increment does after a delete is undefined.
+	deleting bool
 
 	// bound has the values of the statement under way, if it has markers.
 	bound   []cqlValue
@@ -137,6 +139,15 @@ func (r *cqlRandom) newType(depth int, frozen, ordered bool) *cqlType {
 		t.text = fmt.Sprint("u", n)
 		for _, name := range cqlUserTypes[n] {
 			t.elems = append(t.elems, r.native(name))
+		}
+	}
+	if t.is("tuple") { // Cassandra stores what is bound within a tuple as it comes, where drivers send it sorted
+		for _, e := range t.elems {
+			for i := range e.values {
+				if e.is("set", "map") {
+					e.values[i] = composed(e.kind, []cqlValue{pick(r, e.elems[0].values), pick(r, e.last().values)}[:len(e.elems)])
+				}
+			}
 		}
 	}
 	if t.text == "" {

@@ -5,9 +5,14 @@ package compat
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 )
+
+// unstableName matches what Cassandra names unpredictably: toJson after whichever spelling it first met for the
+// type, and a user type's literal with its fields in the order of a hash table.
+var unstableName = regexp.MustCompile(`(?i)json\(|\[.*\{f0`)
 
 // read makes a SELECT of the table or of a view.
 func (r *cqlRandom) read(t *cqlTable) cqlRequest {
@@ -42,8 +47,7 @@ func (r *cqlRandom) selectText(t *cqlTable) string {
 			if aggregated && r.chance(70) {
 				item = r.aggregate(c)
 			}
-			// Cassandra names a column after whichever spelling of toJson it first met for that type.
-			if r.chance(8) || strings.Contains(strings.ToLower(item), "json(") {
+			if r.chance(8) || unstableName.MatchString(item) {
 				item += " AS " + r.oneOf("x", `"Y"`, "c0")
 			}
 			return item

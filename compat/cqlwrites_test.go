@@ -214,7 +214,13 @@ func (r *cqlRandom) modification(conditional, timestamp bool) string {
 	if conditional {
 		percentIn, condition = 1, r.condition()
 	}
-	switch n := r.IntN(100); {
+	n := r.IntN(100)
+	if t.counters && r.deleting {
+		n = 80 + n/5
+	} else if t.counters {
+		n = n * 4 / 5
+	}
+	switch {
 	case n < 45 && (!t.counters || n < 2):
 		return r.insert(conditional, timestamp)
 	case n < 80:
@@ -276,7 +282,8 @@ func (r *cqlRandom) part(c *cqlColumn) string {
 }
 
 func (r *cqlRandom) assignment(c *cqlColumn) string {
-	if !c.is("counter") && (!c.multiCell || !c.isCollection() || r.chance(45)) != r.chance(1) {
+	computes := c.is("counter") || c.multiCell && c.isCollection() && r.chance(55) || r.clock == 0 && (c.isNumber() || c.is("text", "ascii")) && r.chance(20)
+	if computes == r.chance(1) {
 		target, t := r.partOf(c)
 		return target + " = " + r.valueOrNull(t)
 	}

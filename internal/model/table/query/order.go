@@ -55,7 +55,9 @@ func (s *Select) compileOrderBy(_ *term.Scope, tree *syntax.Select) error {
 		}
 	}
 	if s.where.PartitionIn() {
-		s.sortBy = columns
+		if s.sortBy = columns; tree.Distinct {
+			return cqlerr.Invalid("SELECT DISTINCT queries of several partitions cannot be ordered by a clustering column (%s)", columns[0].Name)
+		}
 	}
 	return nil
 }
