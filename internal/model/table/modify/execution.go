@@ -132,6 +132,7 @@ func (x *execution) addPartition(s *Statement, m rows.Mutation, clusterings [][]
 
 func (x *execution) bindOperations(s *Statement) ([]rows.Op, error) {
 	first := len(x.ops)
+	var formulas []term.Term
 	for i := range s.operations {
 		op, ok, err := s.operations[i].bind(&x.env)
 		if err != nil {
@@ -141,10 +142,16 @@ func (x *execution) bindOperations(s *Statement) ([]rows.Op, error) {
 			op.Kind = rows.Set // to null, which spares the elements that the same transaction adds, as Cassandra does
 		}
 		if ok {
-			x.ops = append(x.ops, op)
+			if x.ops = append(x.ops, op); s.computes {
+				formulas = append(formulas, s.operations[i].formula)
+			}
 		}
 	}
-	return slices.Clip(x.ops[first:]), nil
+	ops := slices.Clip(x.ops[first:])
+	if s.computes {
+		x.transaction.computations = append(x.transaction.computations, computation{len(x.write.Mutations), ops, formulas})
+	}
+	return ops, nil
 }
 
 func (x *execution) addMutation(s *Statement, m rows.Mutation) error {

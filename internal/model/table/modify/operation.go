@@ -19,6 +19,8 @@ type operation struct {
 	key, value term.Term
 	field      int
 	negated    bool
+	// formula is nil, or gives the new value from two markers: the old value, and value.
+	formula term.Term
 }
 
 func isCounter(column *schema.Column) bool { return column.Type == types.Counter }

@@ -35,6 +35,8 @@ type Statement struct {
 	operations []operation
 	// setsStatic and setsRegular say which kinds of column the operations are on.
 	setsStatic, setsRegular bool
+	// computes means that an operation has a formula.
+	computes bool
 
 	existence  existence
 	conditions []*condition // those on regular columns first
@@ -162,7 +164,11 @@ func (c *compiler) update(s *Statement, tree *syntax.Update) error {
 		if err != nil {
 			return err
 		}
-		op, err := compileAssignment(c.scope, column, assignment)
+		compile := compileAssignment
+		if (tree.IfExists || len(tree.If) > 0) && isArithmetic(column, assignment) {
+			compile, s.computes = compileArithmetic, true
+		}
+		op, err := compile(c.scope, column, assignment)
 		if err != nil {
 			return err
 		}

@@ -80,6 +80,7 @@ type transaction struct {
 	wholeRows bool
 	// setsStatic and namesRows mean that all static, or all regular, columns are read, and not only those tested.
 	setsStatic, namesRows bool
+	computations          []computation
 }
 
 // checkIn refuses an IN, as a transaction has one row for each statement.
@@ -174,6 +175,11 @@ func (t *transaction) commit(ctx context.Context, store *rows.Store, write *rows
 			}
 		}
 		if holds && t.static.holds(static, t.hasStatic(static)) {
+			for i := range t.computations {
+				if err := t.computations[i].resolve(guard, write); err != nil {
+					return false, err
+				}
+			}
 			t.start(result, nil, true)
 			return true, nil
 		}
