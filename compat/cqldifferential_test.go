@@ -52,9 +52,11 @@ func TestDifferentialCQL(t *testing.T) {
 		}
 		p.must(fmt.Sprintf("CREATE TYPE u%d (%s)", n, strings.Join(definitions, ", ")))
 	}
+	p.must("CREATE TABLE one (k int PRIMARY KEY)")
+	p.must("INSERT INTO one (k) VALUES (1)")
 	natives := p.loadNatives()
 	for seed := *seedFlag; seed < *seedFlag+uint64(*roundsFlag); seed++ {
-		p.round(&cqlRandom{Rand: rand.New(rand.NewPCG(seed, 0)), natives: natives}, seed)
+		p.round(&cqlRandom{Rand: rand.New(rand.NewPCG(seed, 0)), natives: natives, serialize: p.serialize}, seed)
 	}
 
 	all := tally{name: "all"}
@@ -79,12 +81,19 @@ func (p *cqlPair) loadNatives() (natives []*cqlType) {
 		}
 		t := &cqlType{kind: name, text: name}
 		for literal := range strings.SplitSeq(literals, " | ") {
-			reply := p.must(fmt.Sprintf("SELECT (%s)%s FROM system.local", name, literal))
-			t.values = append(t.values, cqlValue{literal: literal, bytes: reply.rows[0][0]})
+			t.values = append(t.values, cqlValue{literal: literal, bytes: p.serialize(name, literal)})
 		}
 		natives = append(natives, t)
 	}
 	return natives
+}
+
+func (p *cqlPair) serialize(typeText, literal string) []byte {
+	reply := p.cassandra.send(cqlRequest{text: fmt.Sprintf("SELECT (%s)%s FROM one", typeText, literal)})
+	if reply.failed {
+		p.t.Fatalf("(%s)%s: %s", typeText, literal, reply.message)
+	}
+	return reply.rows[0][0]
 }
 
 func (p *cqlPair) round(r *cqlRandom, seed uint64) {

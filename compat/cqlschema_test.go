@@ -73,7 +73,9 @@ type cqlRandom struct {
 	*rand.Rand
 	// natives has every native type, with all its values.
 	natives []*cqlType
-	table   *cqlTable
+	// serialize returns the bytes that Cassandra makes of a literal.
+	serialize func(typeText, literal string) []byte
+	table     *cqlTable
 	// clock is the timestamp that writes are scattered about. If it is zero, the servers choose
 	// timestamps, and conditions are used.
 	clock int64
@@ -141,15 +143,6 @@ func (r *cqlRandom) newType(depth int, frozen, ordered bool) *cqlType {
 			t.elems = append(t.elems, r.native(name))
 		}
 	}
-	if t.is("tuple") { // Cassandra stores what is bound within a tuple as it comes, where drivers send it sorted
-		for _, e := range t.elems {
-			for i := range e.values {
-				if e.is("set", "map") {
-					e.values[i] = composed(e.kind, []cqlValue{pick(r, e.elems[0].values), pick(r, e.last().values)}[:len(e.elems)])
-				}
-			}
-		}
-	}
 	if t.text == "" {
 		t.text = t.kind + "<" + joined(t.elems, func(e *cqlType) string { return e.text }) + ">"
 	}
@@ -157,7 +150,11 @@ func (r *cqlRandom) newType(depth int, frozen, ordered bool) *cqlType {
 		t.multiCell, t.text = false, "frozen<"+t.text+">"
 	}
 	for range 4 {
-		t.values = append(t.values, r.compose(t))
+		v := r.compose(t)
+		if frozen { // in some keys and inner values, Cassandra keeps a set or map as it is bound, even out of order
+			v.bytes = r.serialize(t.text, v.literal)
+		}
+		t.values = append(t.values, v)
 	}
 	return t
 }

@@ -121,10 +121,14 @@ func (r *cqlRandom) tokenRange(t *cqlTable) (relations []string) {
 	return relations
 }
 
+// hidesCollection reports whether Cassandra fails to see that a column is a collection. It then refuses CONTAINS and
+// the functions on collections, which Stele allows.
+func (c *cqlColumn) hidesCollection() bool { return c.descending && c.isCollection() }
+
 // relation returns any relation on one column.
 func (r *cqlRandom) relation(c *cqlColumn) string {
 	switch {
-	case c.isCollection() && (c.multiCell && r.chance(97) || r.chance(40)):
+	case c.isCollection() && !c.hidesCollection() && (c.multiCell && r.chance(97) || r.chance(40)):
 		return r.membership(c, true)
 	case r.chance(55):
 		return c.name + " = " + r.value(c.cqlType)
@@ -208,7 +212,7 @@ func (r *cqlRandom) selector(t *cqlTable, c *cqlColumn) string {
 		return r.oneOf("writetime(", "writetime(", "maxwritetime(") + part + ")"
 	case part != c.name:
 		return part
-	case cqlFunctions[c.kind] != nil && r.chance(60):
+	case cqlFunctions[c.kind] != nil && !c.hidesCollection() && r.chance(60):
 		return fmt.Sprintf(pick(r, cqlFunctions[c.kind]), c.name)
 	case c.isNumber() && r.chance(70):
 		return r.arithmetic(t, c)

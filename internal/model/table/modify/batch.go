@@ -37,12 +37,14 @@ func (c *compiler) batch(tree *syntax.Batch) (stmt.Statement, error) {
 		return nil, err
 	}
 	b.metadata.Markers = stmt.Markers(c.scope)
-	if b.oneTable() && term.MarkerIndex(b.using.timestamp) < 0 {
+	if len(b.statements) > 0 && b.oneTable() && term.MarkerIndex(b.using.timestamp) < 0 {
+		last := slices.Repeat([]int{-1}, len(b.statements[0].table.PartitionKey))
 		for _, s := range b.statements {
-			if s.metadata.PartitionKeyMarkers != nil {
-				b.metadata.PartitionKeyMarkers = s.metadata.PartitionKeyMarkers
+			for i, marker := range s.keyMarkers {
+				last[i] = max(last[i], marker)
 			}
 		}
+		b.metadata.SetPartitionKeyMarkers(last)
 	}
 	return b, b.check()
 }

@@ -75,12 +75,8 @@ func (s *Statement) checkKey() error {
 	} else if names != nil {
 		return cqlerr.Invalid("Some clustering keys are missing: %s", strings.Join(names, ", "))
 	}
-	markers := make([]int, len(partitionKey))
-	for i, t := range partitionKey {
-		markers[i] = term.MarkerIndex(t)
-	}
-	if !slices.Contains(markers, -1) {
-		s.metadata.PartitionKeyMarkers = markers
+	for _, t := range partitionKey {
+		s.keyMarkers = append(s.keyMarkers, term.MarkerIndex(t))
 	}
 	return nil
 }

@@ -31,6 +31,8 @@ type Statement struct {
 	where *restrict.Where
 	key   []term.Term
 	json  *jsonRow
+	// keyMarkers has the index of a marker, or -1, for each column of the partition key. It is nil for JSON.
+	keyMarkers []int
 
 	operations []operation
 	// setsStatic and setsRegular say which kinds of column the operations are on.
@@ -53,6 +55,7 @@ func Compile(definitions stmt.Schema, store *rows.Store, tree syntax.Statement) 
 		return nil, err
 	}
 	s.metadata.Markers = stmt.Markers(c.scope)
+	s.metadata.SetPartitionKeyMarkers(s.keyMarkers)
 	return s, nil
 }
 
@@ -230,6 +233,6 @@ func (c *compiler) clauses(s *Statement, where []syntax.Relation, ifExists bool,
 	if s.where, err = restrict.Compile(c.scope, s.table, where, restrict.Options{Statement: s.verb, OnlyStatic: onlyStatic}); err != nil {
 		return err
 	}
-	s.metadata.PartitionKeyMarkers = s.where.PartitionKeyMarkers()
+	s.keyMarkers = s.where.PartitionKeyMarkers()
 	return nil
 }

@@ -58,10 +58,8 @@ func Compile(scope *term.Scope, table *schema.Table, source rows.Source, tree *s
 			return nil, err
 		}
 	}
-	s.metadata = stmt.Metadata{Columns: s.list.Columns, PartitionKeyMarkers: s.where.PartitionKeyMarkers()}
-	for _, marker := range scope.Markers {
-		s.metadata.Markers = append(s.metadata.Markers, stmt.ColumnSpec(marker))
-	}
+	s.metadata = stmt.Metadata{Columns: s.list.Columns, Markers: stmt.Markers(scope)}
+	s.metadata.SetPartitionKeyMarkers(s.where.PartitionKeyMarkers())
 	return s, nil
 }
 

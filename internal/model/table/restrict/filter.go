@@ -72,6 +72,9 @@ func (w *Where) Filter(env *term.Env, b *Buffer) (Filter, error) {
 				c.index = index
 			}
 		}
+		if c.index != nil && max(len(c.key), len(c.value)) > MaxKeyBytes {
+			return Filter{}, cqlerr.Invalid("Index expression values may not be larger than 64K")
+		}
 	}
 	return f, nil
 }

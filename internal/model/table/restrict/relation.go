@@ -162,12 +162,14 @@ func (c *compiler) receiveColumn() error {
 		return cqlerr.Invalid("Map-entry equality predicates on frozen map column %s are not supported", c.name)
 	case entry && op != syntax.Eq:
 		return cqlerr.Invalid("Only EQ relations are supported on map entries")
-	case c.of.Kind == types.KindUser && c.of.MultiCell():
-		return cqlerr.Invalid("Non-frozen UDT column '%s' (%s) cannot be restricted by any relation", c.name, c.of)
 	case op == syntax.ContainsKey && c.of.Kind != types.KindMap:
 		return cqlerr.Invalid("Cannot use CONTAINS KEY on non-map column %s", c.name)
 	case op == syntax.Contains && !c.of.IsCollection():
 		return cqlerr.Invalid("Cannot use CONTAINS on non-collection column %s", c.name)
+	case op >= syntax.Lt && op <= syntax.GtEq && c.of.HasDuration():
+		return cqlerr.Invalid("Slice restrictions are not supported on %s", durationHolders[c.of.Kind])
+	case c.of.Kind == types.KindUser && c.of.MultiCell():
+		return cqlerr.Invalid("Non-frozen UDT column '%s' (%s) cannot be restricted by any relation", c.name, c.of)
 	case c.of.MultiCell() && !entry && op != syntax.Contains && op != syntax.ContainsKey:
 		return cqlerr.Invalid("Collection column '%s' (%s) cannot be restricted by a '%s' relation", c.name, c.of, op)
 	}
@@ -229,9 +231,6 @@ var durationHolders = map[types.Kind]string{
 }
 
 func (c *compiler) compileEnd() error {
-	if c.of.HasDuration() {
-		return cqlerr.Invalid("Slice restrictions are not supported on %s", durationHolders[c.of.Kind])
-	}
 	op := c.relation.Op
 	values, err := c.compileTuple(c.relation.Value)
 	e := &end{values, op == syntax.LtEq || op == syntax.GtEq}

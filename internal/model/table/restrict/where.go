@@ -177,16 +177,13 @@ func (w *Where) NonKeyColumns() []*schema.Column {
 }
 
 // PartitionKeyMarkers returns the index of the marker of each column of the partition key, by which drivers
-// route a statement. It returns nil unless each has one.
+// route a statement. A column that has none has -1.
 func (w *Where) PartitionKeyMarkers() []int {
-	var markers []int
+	markers := slices.Repeat([]int{-1}, len(w.table.PartitionKey))
 	for _, r := range w.partition {
 		if r.marker != nil {
-			markers = append(markers, r.marker.Index)
+			markers[r.first().Position] = r.marker.Index
 		}
-	}
-	if len(markers) < len(w.table.PartitionKey) {
-		return nil
 	}
 	return markers
 }

@@ -6,6 +6,7 @@ package stmt
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/steledb/stele/internal/model/table/schema"
@@ -32,6 +33,13 @@ type Metadata struct {
 	// Columns describes the rows that the statement returns. It is nil if it returns none,
 	// or if they are known only once it has run, as those of a condition are.
 	Columns []ColumnSpec
+}
+
+// SetPartitionKeyMarkers takes the index of a marker, or -1, for each column of the partition key.
+func (m *Metadata) SetPartitionKeyMarkers(indexes []int) {
+	if !slices.Contains(indexes, -1) {
+		m.PartitionKeyMarkers = indexes
+	}
 }
 
 // ColumnSpec describes a bind marker or a column of a result.

@@ -128,7 +128,7 @@ func (c *compiler) literal(e syntax.Expr, r Receiver) (Term, error) {
 		return nil, cqlerr.Invalid("Invalid vector literal for %s of type %s; expected %d elements, but given %d",
 			r.Name, r.Type, r.Type.Size, len(parts))
 	}
-	l := &literal{r.Type, make([]Term, len(parts))}
+	l := &literal{r.Type, make([]Term, len(parts)), c.selection != nil && r.Type.Kind == types.KindList}
 	markers := c.markers
 	for i, part := range parts {
 		f, err := c.fit(part, r.Type.PartType(i))
@@ -151,6 +151,8 @@ func (c *compiler) literal(e syntax.Expr, r Receiver) (Term, error) {
 type literal struct {
 	typ   *types.Type
 	parts []Term
+	// holdsNulls is for a list in a select list, whose columns may be null in any row.
+	holdsNulls bool
 }
 
 func (l *literal) Type() *types.Type { return l.typ }
@@ -165,6 +167,9 @@ func (l *literal) Eval(env *Env) ([]byte, error) {
 		if size += len(values[i]); size > maxValueBytes {
 			return nil, errValueSize()
 		}
+	}
+	if l.holdsNulls {
+		return l.typ.Join(values), nil
 	}
 	return l.typ.Build(values)
 }
