@@ -138,9 +138,6 @@ func (x *execution) bindOperations(s *Statement) ([]rows.Op, error) {
 		if err != nil {
 			return nil, err
 		}
-		if x.transaction != nil && op.Kind == rows.Delete {
-			op.Kind = rows.Set // to null, which spares the elements that the same transaction adds, as Cassandra does
-		}
 		if ok {
 			if x.ops = append(x.ops, op); s.computes {
 				formulas = append(formulas, s.operations[i].formula)

@@ -105,10 +105,10 @@ func (t *transaction) add(env *term.Env, s *Statement, partition []byte, cluster
 	if t.partition != nil && !bytes.Equal(t.partition, partition) {
 		return cqlerr.Invalid("Batch with conditions cannot span multiple partitions")
 	}
-	if t.partition = partition; !s.conditional() {
+	if t.partition, t.namesRows = partition, t.namesRows || s.namesRows(); !s.conditional() {
 		return nil
 	}
-	t.setsStatic, t.namesRows = t.setsStatic || s.setsStatic, t.namesRows || s.namesRows()
+	t.setsStatic = t.setsStatic || s.setsStatic
 	if s.existence != anyway {
 		t.wholeRows = true
 		return t.demandOn(clustering, !s.namesRows()).add(s.existence)
