@@ -124,7 +124,7 @@ func compileAssignment(scope *term.Scope, column *schema.Column, a syntax.Assign
 		op.kind, op.negated = rows.Increment, a.Op == syntax.Subtract
 	case t.Kind == types.KindMap && a.Op == syntax.Subtract:
 		if _, isMap := a.Value.(*syntax.Map); isMap {
-			err = cqlerr.Invalid("Value for a map substraction has to be a set, but was: '%s'", a.Value)
+			err = cqlerr.Invalid("Value for a map subtraction has to be a set, but was: '%s'", a.Value)
 		}
 		receiver.Type = types.SetOf(t.Elems[0])
 	}

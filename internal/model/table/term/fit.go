@@ -66,6 +66,9 @@ func constantFit(e *syntax.Constant, t *types.Type) fit {
 	return unfit
 }
 
+// maxDoubleText is more than any double needs, even written with no exponent.
+const maxDoubleText = 400
+
 // preferredType returns the type that a constant has where nothing else decides.
 func preferredType(e *syntax.Constant) *types.Type {
 	switch e.Kind {
@@ -80,6 +83,9 @@ func preferredType(e *syntax.Constant) *types.Type {
 			return types.Bigint
 		}
 	case syntax.Float:
+		if len(e.Text) > maxDoubleText {
+			return types.Decimal
+		}
 		written, err := types.Decimal.Parse(e.Text)
 		if err != nil {
 			break

@@ -11,6 +11,7 @@ import (
 
 const negateName = "_negate"
 
+//nolint:misspell // Cassandra's spelling, which is in the names of markers
 var operatorNames = map[byte]string{'+': "_add", '-': "_substract", '*': "_multiply", '/': "_divide", '%': "_modulo"}
 
 var numberTypes = []*types.Type{
