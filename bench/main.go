@@ -57,7 +57,7 @@ func main() {
 	pflag.BoolVar(&b.sort, "sort", false, "check that a sort of four times Stele's memory budget stays within twice that budget")
 	pflag.BoolVar(&b.cql, "cql", false, "run the CQL workloads, beside Cassandra")
 	pflag.BoolVar(&b.partitions, "partitions", false, "check reads of a CQL partition of 1 GB, and of one that is used as a queue")
-	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload for this long before its rounds (default 20s with --cql)")
+	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload on the peer for this long before its rounds (default 20s with --cql)")
 	pflag.StringVar(&b.profiles, "profile", "", "run Stele alone, and write a CPU profile of each workload to this `folder`")
 	pflag.StringVar(&b.stele, "stele", "", "Stele's `program` (default: built from this checkout)")
 	pflag.StringVar(&b.mongod, "mongod", "mongod", "MongoDB's `program`")

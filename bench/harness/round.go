@@ -54,16 +54,17 @@ type Comparison struct {
 type Method struct {
 	Rounds   int
 	Duration time.Duration
-	// Warmup is how long each server runs a workload before its rounds, for a JVM to compile it.
+	// Warmup is how long the peer runs a workload before its rounds, for a JVM to compile it.
+	// Stele then has one round that does not count.
 	Warmup time.Duration
 }
 
 // Compare runs a workload on both servers.
 func (m Method) Compare(w Workload, stele, peer *Server) (Comparison, error) {
 	servers := []*Server{stele, peer}
-	for _, server := range servers {
-		if m.Warmup > 0 {
-			if _, err := (Method{Duration: m.Warmup}).Round(w, server); err != nil {
+	for side, duration := range []time.Duration{min(m.Warmup, m.Duration), m.Warmup} {
+		if duration > 0 {
+			if _, err := (Method{Duration: duration}).Round(w, servers[side]); err != nil {
 				return Comparison{}, err
 			}
 		}

@@ -17,9 +17,10 @@ const (
 	maxWorkers      = 128
 	maxRunningBytes = 2 * maxBodyBytes
 	// patience is how often a busy connection is looked at. If it has taken up no request since the
-	// time before, it gets another worker.
+	// time before, its workers are doubled.
 	patience = 5 * time.Millisecond
 	// backlogTime is how long a worker goes through what one read brought before it calls another.
+	// A request that takes as long for a small reply is taken to be waiting, and not using a core.
 	backlogTime = 500 * time.Microsecond
 	// abandonTime is how long statements run on after their client has left.
 	abandonTime = 10 * time.Second
@@ -59,7 +60,7 @@ func serve(ctx context.Context, s *Server, socket net.Conn) {
 	c.keyspace.Store(new(""))
 	c.out.socket, c.out.sync, c.out.released.L = socket, c.sync, &c.out.mu
 	c.watcher = time.AfterFunc(math.MaxInt64, c.watch) // until begin sets it
-	c.work(false)
+	c.work()
 	c.helpers.Wait()
 	c.watcher.Stop()
 	c.abandoner.Stop()
@@ -75,26 +76,27 @@ func (c *conn) sync() error {
 	return err
 }
 
-// work serves requests until it is not needed. A worker that was added because the others are
-// stuck passes that on, since the request that it gets may be as slow as theirs.
-func (c *conn) work(stuck bool) {
+// work serves requests until it is not needed.
+func (c *conn) work() {
 	r := &request{conn: c}
-	for ; c.next(r, stuck); stuck = false {
+	for c.next(r) {
 		r.serve()
 	}
 	c.out.flush()
 }
 
 // next gets the worker's next request, or reports that it should end.
-func (c *conn) next(r *request, stuck bool) bool {
+func (c *conn) next(r *request) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.runningBytes -= r.size
 	for fresh := false; !c.reading && !c.ended && c.runningBytes < maxRunningBytes; fresh = true {
 		if c.in.take(r) {
 			c.begin(r)
-			if len(c.in.frames.rest()) > 0 && c.started && (stuck && !fresh || c.backlogged(fresh)) {
-				c.addWorker(stuck && !fresh)
+			if len(c.in.frames.rest()) == 0 {
+				r.began = time.Time{}
+			} else if c.needsHelp(r, fresh) {
+				c.addWorkers(1)
 			}
 			return true
 		}
@@ -137,22 +139,34 @@ func (c *conn) begin(r *request) {
 	}
 }
 
-// backlogged lets one busy connection use several cores.
-func (c *conn) backlogged(fresh bool) bool {
-	if !fresh && time.Since(c.backlogSince) < backlogTime {
+// needsHelp is asked when more input waits behind r. It lets one connection use several cores, and
+// overlap requests that wait for a disk or a network.
+func (c *conn) needsHelp(r *request, fresh bool) bool {
+	now, before := time.Now(), r.began
+	r.began = now
+	if fresh {
+		c.backlogSince = now
 		return false
 	}
-	c.backlogSince = time.Now()
-	return !fresh && c.workers < runtime.GOMAXPROCS(0)
+	if !before.IsZero() && now.Sub(before) >= backlogTime && !r.wasLarge {
+		return true
+	}
+	if now.Sub(c.backlogSince) < backlogTime {
+		return false
+	}
+	c.backlogSince = now
+	return c.workers < runtime.GOMAXPROCS(0)
 }
 
-func (c *conn) addWorker(stuck bool) bool {
-	if c.ended || c.workers >= maxWorkers {
-		return false
+// addWorkers adds none for a client that is not taking its replies, which would only pile up.
+func (c *conn) addWorkers(n int) {
+	if !c.started || c.ended || c.out.clogged() {
+		return
 	}
-	c.workers++
-	c.helpers.Go(func() { c.work(stuck) })
-	return true
+	for range min(n, maxWorkers-c.workers) {
+		c.workers++
+		c.helpers.Go(c.work)
+	}
 }
 
 func (c *conn) end() {
@@ -167,7 +181,7 @@ func (c *conn) watch() {
 	c.watching = !c.ended && (!still || !c.reading)
 	busy, again := c.watching && !c.reading, c.watching
 	if busy && still {
-		busy = !c.addWorker(true)
+		c.addWorkers(c.workers)
 	}
 	c.mu.Unlock()
 	if busy {

@@ -116,6 +116,9 @@ func startOn(t testing.TB, fs *vfs.MemFS, config Config) *node {
 		must(t, listener.Close())
 		serving.Wait()
 		n.server.Close()
+		n.commits.Store(nil)
+		n.syncs.Store(nil)
+		must(t, engine.Check(context.Background())) // so every test looks for indexes and views that differ from their tables
 		engine.Close()
 		must(t, store.Close())
 	})

@@ -3,6 +3,7 @@ package cql
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -29,6 +30,8 @@ type output struct {
 	// ready may be written now, and held after a sync that starts from now on.
 	ready, held []byte
 	heldEvents  int
+	// unwritten is the size of the write that is under way.
+	unwritten atomic.Int64
 	// releasing is set while a goroutine syncs and writes what is held. It signals released each time round.
 	releasing bool
 	released  sync.Cond
@@ -68,6 +71,13 @@ func (o *output) queue(r *request, hold bool) (full bool) {
 	return false
 }
 
+// clogged reports whether replies are piling up.
+func (o *output) clogged() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.ready)+len(o.held)+int(o.unwritten.Load()) >= maxHeldBytes
+}
+
 // event sends an event without waiting for the client, by way of the held replies.
 func (o *output) event(body []byte) {
 	o.mu.Lock()
@@ -99,6 +109,8 @@ func (o *output) write(more []byte) {
 	o.mu.Lock()
 	replies := append(o.ready, more...)
 	o.ready = o.spare
+	o.unwritten.Store(int64(len(replies)))
+	defer o.unwritten.Store(0)
 	o.mu.Unlock()
 	b := replies
 	if o.wrap != nil {

@@ -214,6 +214,20 @@ func TestRunningRequestsAreBounded(t *testing.T) {
 	equal(t, "requests at once", most.Load(), maxWorkers)
 }
 
+func TestUnreadRepliesAddNoWorkers(t *testing.T) {
+	ours, theirs := net.Pipe()
+	c := &conn{started: true, workers: 1}
+	c.out.socket, c.out.ready = theirs, make([]byte, maxHeldBytes)
+	c.helpers.Go(c.out.flush)
+	_, err := ours.Read([]byte{0}) // a pipe has no buffer, so the write is now stuck
+	must(t, err)
+	c.addWorkers(1)
+	equal(t, "workers", c.workers, 1)
+	must(t, ours.Close())
+	c.helpers.Wait()
+	equal(t, "clogged once the write has ended", c.out.clogged(), false)
+}
+
 func TestWritesShareASyncAndReadsPassIt(t *testing.T) {
 	n := startNode(t)
 	c := n.connect(v4)

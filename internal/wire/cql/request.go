@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/steledb/stele/internal/model/table"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
@@ -28,6 +29,9 @@ type request struct {
 	body, inflated []byte
 	// size is what the request counts for in its connection's runningBytes.
 	size int
+	// began is when the request was taken up, if others were waiting, and wasLarge describes its reply.
+	began    time.Time
+	wasLarge bool
 	// err becomes the reply. If fatal, nothing can be read after this frame.
 	err   error
 	fatal bool
@@ -82,6 +86,7 @@ func (r *request) serve() {
 	if r.started && !wasStarted {
 		r.switchFraming()
 	}
+	r.wasLarge = len(r.result.Data) >= flushBytes
 	r.result.Reset()
 	r.body, r.inflated = reuse(r.body, maxKeptBytes), reuse(r.inflated, maxKeptBytes)
 	clear(r.values)
