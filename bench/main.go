@@ -41,7 +41,7 @@ type bench struct {
 	documents       int
 	queries, sort   bool
 	cql, partitions bool
-	jars            string
+	jars, store     string
 	profiles        string
 	stele, mongod   string
 	dir             string
@@ -58,6 +58,7 @@ func main() {
 	pflag.BoolVar(&b.cql, "cql", false, "run the CQL workloads, beside Cassandra")
 	pflag.BoolVar(&b.partitions, "partitions", false, "check reads of a CQL partition of 1 GB, and of one that is used as a queue")
 	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload on the peer for this long before its rounds (default 20s with --cql)")
+	pflag.StringVar(&b.store, "store", "", "run Stele on the local Vitess cluster at this `URL`, beside plain SQL")
 	pflag.StringVar(&b.profiles, "profile", "", "run Stele alone, and write a CPU profile of each workload to this `folder`")
 	pflag.StringVar(&b.stele, "stele", "", "Stele's `program` (default: built from this checkout)")
 	pflag.StringVar(&b.mongod, "mongod", "mongod", "MongoDB's `program`")
@@ -90,6 +91,8 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return err
 	}
 	switch {
+	case b.store != "":
+		return b.runVitess(ctx)
 	case b.partitions:
 		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), b.checkPartitions)
 	case b.cql:

@@ -111,11 +111,9 @@ func (m Method) Round(w Workload, server *Server) (result Result, err error) {
 		return Result{}, err
 	}
 	after, err := server.settle()
-	return Result{
-		PerSecond: float64(tally.operations) / tally.elapsed.Seconds(),
-		CPU:       (after - before) / time.Duration(tally.operations),
-		P99:       quantile(tally.latencies, 0.99),
-	}, err
+	result = tally.Result()
+	result.CPU = (after - before) / time.Duration(tally.operations)
+	return result, err
 }
 
 // Tally is what the clients of a round did.
@@ -123,6 +121,11 @@ type Tally struct {
 	operations int
 	latencies  []time.Duration
 	elapsed    time.Duration
+}
+
+// Result returns what the clients can tell: all but the server's CPU time.
+func (t Tally) Result() Result {
+	return Result{PerSecond: float64(t.operations) / t.elapsed.Seconds(), P99: quantile(t.latencies, 0.99)}
 }
 
 // Drive runs the clients of a workload. Each makes at least one request.

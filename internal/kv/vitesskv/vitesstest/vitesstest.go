@@ -1,10 +1,10 @@
-// Package vitesstest gives tests a store of their own on a running Vitess.
+// Package vitesstest gives tests and benchmarks a store of their own on a cluster from deploy/local-cluster.
 package vitesstest
 
 import (
-	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -25,21 +25,30 @@ func URL(t testing.TB) string {
 	if !Wanted() {
 		t.Fatalf("set %s to the URL that `deploy/local-cluster up --small` prints", Variable)
 	}
-	url, joint := os.Getenv(Variable), "?"
-	if strings.Contains(url, "?") {
-		joint = "&"
-	}
-	url += joint + "table=test_" + strings.ToLower(rand.Text())
+	url := WithTable(os.Getenv(Variable), "test_"+strings.ToLower(rand.Text()))
 	address := parse(t, url)
+	db := DB(t, address)
 	t.Cleanup(func() {
-		db := DB(t, address)
-		for _, format := range []string{"ALTER VSCHEMA ON %s DROP VINDEX stele_token", "DROP TABLE IF EXISTS %s"} {
-			if _, err := db.ExecContext(context.Background(), fmt.Sprintf(format, address.Table)); err != nil {
-				t.Log("clearing up:", err)
-			}
+		if err := Drop(db, address.Table, "stele_token"); err != nil {
+			t.Log("clearing up:", err)
 		}
 	})
 	return url
+}
+
+// WithTable adds a table's name to a store's URL.
+func WithTable(url, table string) string {
+	if strings.Contains(url, "?") {
+		return url + "&table=" + table
+	}
+	return url + "?table=" + table
+}
+
+// Drop removes a table from the VSchema and from the shards.
+func Drop(db *sql.DB, table, vindex string) error {
+	_, unrouted := db.Exec("ALTER VSCHEMA ON " + table + " DROP VINDEX " + vindex)
+	_, dropped := db.Exec("DROP TABLE IF EXISTS " + table)
+	return errors.Join(unrouted, dropped)
 }
 
 // Address is [URL], parsed.
@@ -53,9 +62,19 @@ func parse(t testing.TB, url string) vitesskv.Address {
 	return address
 }
 
-// DB connects to a test cluster's last vtgate, for SQL that goes around the store.
+// Connect reaches a cluster's last vtgate with no password, for SQL that goes around the store.
+func Connect(a vitesskv.Address) (*sql.DB, error) {
+	const keptConnections = 64
+	db, err := sql.Open("mysql", fmt.Sprintf("%s@tcp(%s)/%s?interpolateParams=true&clientFoundRows=true", a.User, a.Gates[len(a.Gates)-1], a.Keyspace))
+	if err == nil {
+		db.SetMaxIdleConns(keptConnections)
+	}
+	return db, err
+}
+
+// DB is [Connect] until the end of a test.
 func DB(t testing.TB, a vitesskv.Address) *sql.DB {
-	db, err := sql.Open("mysql", fmt.Sprintf("%s@tcp(%s)/%s?interpolateParams=true", a.User, a.Gates[len(a.Gates)-1], a.Keyspace))
+	db, err := Connect(a)
 	if err != nil {
 		t.Fatal(err)
 	}
