@@ -29,16 +29,20 @@ type cluster struct {
 	url string
 }
 
-func startCluster(t *testing.T) *cluster {
-	parent, err := os.MkdirTemp("", "faults") // short, for MySQL's sockets, and open to the servers' user
+// openFolder is short, for MySQL's sockets, and open to the servers' user.
+func openFolder(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "faults")
 	check(t, err)
-	check(t, os.Chmod(parent, 0o755))
-	c := &cluster{t: t, env: append(os.Environ(), "STELE_CLUSTER_DIR="+filepath.Join(parent, "c"), "STELE_CLUSTER_PORT=21000")}
-	t.Cleanup(func() {
-		c.run("down")
-		check(t, os.Remove(parent))
-	})
-	lines := strings.Fields(c.run("up"))
+	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	check(t, os.Chmod(dir, 0o755))
+	return dir
+}
+
+func startCluster(t *testing.T, gateFlags string, upFlags ...string) *cluster {
+	c := &cluster{t: t, env: append(os.Environ(), "STELE_CLUSTER_DIR="+filepath.Join(openFolder(t), "c"),
+		"STELE_CLUSTER_PORT=21000", "STELE_CLUSTER_GATE_FLAGS="+gateFlags)}
+	t.Cleanup(func() { c.run("down") })
+	lines := strings.Fields(c.run(append([]string{"up"}, upFlags...)...))
 	c.url = lines[len(lines)-1]
 	return c
 }

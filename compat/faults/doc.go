@@ -1,3 +1,4 @@
-// Package faults breaks a real Vitess cluster, and the Stele nodes on it, under load. Its test has
-// the build tag "vitess", starts everything that it uses, and takes about 6 GiB and five minutes.
+// Package faults tests Stele on Vitess clusters that it starts itself. Its tests have the build tag
+// "vitess". One breaks a whole cluster and the nodes on it under load, and takes about 6 GiB and
+// five minutes. The others are quick.
 package faults

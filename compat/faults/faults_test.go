@@ -40,7 +40,7 @@ type load struct {
 }
 
 func TestNoAcknowledgedWriteIsLost(t *testing.T) {
-	c := startCluster(t)
+	c := startCluster(t, "")
 	nodes := startNodes(t, c.url)
 	documents, err := mongo.Connect(options.Client().ApplyURI(fmt.Sprintf("mongodb://%s:%d,%s:%[2]d/", nodes[0].host, nodes[0].mongo, nodes[1].host)))
 	check(t, err)

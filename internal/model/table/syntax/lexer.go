@@ -205,7 +205,8 @@ func number(s string) (ConstantKind, int) {
 		return Duration, n
 	}
 	kind, n := Integer, span(s, 0, isDigit)
-	if strings.HasPrefix(s[n:], ".") && !strings.HasPrefix(s[n:], "..") {
+	// Two dots are a range. Of three, the first is this number's.
+	if dots := span(s, n, func(c byte) bool { return c == '.' }); dots == 1 || dots == 3 {
 		kind, n = Float, n+1+span(s, n+1, isDigit)
 	}
 	if n+1 < len(s) && s[n]|0x20 == 'e' {
