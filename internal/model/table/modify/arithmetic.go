@@ -10,12 +10,11 @@ import (
 	"github.com/steledb/stele/internal/model/table/term"
 )
 
-// isArithmetic reports whether an assignment adds to a number or a text, or subtracts from a number. That needs the
-// old value, so only an UPDATE with conditions may do it.
+// isArithmetic reports whether an assignment adds to a number or a text. That needs the old value, so only
+// an UPDATE with conditions may do it. Cassandra does not let it subtract.
 func isArithmetic(column *schema.Column, a syntax.Assignment) bool {
 	t := column.Type
-	return !column.InPrimaryKey() && !isCounter(column) &&
-		(a.Op == syntax.Add && (t.IsNumber() || t.IsString()) || a.Op == syntax.Subtract && t.IsNumber())
+	return !column.InPrimaryKey() && !isCounter(column) && a.Op == syntax.Add && (t.IsNumber() || t.IsString())
 }
 
 func compileArithmetic(scope *term.Scope, column *schema.Column, a syntax.Assignment) (op operation, err error) {
@@ -23,9 +22,6 @@ func compileArithmetic(scope *term.Scope, column *schema.Column, a syntax.Assign
 		return &syntax.Hint{Type: &syntax.Type{Name: syntax.Name{Name: column.Type.String()}}, Value: &syntax.Marker{Index: index}}
 	}
 	formula := &syntax.Binary{Op: '+', Left: operand(0), Right: operand(1)}
-	if a.Op == syntax.Subtract {
-		formula.Op = '-'
-	}
 	op = operation{column: column, kind: rows.Set}
 	if op.formula, err = term.Compile(&term.Scope{}, formula, receiverOf(column)); err == nil {
 		op.value, err = term.Compile(scope, a.Value, receiverOf(column))
@@ -59,7 +55,7 @@ func (c *computation) resolve(guard *rows.Guard, write *rows.Write) error {
 			continue
 		}
 		if op.Value == nil {
-			return cqlerr.Invalid("Invalid null value to add to, or subtract from, column %s", op.Column.Name)
+			return cqlerr.Invalid("Invalid null value to add to column %s", op.Column.Name)
 		}
 		at, again := computedAt[op.Column]
 		if !again {

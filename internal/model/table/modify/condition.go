@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/steledb/stele/internal/model/table/cqlerr"
+	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/syntax"
 	"github.com/steledb/stele/internal/model/table/term"
@@ -146,25 +147,48 @@ func (t *test) checkOperands() error {
 	return nil
 }
 
-// holds tests the value of the column, which may be null.
-func (t *test) holds(v []byte) bool {
+// target returns the column of a row, or the part of it that is tested.
+func (t *test) target(row *rows.Row) []byte {
 	switch whole := t.column.Type; {
+	case row == nil:
+		return nil
 	case t.field >= 0:
-		v = whole.Part(v, t.field)
-	case t.key != nil && whole.Kind == types.KindList:
-		v = whole.Part(v, int(types.Int64(t.boundKey)))
-	case t.key != nil:
-		v = whole.Lookup(v, t.boundKey)
-	case t.op == syntax.Contains && whole.Kind == types.KindMap:
-		for entry := range slices.Chunk(whole.Split(v), 2) {
-			if t.operand.Compare(entry[1], t.operands[0]) == 0 {
-				return true
-			}
-		}
-		return false
-	case t.op == syntax.Contains, t.op == syntax.ContainsKey:
-		return whole.Lookup(v, t.operands[0]) != nil
+		return whole.Part(row.Value(t.column), t.field)
+	case t.key == nil:
+		return row.Value(t.column)
+	case whole.Kind == types.KindMap:
+		return row.Element(t.column, t.boundKey)
+	case !whole.MultiCell():
+		return whole.Part(row.Value(t.column), int(types.Int64(t.boundKey)))
 	}
+	if cells, index := row.Cells(t.column), types.Int64(t.boundKey); index < int64(len(cells)) {
+		return cells[index].Value
+	}
+	return nil
+}
+
+// contains is CONTAINS or CONTAINS KEY.
+func (t *test) contains(row *rows.Row) bool {
+	switch whole := t.column.Type; {
+	case whole.Kind == types.KindList:
+		return whole.Lookup(row.Value(t.column), t.operands[0]) != nil
+	case whole.Kind == types.KindSet || t.op == syntax.ContainsKey:
+		return row.Element(t.column, t.operands[0]) != nil
+	}
+	for entry := range slices.Chunk(t.column.Type.Split(row.Value(t.column)), 2) {
+		if t.operand.Compare(entry[1], t.operands[0]) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// holds tests a row, which is nil if there is none.
+func (t *test) holds(row *rows.Row) bool {
+	if t.key == nil && t.field < 0 && (t.op == syntax.Contains || t.op == syntax.ContainsKey) {
+		return row != nil && t.contains(row)
+	}
+	v := t.target(row)
 	equal := func(operand []byte) bool { return (v == nil) == (operand == nil) && t.operand.Compare(v, operand) == 0 }
 	if !isSlice(t.op) {
 		return slices.ContainsFunc(t.operands, equal) != (t.op == syntax.NotEq)

@@ -1,6 +1,7 @@
 package modify
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -71,7 +72,10 @@ func (x *execution) add(s *Statement, values []term.Bound) (err error) {
 		return err
 	}
 	if m.TTL, err = s.using.bindTTL(&x.env, s.table.Options.DefaultTTL); err != nil {
-		return err
+		if x.transaction == nil {
+			return err
+		}
+		x.transaction.refusal = cmp.Or(x.transaction.refusal, err)
 	}
 	if s.where == nil {
 		return x.addInsert(s, m)

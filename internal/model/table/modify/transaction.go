@@ -53,12 +53,11 @@ func (d *demand) holds(row *rows.Row, exists bool) bool {
 	if d.existence != anyway {
 		return exists == (d.existence == mustExist)
 	}
+	if !exists {
+		row = nil
+	}
 	for i := range d.tests {
-		var v []byte
-		if exists {
-			v = row.Value(d.tests[i].column)
-		}
-		if !d.tests[i].holds(v) {
+		if !d.tests[i].holds(row) {
 			return false
 		}
 	}
@@ -81,6 +80,8 @@ type transaction struct {
 	// setsStatic and namesRows mean that all static, or all regular, columns are read, and not only those tested.
 	setsStatic, namesRows bool
 	computations          []computation
+	// refusal is a fault that Cassandra reports only if the conditions hold.
+	refusal error
 }
 
 // checkIn refuses an IN, as a transaction has one row for each statement.
@@ -175,6 +176,9 @@ func (t *transaction) commit(ctx context.Context, store *rows.Store, write *rows
 			}
 		}
 		if holds && t.static.holds(static, t.hasStatic(static)) {
+			if t.refusal != nil {
+				return false, t.refusal
+			}
 			for i := range t.computations {
 				if err := t.computations[i].resolve(guard, write); err != nil {
 					return false, err

@@ -23,7 +23,7 @@ func (w *writer) decide() (bool, error) {
 // follow puts a conditional write after a timestamp that it has seen.
 func (w *writer) follow(timestamp int64) {
 	if timestamp >= w.serial && timestamp < w.clock.Add(maxClockSkew).UnixMicro() {
-		w.serial = timestamp + 2 // a collection is cleared a microsecond before it is set
+		w.serial = timestamp + 2 // collections and ranges are cleared a microsecond before they are set
 	}
 }
 

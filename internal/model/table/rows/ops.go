@@ -19,6 +19,9 @@ type changeBuilder struct {
 	// first and last are the places that list elements were last given. They start from the clock,
 	// so that a place that a deleted element had is not given again.
 	first, last int64
+	// places are those of the live elements of the list placesOf, so that many ops find theirs at once.
+	places   [][]byte
+	placesOf *schema.Column
 
 	// Of the op at hand.
 	column    *schema.Column
@@ -29,6 +32,7 @@ type changeBuilder struct {
 
 func (b *changeBuilder) start(before []Cell, micros int64) {
 	b.changes, b.before, b.first, b.last = b.changes[:0], before, -micros, micros
+	b.places, b.placesOf = nil, nil
 }
 
 // add writes a value to a slot, or a tombstone if the value is nil.
@@ -156,19 +160,20 @@ func (b *changeBuilder) remove(collection []byte) {
 }
 
 func (b *changeBuilder) setIndex(index int64, value []byte, action string) error {
-	var size int64
-	for _, cell := range b.stored() {
-		if !cell.LiveAt(b.now) {
-			continue
+	if b.placesOf != b.column {
+		b.places, b.placesOf = b.places[:0], b.column
+		for _, cell := range b.stored() {
+			if cell.LiveAt(b.now) {
+				b.places = append(b.places, cell.Path)
+			}
 		}
-		if size == index {
-			b.put(cell.Path, value)
-			return nil
-		}
-		size++
 	}
-	if size == 0 {
+	switch size := int64(len(b.places)); {
+	case size == 0:
 		return cqlerr.Invalid("Attempted to %s a list which is null", action)
+	case index < 0 || index >= size:
+		return cqlerr.Invalid("List index %d out of bound, list has size %d", index, size)
 	}
-	return cqlerr.Invalid("List index %d out of bound, list has size %d", index, size)
+	b.put(b.places[index], value)
+	return nil
 }

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/steledb/stele/internal/model/table/rows/record"
 	"github.com/steledb/stele/internal/model/table/schema"
@@ -46,6 +47,24 @@ func (r *Row) Value(column *schema.Column) []byte {
 		return cells[0].Value
 	}
 	return r.values.keep(appendAssembled(r.values.tail(), column.Type, cells))
+}
+
+// Element returns a map's value for a key, or a set's element that equals it, or nil. It does not
+// put a collection of several cells together.
+func (r *Row) Element(column *schema.Column, key []byte) []byte {
+	t := column.Type
+	if !t.MultiCell() {
+		return t.Lookup(r.Value(column), key)
+	}
+	cells := r.Cells(column)
+	at, found := slices.BinarySearchFunc(cells, key, func(cell Cell, key []byte) int { return t.Elems[0].Compare(cell.Path, key) })
+	switch {
+	case !found:
+		return nil
+	case t.Kind == types.KindSet:
+		return cells[at].Path
+	}
+	return cells[at].Value
 }
 
 // Cells returns the live cells of a static or regular column: at most one, unless it is a column of several.

@@ -287,8 +287,11 @@ func (w *writer) send() error {
 }
 
 func (w *writer) timestampOf(m *Mutation) int64 {
-	if w.write.If != nil {
-		return w.serial
+	switch {
+	case w.write.If == nil:
+		return m.Timestamp
+	case m.Kind == DeleteRange || m.Kind == DeletePartition:
+		return w.serial - 1 // as in Cassandra, so that one transaction can replace all the rows
 	}
-	return m.Timestamp
+	return w.serial
 }

@@ -158,6 +158,9 @@ func (t *elementTerm) Eval(env *term.Env) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if of, ok := t.of.(*columnTerm); ok {
+		return env.Row.(*Output).row.Element(of.column, key), nil
+	}
 	value, err := t.of.Eval(env)
 	return t.of.Type().Lookup(value, key), err
 }

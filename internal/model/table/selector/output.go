@@ -23,6 +23,7 @@ var errTooLarge = cqlerr.Invalid("The result is larger than the limit of %d byte
 // source is a row that is being read, or a copy of one.
 type source interface {
 	Value(*schema.Column) []byte
+	Element(column *schema.Column, key []byte) []byte
 	Cells(*schema.Column) []rows.Cell
 }
 
@@ -139,6 +140,10 @@ type copiedRow struct {
 
 func (c *copiedRow) Value(column *schema.Column) []byte      { return c.values[column.Ordinal] }
 func (c *copiedRow) Cells(column *schema.Column) []rows.Cell { return c.cells[column.Ordinal] }
+
+func (c *copiedRow) Element(column *schema.Column, key []byte) []byte {
+	return column.Type.Lookup(c.Value(column), key)
+}
 
 // copy keeps row, or a row of nulls if it is nil.
 func (c *copiedRow) copy(row *rows.Row, list *List) {
