@@ -2,12 +2,14 @@ package table
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/steledb/stele/internal/model/table/stmt"
+	"github.com/steledb/stele/internal/model/table/syntax"
 	"github.com/steledb/stele/internal/model/table/term"
 	"github.com/steledb/stele/internal/model/table/types"
 )
@@ -177,4 +179,52 @@ func TestTimeUUIDsIncrease(t *testing.T) {
 		f.run(fmt.Sprintf("INSERT INTO events (k, at, n) VALUES (1, now(), %d)", n))
 	}
 	f.expect("SELECT n, to_date(at) FROM events", `0 | "2025-01-01"`, `1 | "2025-01-01"`, `2 | "2025-01-01"`)
+}
+
+func joinedBy(separator string, n int, format string) string {
+	items := make([]string, n)
+	for i := range items {
+		items[i] = fmt.Sprintf(format, i)
+	}
+	return strings.Join(items, separator)
+}
+
+func TestListsOfKeysAndMarkersAreBounded(t *testing.T) {
+	f := newWriteFixture(t)
+	in := func(keys, clusterings int) string {
+		return "SELECT * FROM t WHERE k IN (" + joinedBy(",", keys, "%d") + ") AND c IN (" + joinedBy(",", clusterings, "'%d'") + ")"
+	}
+	f.run(in(100, 100))
+	for text, refusal := range map[string]string{
+		in(1000, 101): "too many combinations",
+		"SELECT * FROM t WHERE k IN (?" + strings.Repeat(",?", syntax.MaxMarkers) + " never read": "Too many markers",
+	} {
+		if _, got := f.write(text); !strings.Contains(got, refusal) {
+			t.Errorf("%.40s: got %q, want %q", text, got, refusal)
+		}
+	}
+}
+
+// It is not parallel, since it counts what the process allocates.
+func TestNamingAnElementDoesNotCopyItsCollection(t *testing.T) {
+	const size, row = 4000, " WHERE k = 1"
+	f := newFixture(t)
+	f.run("CREATE TABLE t (k int PRIMARY KEY, v int, l list<int>, s set<int>, m map<int, int>)")
+	numbers := joinedBy(",", size, "%d")
+	f.run("UPDATE t SET l = [" + numbers + "], s = {" + numbers + "}, m = {" + joinedBy(",", size, "%[1]d: %[1]d") + "}" + row)
+	for text, want := range map[string]string{
+		"SELECT " + joinedBy(",", size, "m[%d]") + " FROM t" + row:                        joinedBy(" | ", size, "%d"),
+		"SELECT " + joinedBy(",", size, "s[%d]") + " FROM t" + row:                        joinedBy(" | ", size, "%d"),
+		"UPDATE t SET v = 1" + row + " IF " + joinedBy(" AND ", size, "m[%[1]d] = %[1]d"): "true",
+		"UPDATE t SET v = 1" + row + " IF " + joinedBy(" AND ", size, "l[%[1]d] = %[1]d"): "true",
+		"UPDATE t SET v = 1" + row + " IF " + joinedBy(" AND ", size, "s CONTAINS %d"):    "true",
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		got := f.run(text)
+		runtime.ReadMemStats(&after)
+		if bytes := after.TotalAlloc - before.TotalAlloc; !slices.Equal(got, []string{want}) || bytes > size*8<<10 {
+			t.Errorf("%.50s gave %.50q, and allocated %d bytes", text, got, bytes)
+		}
+	}
 }

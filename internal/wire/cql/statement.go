@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/steledb/stele/internal/model/table"
-	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/stmt"
 	"github.com/steledb/stele/internal/model/table/term"
 )
@@ -42,9 +41,7 @@ func (r *request) prepare() (err error) {
 	if d.err != nil {
 		return d.err
 	}
-	if r.prepared, err = r.server.engine.Prepare(keyspace, text); err == nil && len(r.prepared.Markers) > math.MaxUint16 {
-		return cqlerr.Invalid("Too many markers(?). %d markers exceed the allowed maximum of %d", len(r.prepared.Markers), math.MaxUint16)
-	}
+	r.prepared, err = r.server.engine.Prepare(keyspace, text)
 	return err
 }
 

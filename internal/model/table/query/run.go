@@ -133,6 +133,9 @@ func (r *run) bindRead(options *stmt.Options) (err error) {
 	if q.Slices, err = r.where.Slices(&r.env, &r.buffer); err != nil || len(q.Slices) == 0 {
 		return err
 	}
+	if err := restrict.CheckCombinations(len(q.Partitions), len(q.Slices)); err != nil {
+		return err
+	}
 	r.filter, err = r.where.Filter(&r.env, &r.buffer)
 	q.Lookup = r.filter.Lookup()
 	return err

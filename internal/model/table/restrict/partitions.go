@@ -13,10 +13,7 @@ import (
 // MaxKeyBytes is Cassandra's limit on a serialized partition key, and on the clustering values of a row.
 const MaxKeyBytes = math.MaxUint16
 
-var (
-	allTokens = rows.TokenRange{First: math.MinInt64, Last: math.MaxInt64}
-	noTokens  = rows.TokenRange{First: math.MaxInt64, Last: math.MinInt64}
-)
+var noTokens = rows.TokenRange{First: math.MaxInt64, Last: math.MinInt64}
 
 // CheckPartitionKey refuses a serialized key that is empty or too long.
 func CheckPartitionKey(key []byte) error {
@@ -36,7 +33,7 @@ func (w *Where) Partitions(env *term.Env, b *Buffer) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := w.Tokens(env, b)
+	ends, err := w.bindTokens(env, b)
 	if err != nil {
 		return nil, err
 	}
@@ -54,12 +51,9 @@ func (w *Where) Partitions(env *term.Env, b *Buffer) ([][]byte, error) {
 		if len(b.bytes)-start > maxPartitionBytes {
 			return nil, cqlerr.Invalid("The IN lists of this statement make more than %d bytes of partition keys", maxPartitionBytes)
 		}
-		if w.token != nil {
-			if token := types.Token(key); token < tokens.First || token > tokens.Last {
-				continue
-			}
+		if w.token == nil || ends.admit(types.Token(key)) {
+			b.values = append(b.values, key)
 		}
-		b.values = append(b.values, key)
 	}
 	return slices.Clip(b.values[first:]), nil
 }
@@ -67,40 +61,62 @@ func (w *Where) Partitions(env *term.Env, b *Buffer) ([][]byte, error) {
 // Tokens returns the range that a [Where.KeyRange] reads. First is above Last if there is none. On a ring the
 // lowest token is also the one after the highest, and programs that scan a table in parts end the last part with it.
 func (w *Where) Tokens(env *term.Env, b *Buffer) (rows.TokenRange, error) {
+	ends, err := w.bindTokens(env, b)
+	if err != nil || ends.low.token == math.MaxInt64 && ends.low.exclusive {
+		return noTokens, err
+	}
+	tokens := rows.TokenRange{First: ends.low.token, Last: ends.high.token}
+	if ends.low.exclusive {
+		tokens.First++
+	}
+	if ends.high.token == math.MinInt64 {
+		tokens.Last = math.MaxInt64
+	} else if ends.high.exclusive {
+		tokens.Last--
+	}
+	return tokens, nil
+}
+
+type tokenEnd struct {
+	token     int64
+	exclusive bool
+}
+
+// tokenEnds is what a clause asks of token().
+type tokenEnds struct{ low, high tokenEnd }
+
+// admit tests the token of a key that the clause names. Only there does Cassandra take ends that cross to go round the ring.
+func (e tokenEnds) admit(token int64) bool {
+	above := token > e.low.token || token == e.low.token && !e.low.exclusive
+	below := token < e.high.token || token == e.high.token && !e.high.exclusive
+	if e.low.token > e.high.token {
+		return above || below
+	}
+	return above && below
+}
+
+func (w *Where) bindTokens(env *term.Env, b *Buffer) (tokenEnds, error) {
+	ends := [...]tokenEnd{{token: math.MinInt64}, {token: math.MaxInt64}}
 	if w.token == nil {
-		return allTokens, nil
+		return tokenEnds{ends[0], ends[1]}, nil
 	}
 	low, high := w.token.low, w.token.high
 	if w.token.kind == equal {
 		low = &end{w.token.options[0], true}
 		high = low
 	}
-	tokens, empty := allTokens, false
 	for i, e := range [...]*end{low, high} {
 		if e == nil {
 			continue
 		}
 		values, err := b.bind(env, w.token, e.values, forFilter)
 		if err != nil {
-			return noTokens, err
+			return tokenEnds{}, err
 		}
 		if len(values[0]) == 0 {
-			return noTokens, cqlerr.Invalid("Invalid empty token value")
+			return tokenEnds{}, cqlerr.Invalid("Invalid empty token value")
 		}
-		switch token, isLow := types.Int64(values[0]), i == 0; {
-		case isLow && e.inclusive:
-			tokens.First = token
-		case isLow:
-			tokens.First, empty = token+1, token == math.MaxInt64
-		case token == math.MinInt64:
-		case e.inclusive:
-			tokens.Last = token
-		default:
-			tokens.Last = token - 1
-		}
+		ends[i] = tokenEnd{types.Int64(values[0]), !e.inclusive}
 	}
-	if empty {
-		return noTokens, nil
-	}
-	return tokens, nil
+	return tokenEnds{ends[0], ends[1]}, nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/steledb/stele/internal/model/table/types"
 )
 
-// MaxCombinations is the most keys that the IN lists of the partition key, or of the clustering columns, may make.
+// MaxCombinations is the most keys that the IN lists of a statement may make.
 const MaxCombinations = 100_000
 
 const (
@@ -161,6 +161,14 @@ var (
 	anyList                = types.ListOf(types.Blob)
 	errTooManyCombinations = cqlerr.Invalid("The IN lists of this statement make too many combinations: the limit is %d", MaxCombinations)
 )
+
+// CheckCombinations refuses a read of too many slices in all of its partitions together.
+func CheckCombinations(partitions, slicesEach int) error {
+	if int64(partitions)*int64(slicesEach) > MaxCombinations {
+		return errTooManyCombinations
+	}
+	return nil
+}
 
 // compareStored orders the values of some columns as the table does.
 func compareStored(columns []*schema.Column, x, y [][]byte) int {

@@ -138,10 +138,16 @@ func (p *parser) enclosedRelation() Relation {
 		return r
 	}
 	r := Relation{Kind: OnTuple, Columns: enclosed(p, false, p.column)}
+	var markers, tuples bool // an IN list is all of one kind
 	r.Op, r.Value, r.Values = p.predicate(false, func() Expr {
-		if p.atMarker() {
+		switch {
+		case p.atMarker() && !tuples:
+			markers = true
 			return p.marker()
+		case markers:
+			p.unexpected()
 		}
+		tuples = true
 		p.descend()
 		defer p.ascend()
 		return p.tuple()

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/steledb/stele/internal/model/table/cqlerr"
 )
 
 // term parses an expression that names no column.
@@ -139,6 +141,9 @@ func (p *parser) tuple() Expr { return &Tuple{Elems: enclosed(p, false, p.expr)}
 func (p *parser) atMarker() bool { return p.tok.is("?") || p.tok.is(":") }
 
 func (p *parser) marker() Expr {
+	if len(p.markers) == MaxMarkers {
+		panic(failure{cqlerr.Invalid("Too many markers(?). A statement may have %d", MaxMarkers)})
+	}
 	m := &Marker{Index: len(p.markers)}
 	if p.next().is(":") {
 		m.Name = p.ident()

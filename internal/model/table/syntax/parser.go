@@ -12,8 +12,11 @@ import (
 // chain such as a + b + c is one level.
 const MaxDepth = 200
 
-// Parse parses one statement, which may end in semicolons. An error is a syntax
-// error of package cqlerr that starts like "line 1:7 ", with columns counted from 0.
+// MaxMarkers is the most values that the protocol can bind to a statement.
+const MaxMarkers = 1<<16 - 1
+
+// Parse parses one statement, which may end in semicolons. Unless it has too many markers, an error
+// is a syntax error of package cqlerr that starts like "line 1:7 ", with columns counted from 0.
 func Parse(src string) (*Parsed, error) {
 	return parse(src, func(p *parser) *Parsed {
 		s := p.statement()

@@ -128,7 +128,7 @@ func TestLongStatements(t *testing.T) {
 	for _, statement := range []string{
 		"UPDATE t SET " + assignments.String() + "z = 1 WHERE k = 1",
 		"SELECT * FROM t WHERE a IN (" + strings.Repeat("('x'), ", n) + "'" + strings.Repeat("''", n) + "')",
-		"BEGIN BATCH " + strings.Repeat("DELETE FROM t WHERE k = ? /**/", n) + " APPLY BATCH",
+		"BEGIN BATCH " + strings.Repeat("DELETE FROM t WHERE k = ? /**/", MaxMarkers) + " APPLY BATCH",
 	} {
 		if _, err := Parse(statement); err != nil {
 			t.Error(err)

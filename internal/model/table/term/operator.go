@@ -98,10 +98,16 @@ func operate(op byte, returns, left, right *types.Type, a, b []byte) ([]byte, er
 	return returns.SizedValue(arithmetic(op, x, y)), nil
 }
 
-// operandOf widens a float to a double first, which a cast does not.
+// operandOf widens a number of a fixed size to a double first, which a cast does not. That decides the scale
+// of the result. Unlike Cassandra, it spares a bigint that would lose digits.
 func operandOf(t *types.Type, v []byte) (decimal, error) {
+	const maxExact = 1 << 53
 	if t == types.Float {
 		t, v = types.Double, types.DoubleValue(types.Float64(v))
+	} else if t.IsInteger() && t != types.Varint {
+		if n := types.Int64(v); -maxExact <= n && n <= maxExact {
+			t, v = types.Double, types.DoubleValue(float64(n))
+		}
 	}
 	return decimalOf(t, v)
 }
