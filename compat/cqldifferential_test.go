@@ -3,7 +3,9 @@
 package compat
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -27,7 +29,10 @@ type cqlPair struct {
 	// context describes the round, for the log.
 	context string
 	// now is the time that both servers are told, so that TTLs run out at the same statement.
-	now int32
+	now      int32
+	keyspace string
+	// indexes has the statements that made the round's indexes, by name.
+	indexes map[string]string
 
 	counts map[string]*tally
 	// refused and withRows show that agreement is not just of errors and empty results.
@@ -41,10 +46,10 @@ type cqlPair struct {
 // table and its view then hold the same, timestamps and TTLs included.
 func TestDifferentialCQL(t *testing.T) {
 	p := &cqlPair{t: t, cassandra: dialRawCQL(t, startCassandra(t)), stele: dialRawCQL(t, startSteleCQL(t, stele.Options{})), counts: map[string]*tally{}}
-	keyspace := fmt.Sprintf("differential_%x", rand.Uint32())
-	p.must("CREATE KEYSPACE " + keyspace + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
-	defer p.must("DROP KEYSPACE " + keyspace)
-	p.must("USE " + keyspace)
+	p.keyspace = fmt.Sprintf("differential_%x", rand.Uint32())
+	p.must("CREATE KEYSPACE " + p.keyspace + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
+	defer p.must("DROP KEYSPACE " + p.keyspace)
+	p.must("USE " + p.keyspace)
 	for n, fields := range cqlUserTypes {
 		var definitions []string
 		for i, field := range fields {
@@ -102,7 +107,7 @@ func (p *cqlPair) round(r *cqlRandom, seed uint64) {
 	if !r.table.counters && r.chance(65) {
 		r.clock = 100
 	}
-	p.context, p.now = fmt.Sprint("seed ", seed), int32(time.Now().Unix())
+	p.context, p.now, p.indexes = fmt.Sprint("seed ", seed), int32(time.Now().Unix()), map[string]string{}
 	if !p.define(create) {
 		return
 	}
@@ -138,7 +143,8 @@ func (p *cqlPair) derive(r *cqlRandom) *cqlTable {
 		name := fmt.Sprint(r.table.name, "_index", i)
 		if create, column := r.createIndex(name, storageAttached != r.chance(10)); p.define(create) {
 			r.table.indexed = append(r.table.indexed, column)
-			p.await(`SELECT * FROM system."IndexInfo" WHERE index_name = '` + name + "' ALLOW FILTERING")
+			p.indexes[name] = create
+			p.awaitIndex(name)
 		} else {
 			p.must("DROP INDEX IF EXISTS " + name)
 		}
@@ -160,6 +166,10 @@ func (p *cqlPair) alter(r *cqlRandom) {
 	if p.define("ALTER TABLE " + t.name + " DROP " + t.regular[0].name) {
 		t.regular = t.regular[1:]
 	}
+}
+
+func (p *cqlPair) awaitIndex(name string) {
+	p.await(`SELECT * FROM system."IndexInfo" WHERE table_name = '` + p.keyspace + "' AND index_name = '" + name + "'")
 }
 
 // await waits until Cassandra has a row for a query, which says that something is built. Stele's CREATE waits itself.
@@ -203,17 +213,54 @@ func (p *cqlPair) define(text string) bool {
 	return !want.failed && !got.failed
 }
 
-// read compares a SELECT. Once an INSERT has expired, Cassandra can lose the row's older cells in a read that does not
-// select them. That would spoil all later reads, so after counting the difference it starts again with no rows.
+// read compares a SELECT. Where Cassandra contradicts itself it would spoil all later reads, so after
+// counting the difference it starts again with no rows.
 func (p *cqlPair) read(r *cqlRandom, t *cqlTable) {
 	request := r.read(t)
 	want, got := p.both(request)
 	difference := want.differenceFrom(got)
-	if difference != "" && len(p.must("SELECT p0 FROM "+t.name).rows) != len(p.must("SELECT * FROM "+t.name).rows) {
-		difference += "\nCassandra has other rows for SELECT * than for SELECT p0"
-		p.must("TRUNCATE " + r.table.name)
+	if strings.HasPrefix(difference, "row") {
+		if fault := cmp.Or(p.lostRows(t), p.wrongIndex(request, got)); fault != "" {
+			difference += "\n" + fault
+			p.must("TRUNCATE " + r.table.name)
+		}
 	}
 	p.count("reads", request, want, difference)
+}
+
+// lostRows looks for rows that Cassandra loses, once their INSERT has expired, in a read that does not
+// select their older cells.
+func (p *cqlPair) lostRows(t *cqlTable) string {
+	count := func(columns string) int {
+		return len(p.cassandra.send(cqlRequest{text: "SELECT " + columns + " FROM " + t.name, now: p.now}).rows)
+	}
+	all := count("*")
+	for _, c := range t.all() {
+		if count(c.name) != all {
+			return "Cassandra has other rows for SELECT * than for SELECT " + c.name
+		}
+	}
+	return ""
+}
+
+// wrongIndex asks Cassandra again without its indexes, which can miss rows that they were built from.
+func (p *cqlPair) wrongIndex(request cqlRequest, got cqlReply) string {
+	if len(p.indexes) == 0 {
+		return ""
+	}
+	for name := range p.indexes {
+		p.must("DROP INDEX " + name)
+	}
+	request.text, request.now = strings.TrimSuffix(request.text, " ALLOW FILTERING")+" ALLOW FILTERING", p.now
+	unindexed := p.cassandra.send(request)
+	for _, name := range slices.Sorted(maps.Keys(p.indexes)) {
+		p.must(p.indexes[name])
+		p.awaitIndex(name)
+	}
+	if unindexed.differenceFrom(got) != "" {
+		return ""
+	}
+	return "Cassandra agrees once its indexes are dropped"
 }
 
 // write compares a write and its effect. If the tables then differ it empties them, so that one difference does not
