@@ -16,6 +16,15 @@ var ErrNoLease = fmt.Errorf("%w: this node has lost touch with the others", kv.E
 // definitions that it holds, or the node cannot join again.
 func (n *Node) HasLease() bool { return n == nil || time.Now().Before(*n.until.Load()) }
 
+// AwaitLease waits a little for [Node.HasLease]. Until then, what a model has in memory may be stale.
+func (n *Node) AwaitLease(ctx context.Context) error {
+	if n == nil {
+		return nil
+	}
+	_, err := n.lease(ctx)
+	return err
+}
+
 // lease returns when the lease ends. If there is none, it waits a little for one.
 func (n *Node) lease(ctx context.Context) (time.Time, error) {
 	for began := time.Now(); ; {

@@ -80,6 +80,47 @@ func (t *Txn) MultiGet(ctx context.Context, keys []Key, dst []Item) ([]Item, err
 	return dst, nil
 }
 
+// Versions returns the version of each key in the transaction's view. It does not ask the store for
+// those that it remembers.
+func (t *Txn) Versions(ctx context.Context, keys []Key) ([]Version, error) {
+	versions := make([]Version, len(keys))
+	var unknown []Key
+	var places []int
+	for i, key := range keys {
+		if _, item, staged := t.buffer.Get(key); staged {
+			versions[i] = item.Version
+		} else if version, read := t.remembered(key); read {
+			versions[i] = version
+		} else {
+			unknown, places = append(unknown, key), append(places, i)
+		}
+	}
+	if len(unknown) == 0 {
+		return versions, nil
+	}
+	items, err := t.MultiGet(ctx, unknown, nil)
+	if err != nil {
+		return nil, err
+	}
+	for i, item := range items {
+		versions[places[i]] = item.Version
+	}
+	return versions, nil
+}
+
+func (t *Txn) remembered(key Key) (version Version, read bool) {
+	if t.read != nil {
+		version, read = t.read[key.id()]
+	}
+	return version, read
+}
+
+// Require makes the commit depend on a key's version, without reading the key.
+func (t *Txn) Require(key Key, version Version) {
+	t.required[key.id()] = version
+	t.noteRead(key, version)
+}
+
 func (t *Txn) noteRead(key Key, version Version) {
 	if t.read != nil {
 		t.read[key.id()] = version
@@ -160,12 +201,12 @@ func (t *Txn) Stage(ctx context.Context, batch *Batch) error {
 	for i, condition := range batch.Conditions {
 		keys[i] = condition.Key
 	}
-	items, err := t.MultiGet(ctx, keys, nil)
+	versions, err := t.Versions(ctx, keys)
 	if err != nil {
 		return err
 	}
 	for i, condition := range batch.Conditions {
-		if items[i].Version != condition.Version {
+		if versions[i] != condition.Version {
 			return ErrConflict
 		}
 	}

@@ -46,35 +46,42 @@ const temporaryPrefix = "tmp.agg_out."
 
 var temporaryName = regexp.MustCompile("^" + regexp.QuoteMeta(temporaryPrefix) + "[0-9a-f]{24}$")
 
-// dropTemporaries drops the collections that $out was filling when the process last stopped.
-func (e *Engine) dropTemporaries(ctx context.Context) error {
-	for c := range e.allCollections() {
-		if temporaryName.MatchString(c.ns.Collection) {
-			if _, err := e.NewOp(ctx).Drop(c.ns); err != nil {
-				return err
-			}
+// withTemporary gives fill a name for a collection in a database, and drops that if fill fails.
+// The name is also a lock, by which upkeep tells that the collection is in use.
+func (op *Op) withTemporary(db string, fill func(Namespace) error) error {
+	temporary := Namespace{db, temporaryPrefix + bson.NewOID().OID().Hex()}
+	return op.whileLocked(op.lock, temporary.Collection, func() error {
+		err := fill(temporary)
+		if err != nil {
+			_, dropErr := op.engine.NewOp(context.WithoutCancel(op.Env.Context)).Drop(temporary)
+			err = errors.Join(err, dropErr)
 		}
-	}
-	return nil
+		return err
+	})
 }
 
 // Replace fills a temporary collection, and renames it over the target.
-func (a *aggregator) Replace(ns pipeline.Namespace, docs pipeline.Stream) (err error) {
+func (a *aggregator) Replace(ns pipeline.Namespace, docs pipeline.Stream) error {
 	op, target := a.writer(), Namespace(ns)
 	if err := target.checkNew(); err != nil {
 		return errcode.New(errcode.IllegalOperation, "error with the target namespace of $out: %v", err)
 	}
-	old, options := op.engine.current(target), bson.Empty
+	old := op.engine.current(target)
 	switch {
 	case old == nil:
 	case old.isView():
 		return errIsView(target)
 	case old.isCapped():
 		return errcode.New(17152, "namespace '%s' is capped so it can't be used for $out", target)
-	default:
+	}
+	return op.withTemporary(target.DB, func(temporary Namespace) error { return op.replace(target, old, temporary, docs) })
+}
+
+func (op *Op) replace(target Namespace, old *collection, temporary Namespace, docs pipeline.Stream) error {
+	options := bson.Empty
+	if old != nil {
 		options = old.options
 	}
-	temporary := Namespace{target.DB, temporaryPrefix + bson.NewOID().OID().Hex()}
 	if _, err := op.createIfAbsent(temporary, options); err != nil {
 		return err
 	}
@@ -83,13 +90,6 @@ func (a *aggregator) Replace(ns pipeline.Namespace, docs pipeline.Stream) (err e
 		return err
 	}
 	op.ExpectUUID = made.uuid // or after a drop, an insert would make another and fill that in part
-	defer func() {
-		if err != nil {
-			op.Env.Context, op.ExpectUUID = context.WithoutCancel(op.Env.Context), bson.Missing
-			_, dropErr := op.Drop(temporary)
-			err = errors.Join(err, dropErr)
-		}
-	}()
 	if old != nil && len(old.indexSpecs()) > 1 {
 		if _, err := op.CreateIndexes(temporary, old.indexSpecs()[1:], false); err != nil {
 			return err

@@ -97,9 +97,19 @@ type builder struct {
 	sinceCheckpoint int
 }
 
-// build finishes c's unfinished indexes. If it fails it removes them, unless the server is
-// stopping, in which case the next start goes on with them. The caller holds the build lock.
+// leavesBuild reports whether a build that failed so is to be resumed, here or on another node.
+func (op *Op) leavesBuild(err error) bool {
+	cause := context.Cause(op.Env.Context)
+	return cause == ErrShutdown || cause == errLockLost || cause != nil && op.background ||
+		op.engine.isShared() && cause == nil && (errors.Is(err, kv.ErrRetryable) || errors.Is(err, kv.ErrUnknownOutcome))
+}
+
+// build finishes c's unfinished indexes. If it fails it removes them, unless they are to be
+// resumed. The caller holds the build lock.
 func (op *Op) build(c *collection) error {
+	if err := op.catchUp(); err != nil {
+		return err
+	}
 	if c = op.engine.currentIn(c); c == nil {
 		return errBuildAborted
 	}
@@ -113,7 +123,7 @@ func (op *Op) build(c *collection) error {
 		b.progress.Specs = append(b.progress.Specs, ix.Spec)
 	}
 	err := b.run()
-	if err == nil || errors.Is(context.Cause(op.Env.Context), ErrShutdown) {
+	if err == nil || op.leavesBuild(err) {
 		return err
 	}
 	cleanup := op.engine.NewOp(context.WithoutCancel(op.Env.Context))

@@ -36,6 +36,8 @@ type collection struct {
 	indexes []indexDef
 	// born is before every write to space, so that an older snapshot can tell it is too old.
 	born kv.Time
+	// pausedBy names the operations for which its writers wait: see [Op.whilePaused].
+	pausedBy []string
 
 	idUsage *usage
 
@@ -236,9 +238,13 @@ func (collectionCodec) Encode(c *collection) []byte {
 			"spec", ix.Spec, "space", int64(ix.Space), "state", int32(ix.state), "multikey", ix.Multikey,
 			"backfilled", bson.Binary(0, ix.backfilled), "readySince", bson.Timestamp(uint64(ix.readySince))))
 	}
+	var pausedBy bson.Value
+	if c.isPaused() {
+		pausedBy = bson.Of(c.pausedBy)
+	}
 	return bson.D(
 		"uuid", c.uuid, "space", int64(c.space), "token", int64(c.token), "cappedSpace", int64(c.cappedSpace),
-		"born", bson.Timestamp(uint64(c.born)), "options", c.options, "indexes", indexes)
+		"born", bson.Timestamp(uint64(c.born)), "options", c.options, "indexes", indexes, "pausedBy", pausedBy)
 }
 
 func (collectionCodec) Decode(name catalog.Name, stored []byte) (*collection, error) {
@@ -255,6 +261,9 @@ func (collectionCodec) Decode(name catalog.Name, stored []byte) (*collection, er
 		born:        kv.Time(d.Get("born").Timestamp()),
 		options:     docOf(d.Get("options")),
 		idUsage:     newUsage(),
+	}
+	for _, pause := range docOf(d.Get("pausedBy")).All() {
+		c.pausedBy = append(c.pausedBy, pause.Text())
 	}
 	for _, v := range docOf(d.Get("indexes")).All() {
 		stored := v.Doc()

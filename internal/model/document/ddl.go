@@ -26,17 +26,42 @@ func (op *Op) changeCatalog(change func(*catalogEdit) (feed.Events, error)) erro
 	return err
 }
 
-// removeNames is changeCatalog for a drop or a rename, which no commit of documents may overlap.
-func (op *Op) removeNames(change func(*catalogEdit) (feed.Events, error)) error {
-	op.engine.names.Lock()
-	defer op.engine.names.Unlock()
+// removeNames is changeCatalog for a drop or a rename, which no commit to the named collections may overlap.
+func (op *Op) removeNames(names []Namespace, change func(*catalogEdit) (feed.Events, error)) error {
+	e := op.engine
+	if !e.isShared() {
+		e.names.Lock()
+		defer e.names.Unlock()
+		return op.noteRemovals(change)
+	}
+	var collections []*collection
+	for _, ns := range names {
+		if c := e.current(ns); c != nil && !c.isView() {
+			collections = append(collections, c)
+		}
+	}
+	defer e.awaitCommits() // for a collection that was made just now
+	if len(collections) == 0 {
+		return op.noteRemovals(change)
+	}
+	return op.whilePaused(collections, func(string) error { return op.noteRemovals(change) })
+}
+
+// noteRemovals is changeCatalog, and keeps older snapshots from reading the sources of its events.
+func (op *Op) noteRemovals(change func(*catalogEdit) (feed.Events, error)) error {
 	var events feed.Events
-	defer func() { op.engine.removals.note(events, op.engine.store.Now(), op.engine.now()) }()
+	note := func(at kv.Time) {
+		for _, event := range events {
+			op.engine.removals.note(Namespace{event.Source.DB, event.Source.Collection}, at, op.engine.now())
+		}
+	}
+	defer op.engine.resumed.fire()
+	defer func() { note(op.engine.store.Now()) }()
 	return op.changeCatalog(func(edit *catalogEdit) (_ feed.Events, err error) {
 		if events, err = change(edit); err != nil {
 			events = nil
 		}
-		op.engine.removals.note(events, math.MaxUint64, op.engine.now()) // the time is yet to be known
+		note(math.MaxUint64) // the time is yet to be known
 		return events, err
 	})
 }
@@ -147,7 +172,7 @@ func (op *Op) Drop(ns Namespace) (indexes int, err error) {
 	if _, err := op.lookup(ns); err != nil {
 		return 0, err
 	}
-	err = op.removeNames(func(edit *catalogEdit) (feed.Events, error) {
+	err = op.removeNames([]Namespace{ns}, func(edit *catalogEdit) (feed.Events, error) {
 		c, ok := edit.Get(ns.name())
 		if indexes = -1; !ok {
 			return nil, nil
@@ -163,7 +188,11 @@ func (op *Op) Drop(ns Namespace) (indexes int, err error) {
 
 // DropDatabase deletes all of a database's collections and views at once.
 func (op *Op) DropDatabase(db string) error {
-	return op.removeNames(func(edit *catalogEdit) (events feed.Events, _ error) {
+	var names []Namespace
+	for _, entry := range op.engine.catalog.List(db) {
+		names = append(names, entry.Value.ns)
+	}
+	return op.removeNames(names, func(edit *catalogEdit) (events feed.Events, _ error) {
 		for _, name := range edit.List(db) {
 			if c, _ := edit.Get(name); !c.isView() {
 				events = append(events, op.event("drop", c, nil))
@@ -192,7 +221,7 @@ func (op *Op) Rename(from, to Namespace, dropTarget bool) error {
 	if _, err := op.lookupCollection(from); err != nil {
 		return err
 	}
-	return op.removeNames(func(edit *catalogEdit) (feed.Events, error) {
+	return op.removeNames([]Namespace{from, to}, func(edit *catalogEdit) (feed.Events, error) {
 		c, ok := edit.Get(from.name())
 		if !ok {
 			return nil, errNotFound(from)
@@ -208,7 +237,7 @@ func (op *Op) Rename(from, to Namespace, dropTarget bool) error {
 			replaced = target.uuid
 		}
 		next := c.edited()
-		next.ns, next.born = to.clone(), op.engine.store.Now()+1
+		next.ns, next.born, next.pausedBy = to.clone(), op.engine.store.Now()+1, nil
 		if from.DB != to.DB {
 			next.uuid = NewUUID()
 		}
@@ -220,14 +249,6 @@ func (op *Op) Rename(from, to Namespace, dropTarget bool) error {
 		}
 		return feed.Events{event}, next.derive()
 	})
-}
-
-func (op *Op) lockBuilds(ns Namespace) (unlock func(), err error) {
-	key := kv.Key{Bytes: []byte(ns.String())}
-	if err := op.engine.builders.Lock(op.Env.Context, key); err != nil {
-		return nil, err
-	}
-	return func() { op.engine.builders.Unlock(key) }, nil
 }
 
 // Databases returns the names of the databases that hold anything, in order.

@@ -4,6 +4,8 @@
 //     is keeping the new index. A reader takes no lease, and checks after each batch that what
 //     it read was not dropped meanwhile.
 //   - No write is committed to a collection after its drop or rename.
+//   - All of that holds for any number of engines on one store. Their locks on documents only spare
+//     conflicts; cursors, open transactions and snapshots stay on the node that made them.
 //   - Writes are applied when an [Op] method returns, and durable after [Engine.Sync].
 //   - Documents and names that callers pass in are never changed. Those given to
 //     [Op.Insert] are not kept either; others may be, for the life of a cursor.
@@ -18,6 +20,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -37,13 +40,14 @@ type Options struct {
 
 const (
 	defaultQueryMemoryBytes = 64 << 20
-	// upkeepPeriod is how often documents, transactions and sessions are checked for expiry.
-	upkeepPeriod = time.Second
+	// modelName starts the names of its definitions and its locks.
+	modelName = "document"
 )
 
 // Engine holds every database of the document model. It is safe for concurrent use.
 type Engine struct {
 	store   kv.Store
+	node    *cluster.Node // nil if the store is this process's alone
 	catalog *catalog.Catalog[*collection]
 	log     *slog.Logger
 	now     func() time.Time
@@ -53,12 +57,13 @@ type Engine struct {
 	// their names. A change that takes a name away holds it alone.
 	names     sync.RWMutex
 	records   kv.Locks // queues the writers of a document
-	builders  kv.Locks // one index build at a time for each collection
+	named     kv.Locks // this process's half of [Op.lock]
 	sessions  sessionTable
 	snapshots snapshotTable
 	removals  removalTable
 	builds    buildTable
 	presented func(Namespace) ([]bson.Doc, bool)
+	resumed   signal // fires when a paused collection may have resumed or gone
 	cappedTip signal // fires on each insert into a capped collection
 
 	lastTimestamp atomic.Uint64
@@ -73,7 +78,7 @@ var ErrShutdown = errcode.New(errcode.InterruptedAtShutdown, "interrupted at shu
 
 // Open loads the catalog, and resumes any index build that a crash cut short.
 func Open(ctx context.Context, store kv.Store, opts Options) (*Engine, error) {
-	e := &Engine{store: store, log: opts.Logger, now: opts.Now}
+	e := &Engine{store: store, node: cluster.Of(store), log: opts.Logger, now: opts.Now}
 	if e.log == nil {
 		e.log = slog.New(slog.DiscardHandler)
 	}
@@ -87,19 +92,20 @@ func Open(ctx context.Context, store kv.Store, opts Options) (*Engine, error) {
 	e.nextTimestamp = e.newTimestamp
 
 	var err error
-	if e.catalog, err = catalog.Open(ctx, store, "document", collectionCodec{}, e.log); err != nil {
+	if e.catalog, err = catalog.Open(ctx, store, modelName, collectionCodec{}, e.log); err != nil {
 		return nil, fmt.Errorf("open the document catalog: %w", err)
 	}
-	if err := e.dropTemporaries(ctx); err != nil {
-		e.catalog.Close()
-		return nil, fmt.Errorf("drop what an unfinished $out left: %w", err)
+	e.catalog.Listen(catalog.Listener[*collection]{Before: e.adopt, After: e.adopted})
+	if !e.isShared() {
+		if err := e.clearAbandoned(ctx); err != nil {
+			e.catalog.Close()
+			return nil, fmt.Errorf("clear up what unfinished commands left: %w", err)
+		}
 	}
 	jobs, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	e.stop = stop
-	e.jobs.Go(func() { e.resumeBuilds(jobs) })
-	e.every(jobs, upkeepPeriod, "expire documents", e.expireDocuments)
-	e.every(jobs, upkeepPeriod, "expire sessions", e.expireSessions)
-	e.every(jobs, SessionTimeout/2, "expire retry records", e.expireRetryRecords)
+	e.jobs.Go(func() { e.node.Lead(jobs, modelName+" upkeep", e.lead) })
+	e.jobs.Go(func() { e.every(jobs, upkeepPeriod, "expire sessions", e.expireSessions) })
 	return e, nil
 }
 
@@ -120,23 +126,6 @@ func (e *Engine) ClusterTime() uint64 { return uint64(e.store.Now()) }
 
 // Now reads the engine's clock.
 func (e *Engine) Now() time.Time { return e.now() }
-
-func (e *Engine) every(ctx context.Context, period time.Duration, name string, job func(context.Context) error) {
-	e.jobs.Go(func() {
-		ticker := time.NewTicker(period)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-				if err := job(ctx); err != nil && ctx.Err() == nil {
-					e.log.Warn("background job failed", "job", name, "error", err)
-				}
-			}
-		}
-	})
-}
 
 // newTimestamp returns a BSON timestamp above every one that it has returned before.
 func (e *Engine) newTimestamp() uint64 {

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
-	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 )
@@ -21,10 +21,10 @@ type fixture struct {
 	*Engine
 	t    *testing.T
 	skew atomic.Int64
-	// beforeCommit, if set, runs ahead of each commit to the store.
-	beforeCommit atomic.Pointer[func(*kv.Batch)]
-	hooked       kv.Store
-	syncs        atomic.Int64
+	// beforeCommit, if set, runs ahead of each commit of documents or index entries.
+	beforeCommit     atomic.Pointer[func(*kv.Batch)]
+	hooked, unhooked kv.Store
+	syncs            atomic.Int64
 }
 
 type hookedStore struct {
@@ -33,7 +33,7 @@ type hookedStore struct {
 }
 
 func (s hookedStore) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
-	if hook := s.f.beforeCommit.Load(); hook != nil {
+	if hook := s.f.beforeCommit.Load(); hook != nil && len(batch.Writes) > 0 && batch.Writes[0].Key.Space >= kv.FirstDataSpace {
 		(*hook)(batch)
 	}
 	return s.Store.Commit(ctx, batch)
@@ -45,17 +45,24 @@ func (s hookedStore) Sync(ctx context.Context) error {
 }
 
 func newFixture(t *testing.T) *fixture {
-	store, err := pebblekv.Open(pebblekv.Options{})
-	must(t, err)
 	f := &fixture{t: t}
-	f.hooked = hookedStore{store, f}
+	f.start(storetest.Wrapped(t, f.hook))
+	return f
+}
+
+func (f *fixture) hook(store kv.Store) kv.Store {
+	f.unhooked = store
+	return hookedStore{store, f}
+}
+
+func (f *fixture) start(store kv.Store) {
+	f.hooked = store
 	f.open()
-	t.Cleanup(func() {
+	f.t.Cleanup(func() {
+		f.beforeCommit.Store(nil)
 		f.checkData()
 		f.Close()
-		must(t, store.Close())
 	})
-	return f
 }
 
 func (f *fixture) open() {

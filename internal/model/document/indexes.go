@@ -1,8 +1,6 @@
 package document
 
 import (
-	"context"
-	"errors"
 	"slices"
 
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -24,14 +22,22 @@ type IndexesCreated struct {
 // CreateIndexes builds those of the indexes that do not exist yet: all of them or none.
 // Writes to the collection go on meanwhile.
 func (op *Op) CreateIndexes(ns Namespace, specs []bson.Doc, ignoreUnknownOptions bool) (result IndexesCreated, err error) {
-	if op.txn == nil { // a transaction builds nothing, and a build may be waiting for its lease
-		unlock, err := op.lockBuilds(ns)
-		if err != nil {
-			return result, err
-		}
-		defer unlock()
+	create := func() (err error) {
+		result, err = op.createIndexes(ns, specs, ignoreUnknownOptions)
+		return err
 	}
+	if op.txn != nil { // a transaction builds nothing, and a build may be waiting for its lease
+		err = create()
+	} else {
+		err = op.whileLocked(op.lock, buildLock(ns), create)
+	}
+	return result, err
+}
 
+// buildLock names the lock that lets one build at a time work on a collection.
+func buildLock(ns Namespace) string { return "build " + ns.String() }
+
+func (op *Op) createIndexes(ns Namespace, specs []bson.Doc, ignoreUnknownOptions bool) (result IndexesCreated, err error) {
 	c, err := op.lookup(ns)
 	if err != nil {
 		return result, err
@@ -49,7 +55,7 @@ func (op *Op) CreateIndexes(ns Namespace, specs []bson.Doc, ignoreUnknownOptions
 		return result, err
 	}
 	if c.isBuilding() && op.txn == nil { // a build that a crash cut short goes first
-		if err := op.build(c); err != nil && op.Env.Check() != nil {
+		if err := op.build(c); err != nil && (op.Env.Check() != nil || op.leavesBuild(err)) {
 			return result, err
 		}
 		if c, err = op.lookupCollection(ns); err != nil {
@@ -215,22 +221,4 @@ func (c *collection) findIndex(which bson.Value) (*indexDef, error) {
 		return nil, errcode.New(errcode.IndexNotFound, "can't find index with key: %s", which)
 	}
 	return found, nil
-}
-
-// resumeBuilds finishes the builds that were under way when the process last stopped.
-func (e *Engine) resumeBuilds(ctx context.Context) {
-	for c := range e.allCollections() {
-		if !c.isBuilding() {
-			continue
-		}
-		op := e.NewOp(ctx)
-		unlock, err := op.lockBuilds(c.ns)
-		if err == nil {
-			err = op.build(c)
-			unlock()
-		}
-		if err != nil && !errors.Is(context.Cause(ctx), ErrShutdown) {
-			e.log.Warn("a resumed index build failed", "namespace", c.ns.String(), "code", errcode.Of(err).Name())
-		}
-	}
 }

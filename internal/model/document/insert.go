@@ -34,7 +34,7 @@ func (op *Op) insertUntilGone(ns Namespace, docs []bson.Doc, first int, failed f
 	w, err := op.newWriter(ns, true)
 	if err == nil {
 		defer w.close()
-		err = op.retry.open(op, w.c.token)
+		err = op.retry.open(op, w.c.token, len(docs) > 1)
 	}
 	if err != nil {
 		for i := 0; i < len(docs) && failed(first+i, err); i++ {
@@ -61,7 +61,7 @@ func (op *Op) insertUntilGone(ns Namespace, docs []bson.Doc, first int, failed f
 			return stored, nil
 		case err == errGone:
 			return stored, docs[i:]
-		case n > 1:
+		case n > 1 && !errors.Is(err, kv.ErrRetryable):
 			singlyUntil = i + n
 		case errors.Is(err, kv.ErrConflict):
 		case failed(first+i, err):

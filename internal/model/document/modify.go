@@ -89,11 +89,11 @@ func (op *Op) modify(ns Namespace, mod *Modification) (WriteResult, error) {
 		return m.result, err
 	}
 	if m.w == nil {
-		err := op.retry.open(op, ns.token())
+		err := op.retry.open(op, ns.token(), true)
 		result, _ := op.retry.outcome(m.Statement)
 		return result, err
 	}
-	if err := op.retry.open(op, m.w.c.token); err != nil || m.expiring != nil && m.expiring != m.w.c {
+	if err := op.retry.open(op, m.w.c.token, false); err != nil || m.expiring != nil && m.expiring != m.w.c {
 		return m.result, err
 	}
 	for taker := kv.Absent; ; {
@@ -109,12 +109,28 @@ func (op *Op) modify(ns Namespace, mod *Modification) (WriteResult, error) {
 			}
 		}
 		if err != errStale && !errors.Is(err, kv.ErrConflict) {
-			return m.result, err
+			return m.confirm(err)
 		}
 		if err := op.Env.Check(); err != nil {
 			return m.result, err
 		}
 	}
+}
+
+// confirm returns the statement's outcome. If it wrote nothing, that may be because an attempt on
+// another node has.
+func (m *modifier) confirm(err error) (WriteResult, error) {
+	r := m.op.retry
+	if r == nil || !r.shared || m.result.Modified > 0 || !m.result.Upserted.IsMissing() || err != nil && errcode.Of(err) == 0 {
+		return m.result, err
+	}
+	if err := r.recheck(m.op, m.Statement); err != nil {
+		return WriteResult{}, err
+	}
+	if result, done := r.outcome(m.Statement); done {
+		return result, nil
+	}
+	return m.result, err
 }
 
 // open leases the collection and compiles the statement. An upsert makes the collection only

@@ -30,6 +30,8 @@ type Op struct {
 	txn     *txn
 	retry   *retry
 	point   pointCursor
+	// background is set for upkeep, which ends only when its node stops leading.
+	background bool
 }
 
 // NewOp starts an operation, which ends early when ctx does.
@@ -67,6 +69,9 @@ func (op *Op) lookup(ns Namespace) (*collection, error) {
 			return c, nil
 		}
 	}
+	if err := op.AwaitCatalog(); err != nil {
+		return nil, err
+	}
 	c := op.engine.current(ns)
 	if err := op.checkUsable(ns, c); c != nil || err != nil {
 		return c, err
@@ -94,7 +99,7 @@ func (op *Op) checkUsable(ns Namespace, c *collection) error {
 	}
 	if op.readAt != 0 && op.engine.removals.after(ns, op.readAt) {
 		return errcode.New(errcode.SnapshotUnavailable,
-			"Unable to read from a snapshot: collection %s was dropped or renamed after it; please retry the operation", ns)
+			"Unable to read from a snapshot: collection %s was made, dropped or renamed after it; please retry the operation", ns)
 	}
 	if c != nil && op.readAt != 0 && c.born > op.readAt {
 		return errcode.New(errcode.SnapshotUnavailable,

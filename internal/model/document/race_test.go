@@ -40,8 +40,10 @@ func byID(id any, change string) *Modification {
 
 func (f *fixture) changes(stream Cursor) string {
 	must(f.t, f.Sync(context.Background()))
+	_, err := f.store.Head(context.Background()) // a shared store orders its changes a little later
+	must(f.t, err)
 	var kinds []string
-	_, err := stream.Run(func(event bson.Doc) bool {
+	_, err = stream.Run(func(event bson.Doc) bool {
 		kinds = append(kinds, event.Get("operationType").Text()+" "+event.Lookup("ns.coll").Text())
 		return true
 	})
@@ -90,7 +92,7 @@ func TestUpsertOutlastsManyRaces(t *testing.T) {
 		var batch kv.Batch
 		if n := rivals.Add(1); n <= 3 {
 			batch.Set(key, bson.D("_id", 1, "free", n == 3))
-			_, err := f.hooked.(hookedStore).Store.Commit(context.Background(), &batch)
+			_, err := f.unhooked.Commit(context.Background(), &batch)
 			must(t, err)
 		}
 	}
@@ -131,7 +133,7 @@ func TestTransactionGoesOnDuringABuild(t *testing.T) {
 		must(t, err)
 	}
 	must(t, f.createIndex(statement(), `{"key": {"a": 1}, "name": "a"}`))
-	must(t, session.Commit(f.op(), 1))
+	must(t, session.Commit(f.op(), 1, bson.Missing))
 }
 
 func TestExpiryPassesOverWhatATransactionHolds(t *testing.T) {
@@ -189,6 +191,9 @@ func TestOutLeavesNothingBehindACrash(t *testing.T) {
 	must(t, f.op().Create(Namespace{"db", "tmp.agg_out.mine"}, bson.Empty))
 	f.Close()
 	f.open()
+	for f.isShared() && len(f.Collections("db")) > 1 { // there it is a job of upkeep
+		time.Sleep(time.Millisecond)
+	}
 	if left := f.Collections("db"); len(left) != 1 || left[0].Get("name").Text() != "tmp.agg_out.mine" {
 		t.Errorf("left: %v", left)
 	}

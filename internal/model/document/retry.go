@@ -18,10 +18,18 @@ import (
 // Each commit of the command also writes a record of what it did, under the token that it
 // writes to. The first is the session's head record there; later ones follow it, keyed by
 // statement. So a new command costs one read, of the head, and only a repeat reads the rest.
+//
+// On a shared store an earlier attempt may still be committing, on any node, and reads are dear.
+// There is no head: each record has a key of its own, which its commit requires to be absent.
+// A command reads the records only after a conflict, or when a statement writes nothing.
+//
 // A nil retry records nothing.
 type retry struct {
 	session SessionID
 	number  int64
+	shared  bool
+	// staged is the first statement of the last commit that was put together.
+	staged int
 
 	opened bool
 	retryHead
@@ -37,7 +45,7 @@ type retryHead struct {
 	token kv.Token
 	// head is the version of the head record, which the command's first commit replaces.
 	head kv.Version
-	// begun is true once the head record is this command's.
+	// begun is true once the head record is this command's or, with no head, once its records are read.
 	begun bool
 }
 
@@ -45,9 +53,32 @@ func sessionKey(token kv.Token, id *SessionID) kv.Key {
 	return kv.Key{Space: catalog.SessionSpace, Token: token, Bytes: id[:]}
 }
 
-// open finds out what earlier attempts did under a token.
-func (r *retry) open(op *Op, token kv.Token) error {
-	if r == nil || r.opened && r.token == token {
+// numberKey starts the keys of a command's records on a shared store, and is that of a transaction's.
+func numberKey(token kv.Token, id *SessionID, number int64) kv.Key {
+	key := sessionKey(token, id)
+	key.Bytes = binary.BigEndian.AppendUint64(slices.Clip(key.Bytes), uint64(number))
+	return key
+}
+
+func withStatement(key kv.Key, statement int) kv.Key {
+	key.Bytes = binary.BigEndian.AppendUint32(slices.Clip(key.Bytes), uint32(statement))
+	return key
+}
+
+// open goes to the records under a token, and finds out what earlier attempts did there. On a
+// shared store it does that only if eager: a caller whose commits may be cut otherwise than before.
+func (r *retry) open(op *Op, token kv.Token, eager bool) error {
+	if r == nil {
+		return nil
+	}
+	if err := r.moveTo(op, token); err != nil || !r.shared || !eager || r.begun {
+		return err
+	}
+	return r.readAll(op, numberKey(token, &r.session, r.number))
+}
+
+func (r *retry) moveTo(op *Op, token kv.Token) error {
+	if r.opened && r.token == token {
 		return nil
 	}
 	if r.opened {
@@ -59,13 +90,27 @@ func (r *retry) open(op *Op, token kv.Token) error {
 	if r.retryHead, r.opened = r.left[token]; r.opened {
 		return nil
 	}
-	r.token = token
+	if r.token, r.opened = token, r.shared; r.opened {
+		return nil
+	}
 	err := r.reload(op)
 	r.opened = err == nil
 	return err
 }
 
-// reload is also called after a conflict, which may have been with an attempt on another node.
+// recheck finds out whether another attempt has applied a statement meanwhile.
+func (r *retry) recheck(op *Op, statement int) error {
+	if !r.shared {
+		return r.reload(op)
+	}
+	key := numberKey(r.token, &r.session, r.number)
+	record, err := op.engine.store.Get(op.Env.Context, withStatement(key, statement))
+	if err != nil || !record.Exists() {
+		return err
+	}
+	return r.readAll(op, key)
+}
+
 func (r *retry) reload(op *Op) error {
 	ctx, key := op.Env.Context, sessionKey(r.token, &r.session)
 	head, err := op.engine.store.Get(ctx, key)
@@ -84,16 +129,21 @@ func (r *retry) reload(op *Op) error {
 	case record.Get("committed").Truthy():
 		return errNumberInUse(r.number)
 	}
-	r.begun = true
+	return r.readAll(op, key)
+}
+
+// readAll remembers the records whose keys start with key.
+func (r *retry) readAll(op *Op, key kv.Key) error {
 	if r.done == nil {
 		r.done = map[int]WriteResult{}
 	}
-	for pair, err := range op.engine.store.Scan(ctx, kv.Range(key.Space, key.Token, key.Bytes, keyenc.PrefixEnd(key.Bytes))) {
+	for pair, err := range op.engine.store.Scan(op.Env.Context, kv.Range(key.Space, key.Token, key.Bytes, keyenc.PrefixEnd(key.Bytes))) {
 		if err != nil {
 			return err
 		}
 		r.remember(pair.Value)
 	}
+	r.begun = true
 	return nil
 }
 
@@ -143,16 +193,20 @@ func (r *retry) stage(w *writer, first, count int, result *WriteResult) {
 	w.arena = b.Buf
 
 	key := sessionKey(r.token, &r.session)
-	if r.begun {
-		key.Bytes = binary.BigEndian.AppendUint32(slices.Clip(key.Bytes), uint32(first))
-	} else {
+	switch r.staged = first; {
+	case r.shared:
+		key = withStatement(numberKey(r.token, &r.session, r.number), first)
+		w.batch.Require(key, kv.Absent)
+	case r.begun:
+		key = withStatement(key, first)
+	default:
 		w.batch.Require(key, r.head)
 	}
 	w.batch.Set(key, record)
 }
 
 func (r *retry) committed() {
-	if r != nil {
+	if r != nil && !r.shared {
 		r.begun = true
 	}
 }
@@ -167,23 +221,38 @@ func errNumberInUse(number int64) error {
 		"Cannot retry a write with txnNumber %d, which a transaction has used", number)
 }
 
-// expireRetryRecords deletes the records that no driver can still ask about.
+// expiryBatchRecords is how many retry records one commit deletes.
+const expiryBatchRecords = 512
+
+// expireRetryRecords deletes the records that no driver can still ask about. A batch in which one
+// has changed is left for the next time.
 func (e *Engine) expireRetryRecords(ctx context.Context) error {
 	cutoff := e.now().Add(-SessionTimeout).UnixMilli()
 	var batch kv.Batch
+	flush := func() error {
+		defer batch.Reset()
+		if batch.Empty() {
+			return nil
+		}
+		if _, err := e.store.Commit(ctx, &batch); !errors.Is(err, kv.ErrConflict) {
+			return err
+		}
+		return nil
+	}
 	for pair, err := range e.store.Scan(ctx, kv.Whole(catalog.SessionSpace)) {
+		if err == nil && !batch.Empty() && (len(batch.Writes) == expiryBatchRecords || batch.Writes[0].Key.Token != pair.Key.Token) {
+			err = flush()
+		}
 		if err != nil {
 			return err
 		}
 		if bson.Doc(pair.Value).Get("at").Int() > cutoff {
 			continue
 		}
-		batch.Reset()
-		batch.Require(pair.Key, pair.Version)
-		batch.Delete(pair.Key)
-		if _, err := e.store.Commit(ctx, &batch); err != nil && !errors.Is(err, kv.ErrConflict) {
-			return err
+		key := pair.Key.Clone()
+		if batch.Delete(key); !e.isShared() { // a shared store's records never change
+			batch.Require(key, pair.Version)
 		}
 	}
-	return nil
+	return flush()
 }

@@ -138,7 +138,7 @@ func (s *Session) Retryable(op *Op, number int64) error {
 		return errNumberInUse(number)
 	}
 	s.Abort()
-	s.number, s.state, s.retry = number, stateWrite, retry{session: s.id, number: number}
+	s.number, s.state, s.retry = number, stateWrite, retry{session: s.id, number: number, shared: s.engine.isShared()}
 	op.retry = &s.retry
 	return nil
 }
@@ -223,14 +223,16 @@ func (e *Engine) expireSessions(context.Context) error {
 
 	for _, s := range t.inTransaction() {
 		if s.tryCheckOut() {
-			if s.txn != nil && now.Sub(s.txn.started) > TransactionLifetime {
+			// A node that has lost its lease cannot join again while a transaction holds a definition.
+			if s.txn != nil && (now.Sub(s.txn.started) > TransactionLifetime || !e.node.HasLease()) {
 				s.Abort()
 			}
 			s.CheckIn()
 		}
 	}
 	e.EndSessions(idle...)
-	e.snapshots.closeOlder(now.Add(-snapshotLifetime))
+	lifetime, _ := e.snapshotLimits()
+	e.snapshots.closeOlder(now.Add(-lifetime))
 	e.removals.forgetOlder(now.Add(-snapshotLifetime))
 	return nil
 }

@@ -7,14 +7,23 @@ import (
 
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/errcode"
-	"github.com/steledb/stele/internal/model/document/feed"
 )
 
 // A snapshot read outside a transaction holds its snapshot for later reads at the same time.
 const (
 	snapshotLifetime = 5 * time.Minute
 	maxSnapshots     = 1024
+	// A shared store ends a snapshot after 30 s, and by default lets a node have 8, transactions included.
+	sharedSnapshotLifetime = 25 * time.Second
+	maxSharedSnapshots     = 4
 )
+
+func (e *Engine) snapshotLimits() (lifetime time.Duration, count int) {
+	if e.isShared() {
+		return sharedSnapshotLifetime, maxSharedSnapshots
+	}
+	return snapshotLifetime, maxSnapshots
+}
 
 type snapshotTable struct {
 	mu   sync.Mutex
@@ -41,18 +50,19 @@ func (op *Op) ReadAt(clusterTime uint64) (at uint64, release func(), err error) 
 	}
 	s := t.held[wanted]
 	if s == nil {
-		if wanted > now {
+		if wanted > now && !e.isShared() { // another node's clock may be ahead
 			return 0, nil, errcode.New(errcode.InvalidOptions, "readConcern atClusterTime must not be after the current cluster time")
 		}
-		if wanted < now {
-			return 0, nil, errcode.New(errcode.SnapshotTooOld, "no snapshot is held at that cluster time")
+		if wanted != now {
+			return 0, nil, errcode.New(errcode.SnapshotTooOld, "this node holds no snapshot at that cluster time")
 		}
 		snapshot, err := e.store.Snapshot(op.Env.Context)
 		if err != nil {
 			return 0, nil, err
 		}
 		s = &heldSnapshot{Snapshot: snapshot, taken: e.now(), users: 1}
-		t.add(wanted, s)
+		_, limit := e.snapshotLimits()
+		t.add(wanted, s, limit)
 	}
 	s.users++
 	op.reader, op.readAt = s, wanted
@@ -63,11 +73,11 @@ func (op *Op) ReadAt(clusterTime uint64) (at uint64, release func(), err error) 
 	}, nil
 }
 
-func (t *snapshotTable) add(at kv.Time, s *heldSnapshot) {
+func (t *snapshotTable) add(at kv.Time, s *heldSnapshot, limit int) {
 	if t.held == nil {
 		t.held = map[kv.Time]*heldSnapshot{}
 	}
-	if len(t.held) >= maxSnapshots {
+	if len(t.held) >= limit {
 		oldest := at
 		for other := range t.held {
 			oldest = min(oldest, other)
@@ -108,15 +118,13 @@ type removal struct {
 	noted time.Time
 }
 
-func (t *removalTable) note(events feed.Events, at kv.Time, now time.Time) {
+func (t *removalTable) note(ns Namespace, at kv.Time, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.names == nil {
 		t.names = map[Namespace]removal{}
 	}
-	for _, event := range events {
-		t.names[Namespace{event.Source.DB, event.Source.Collection}.clone()] = removal{at, now}
-	}
+	t.names[ns.clone()] = removal{at, now}
 }
 
 func (t *removalTable) after(ns Namespace, at kv.Time) bool {

@@ -3,6 +3,7 @@ package document
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -42,7 +43,7 @@ type txn struct {
 	created map[Namespace]*collection
 	// note is encoded as the writes come, which spares keeping every form of a document.
 	note feed.Encoded
-	// home is the token of the first write, which the record of the commit shares.
+	// home is where the record of the commit goes: with the first write, or its database.
 	home kv.Token
 	// ended is for its cursors to see.
 	ended atomic.Bool
@@ -137,11 +138,11 @@ func (s *Session) Rollback(op *Op, number int64) error {
 	return nil
 }
 
-// Commit commits the transaction with this number. Asked again, even after a restart, it
-// succeeds again.
-func (s *Session) Commit(op *Op, number int64) error {
+// Commit commits the transaction with this number. Asked again, even after a restart or on another
+// node, it succeeds again. Home is what [Session.Home] last returned for it, or missing.
+func (s *Session) Commit(op *Op, number int64, home bson.Value) error {
 	if number > s.number {
-		switch committed, err := s.wasCommitted(op.Env.Context, number); {
+		switch committed, err := s.wasCommitted(op, number, home); {
 		case err != nil:
 			return err
 		case committed:
@@ -169,45 +170,44 @@ func (s *Session) Commit(op *Op, number int64) error {
 	return err
 }
 
-// wasCommitted looks for the record of a commit that this process did not see.
-func (s *Session) wasCommitted(ctx context.Context, number int64) (bool, error) {
-	for _, db := range s.engine.catalog.Databases() {
-		head, err := s.engine.store.Get(ctx, sessionKey(Namespace{DB: db}.token(), &s.id))
-		if err != nil {
-			return false, err
-		}
-		if record := bson.Doc(head.Value); record.Get("committed").Truthy() && record.Get("txn").Int() == number {
-			return true, nil
-		}
-	}
-	return false, nil
-}
-
 func (t *txn) commit(op *Op) error {
-	ctx, s := op.Env.Context, t.session
-	t.engine.names.RLock()
-	defer t.engine.names.RUnlock()
-	for _, lease := range t.leases {
-		if t.engine.currentIn(lease.Value) == nil {
-			return errWriteConflict
-		}
+	ctx, e := op.Env.Context, t.engine
+	if err := t.checkNames(); err != nil {
+		return err
 	}
 	if err := t.publishCreated(op); err != nil {
 		return err
 	}
-	if len(t.note) == 0 {
-		return nil
-	}
-	var record kv.Batch
-	record.Set(sessionKey(t.home, &s.id), bson.D("txn", s.number, "at", bson.Date(op.Env.Now), "committed", true))
-	if err := t.buffer.Stage(ctx, &record); err != nil {
+	e.names.RLock()
+	defer e.names.RUnlock()
+	if err := t.checkNames(); err != nil {
 		return err
 	}
-	at, err := t.buffer.Commit(ctx, t.note)
-	if op.wroteAt = at; errors.Is(err, kv.ErrConflict) {
+	var note kv.Noter // without one, the commit only checks reads that no one snapshot held
+	if len(t.note) > 0 {
+		if err := t.stageOutcome(op); err != nil {
+			return err
+		}
+		note = t.note
+	}
+	at, err := t.buffer.Commit(ctx, note)
+	if errors.Is(err, kv.ErrConflict) {
 		return errWriteConflict
 	}
+	if note != nil {
+		op.wroteAt = at
+	}
 	return err
+}
+
+// checkNames fails unless each collection that the transaction has written to can take its commit.
+func (t *txn) checkNames() error {
+	for _, lease := range t.leases {
+		if now := t.engine.currentIn(lease.Value); now == nil || now.isPaused() {
+			return errWriteConflict
+		}
+	}
+	return nil
 }
 
 // publishCreated puts the transaction's new collections in the catalog, just before its
@@ -239,7 +239,7 @@ func (t *txn) lease(op *Op, ns Namespace, create bool) (*collection, error) {
 	}
 	if lease := t.engine.catalog.Lease(ns.name()); lease != nil {
 		t.leases[ns.clone()] = lease
-		return lease.Value, nil
+		return lease.Value, lease.AwaitKnown(op.Env.Context)
 	}
 	if err := op.checkUsable(ns, nil); err != nil || !create {
 		return nil, err
@@ -266,10 +266,8 @@ func (t *txn) stage(w *writer) error {
 		return errTransactionTooLarge
 	}
 	ctx := w.op.Env.Context
-	for _, condition := range w.batch.Conditions {
-		if err := t.lock(ctx, condition.Key); err != nil {
-			return err
-		}
+	if err := t.lock(ctx, w.batch.Conditions); err != nil {
+		return err
 	}
 	if err := t.buffer.Stage(ctx, &w.batch); errors.Is(err, kv.ErrTooLarge) {
 		return errTransactionTooLarge
@@ -278,39 +276,51 @@ func (t *txn) stage(w *writer) error {
 	}
 	if len(t.note) == 0 {
 		t.home = w.c.ns.token()
+		if t.engine.isShared() {
+			t.home = w.batch.Writes[0].Key.Token
+		}
 	}
 	w.writes.Session, w.writes.TxnNumber = t.session.id[:], t.session.number
 	t.note = w.writes.AppendNote(t.note)
 	return nil
 }
 
-// lock takes a key for the transaction, if nobody else has written it since the snapshot.
-func (t *txn) lock(ctx context.Context, key kv.Key) error {
-	held := lockKey{key.Space, key.Token, string(key.Bytes)}
-	if _, ok := t.locks[held]; ok {
-		return nil
+// lock takes the keys of conditions for the transaction, all or none, if nobody else has written
+// one since the snapshot.
+func (t *txn) lock(ctx context.Context, conditions []kv.Condition) (err error) {
+	var taken []kv.Key
+	defer func() {
+		for i := 0; err != nil && i < len(taken); i++ {
+			delete(t.locks, lockKeyOf(taken[i]))
+			t.engine.records.Unlock(taken[i])
+		}
+	}()
+	for _, condition := range conditions {
+		held := lockKeyOf(condition.Key)
+		if _, ok := t.locks[held]; ok {
+			continue
+		}
+		if !t.engine.records.TryLock(condition.Key) {
+			return errWriteConflict
+		}
+		t.locks[held], taken = struct{}{}, append(taken, condition.Key)
 	}
-	if !t.engine.records.TryLock(key) {
-		return errWriteConflict
-	}
-	if err := t.checkUnchanged(ctx, key); err != nil {
-		t.engine.records.Unlock(key)
-		return err
-	}
-	t.locks[held] = struct{}{}
-	return nil
+	// One that it has staged is an index entry of a document that it holds.
+	return t.checkUnchanged(ctx, slices.DeleteFunc(slices.Clone(taken), t.buffer.Staged))
 }
 
-func (t *txn) checkUnchanged(ctx context.Context, key kv.Key) error {
-	if t.buffer.Staged(key) { // an index entry of a document that it holds
+func lockKeyOf(key kv.Key) lockKey { return lockKey{key.Space, key.Token, string(key.Bytes)} }
+
+func (t *txn) checkUnchanged(ctx context.Context, keys []kv.Key) error {
+	if len(keys) == 0 {
 		return nil
 	}
-	seen, err := t.buffer.Get(ctx, key)
+	seen, err := t.buffer.Versions(ctx, keys)
 	if err != nil {
 		return err
 	}
-	now, err := t.engine.store.Get(ctx, key)
-	if err == nil && now.Version != seen.Version {
+	now, err := t.engine.store.MultiGet(ctx, keys, nil)
+	if err == nil && !slices.EqualFunc(now, seen, func(item kv.Item, version kv.Version) bool { return item.Version == version }) {
 		return errWriteConflict
 	}
 	return err

@@ -83,6 +83,9 @@ func (op *Op) newWriter(ns Namespace, create bool) (ready *writer, err error) {
 }
 
 func (op *Op) lease(ns Namespace, create bool) (*collection, *catalog.Entry[*collection], error) {
+	if err := op.AwaitCatalog(); err != nil {
+		return nil, nil, err
+	}
 	if op.txn != nil {
 		c, err := op.txn.lease(op, ns, create)
 		return c, nil, err
@@ -103,6 +106,11 @@ func (op *Op) lease(ns Namespace, create bool) (*collection, *catalog.Entry[*col
 func (w *writer) prepare() (err error) {
 	if w.c.isView() {
 		return errIsView(w.c.ns)
+	}
+	if w.lease != nil {
+		if err := w.lease.AwaitKnown(w.op.Env.Context); err != nil {
+			return err
+		}
 	}
 	if w.c.isCapped() {
 		if err := w.lockCapped(); err != nil {
@@ -317,12 +325,27 @@ func (w *writer) commit() error {
 	return err
 }
 
+var errPaused = errors.New("the collection's writers are paused")
+
 func (w *writer) apply() error {
+	for {
+		if err := w.applyUnlessPaused(); err != errPaused {
+			return err
+		}
+		if err := w.op.awaitResumed(w.c); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *writer) applyUnlessPaused() error {
 	op, e := w.op, w.op.engine
 	e.names.RLock()
 	defer e.names.RUnlock()
-	if e.currentIn(w.c) == nil {
+	if now := e.currentIn(w.c); now == nil {
 		return errGone
+	} else if now.isPaused() {
+		return errPaused
 	}
 	w.batch.Note = &w.writes
 	at, err := e.store.Commit(op.Env.Context, &w.batch)
@@ -336,7 +359,7 @@ func (w *writer) apply() error {
 func (w *writer) explainConflict() error {
 	if r := w.op.retry; r != nil {
 		known := len(r.done)
-		if err := r.reload(w.op); err != nil || len(r.done) > known {
+		if err := r.recheck(w.op, r.staged); err != nil || len(r.done) > known {
 			return cmp.Or(err, kv.ErrConflict)
 		}
 	}
@@ -344,6 +367,9 @@ func (w *writer) explainConflict() error {
 		item, err := w.op.reader.Get(w.op.Env.Context, c.key)
 		if err != nil {
 			return err
+		}
+		if item.Exists() && w.capped != nil && c.index == nil {
+			break // another node took that place in the sequence
 		}
 		if w.taker = item.Version; item.Exists() {
 			return w.c.errDuplicate(c.index, c.doc, index.Entry{Key: c.key.Bytes})
@@ -386,9 +412,15 @@ func (op *Op) markMultikey(c *collection, space kv.Space, paths []string) error 
 	if op.txn != nil && op.txn.created[c.ns] != nil {
 		return op.txn.editCreated(c.ns, mark)
 	}
-	now := op.engine.currentIn(c)
-	if now == nil || !unmarked(now.indexIn(space)) {
+	now := op.engine.catalog.Get(c.ns.name())
+	if now == nil || !c.is(now.Value) {
 		return nil
 	}
-	return op.edit(now, nil, mark)
+	if !unmarked(now.Value.indexIn(space)) {
+		return now.AwaitKnown(op.Env.Context)
+	}
+	if err := op.edit(c, nil, mark); errcode.Of(err) != errcode.NamespaceNotFound {
+		return err
+	}
+	return nil // its commit will find it gone
 }

@@ -3,9 +3,11 @@ package mongo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"time"
 
+	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -187,7 +189,9 @@ func (r *request) getMore() error {
 	}
 	r.op.Env.Context, c.op.Env.Context, r.concern.durableRead = ctx, ctx, c.concern.durableRead
 	mark, done, err := r.writeBatch(c, "nextBatch", cmp.Or(r.args.int("batchSize"), math.MaxInt64), wait)
-	if err != nil {
+	if errors.Is(err, kv.ErrUnknownOutcome) {
+		return err
+	} else if err != nil {
 		return r.clientError(err) // while ctx still tells why it ended
 	}
 	c.timeLeft, finished = timeLeft(ctx), done

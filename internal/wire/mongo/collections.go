@@ -121,6 +121,9 @@ func (r *request) filtered(filter bson.Doc, docs []bson.Doc) ([]bson.Doc, error)
 }
 
 func (r *request) listCollections() error {
+	if err := r.op.AwaitCatalog(); err != nil {
+		return err
+	}
 	var infos []bson.Doc
 	// Object mappers ask about one collection at a time, in databases that may have thousands.
 	if name := r.args.doc("filter").Get("name"); name.Type != bson.TypeString {
@@ -141,6 +144,9 @@ func (r *request) listCollections() error {
 }
 
 func (r *request) listDatabases() error {
+	if err := r.op.AwaitCatalog(); err != nil {
+		return err
+	}
 	names := r.server.engine.Databases()
 	if !slices.Contains(names, "admin") { // tools take its presence for granted
 		names = append(names, "admin")

@@ -34,7 +34,7 @@ func crashUnderLoad(n *node, seed uint64, workers int, step func(c *client, work
 	for worker := range before {
 		before[worker] = acknowledged[worker].Load()
 	}
-	left := n.fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(3) * 40, RNG: random})
+	left := n.disk.afterCrash(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(3) * 40, RNG: random})
 	n.stop()
 	running.Wait()
 	return startOn(n.t, left, n.config), before

@@ -18,7 +18,8 @@ var storeErrors = []struct {
 	code errcode.Code
 }{
 	{kv.ErrConflict, errcode.WriteConflict},
-	{kv.ErrRetryable, errcode.NotWritablePrimary},
+	// As from a mongos. After NotWritablePrimary a driver would shun this node until its next heartbeat.
+	{kv.ErrRetryable, errcode.HostUnreachable},
 	{kv.ErrTooLarge, errcode.TransactionTooLarge},
 }
 
@@ -28,7 +29,7 @@ var (
 		errcode.WriteConflict, errcode.NoSuchTransaction, errcode.SnapshotUnavailable, errcode.LockTimeout,
 		errcode.TransactionExceededLifetimeLimitSeconds,
 	}
-	retryableCodes = []errcode.Code{errcode.NotWritablePrimary, errcode.InterruptedAtShutdown}
+	retryableCodes = []errcode.Code{errcode.HostUnreachable, errcode.InterruptedAtShutdown}
 	// interruptCodes end a whole batch of writes, even an unordered one.
 	interruptCodes = []errcode.Code{
 		errcode.MaxTimeMSExpired, errcode.Interrupted, errcode.ClientDisconnect,

@@ -13,15 +13,51 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/steledb/stele/internal/cluster/clustertest"
+	"github.com/steledb/stele/internal/cluster/storetest"
+	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
+	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 )
 
-// node is a server on a file system that can lose what was not synced.
+// disk is what a node keeps its data on: a file system that can lose what was not synced, or a store
+// that it shares.
+type disk struct {
+	fs      *vfs.MemFS
+	connect func() kv.Store
+}
+
+func newDisk(t testing.TB) disk {
+	if vitesstest.Wanted() {
+		return disk{connect: storetest.Shared(t)}
+	}
+	return disk{fs: vfs.NewCrashableMem()}
+}
+
+func (d disk) open(t testing.TB) (store kv.Store, closeStore func()) {
+	if d.fs == nil {
+		member := clustertest.Join(t, d.connect())
+		return member.Node, member.Leave
+	}
+	store, err := pebblekv.Open(pebblekv.Options{Dir: "data", FS: d.fs})
+	must(t, err)
+	return store, func() { must(t, store.Close()) }
+}
+
+// afterCrash returns what a loss of power would leave. A shared store loses nothing.
+func (d disk) afterCrash(loss vfs.CrashCloneCfg) disk {
+	if d.fs != nil {
+		d.fs = d.fs.CrashClone(loss)
+	}
+	return d
+}
+
+// node is a server.
 type node struct {
 	t      testing.TB
-	fs     *vfs.MemFS
+	disk   disk
 	config Config
 	engine *document.Engine
 	server *Server
@@ -33,14 +69,14 @@ type node struct {
 	stop  func()
 }
 
-func startNode(t testing.TB) *node { return startOn(t, vfs.NewCrashableMem(), Config{}) }
+func startNode(t testing.TB) *node { return startOn(t, newDisk(t), Config{}) }
 
-func startOn(t testing.TB, fs *vfs.MemFS, config Config) *node {
+func startOn(t testing.TB, d disk, config Config) *node {
 	t.Helper()
 	config.Address = "127.0.0.1:27017"
-	n := &node{t: t, fs: fs, config: config}
-	store, err := pebblekv.Open(pebblekv.Options{Dir: "data", FS: fs})
-	must(t, err)
+	n := &node{t: t, disk: d, config: config}
+	store, closeStore := d.open(t)
+	var err error
 	n.engine, err = document.Open(context.Background(), store, document.Options{
 		TempDir: t.TempDir(), Now: func() time.Time { return time.Now().Add(time.Duration(n.skew.Load())) },
 	})
@@ -54,7 +90,7 @@ func startOn(t testing.TB, fs *vfs.MemFS, config Config) *node {
 		n.checkData()
 		n.server.Close()
 		n.engine.Close()
-		must(t, store.Close())
+		closeStore()
 	})
 	t.Cleanup(n.stop)
 	return n
@@ -77,7 +113,7 @@ func (n *node) checkData() {
 
 // crash returns a server on what a loss of power would leave, and stops this one.
 func (n *node) crash() *node {
-	left := n.fs.CrashClone(vfs.CrashCloneCfg{})
+	left := n.disk.afterCrash(vfs.CrashCloneCfg{})
 	n.stop()
 	return startOn(n.t, left, n.config)
 }

@@ -107,7 +107,7 @@ var emptySignature = bson.Document(bson.D("hash", bson.Binary(0, make([]byte, 20
 
 func (r *request) addTimes() {
 	if r.session.inTransaction && r.server.isMongos() {
-		r.reply.Add("recoveryToken", recoveryToken)
+		r.reply.Add("recoveryToken", r.session.recoveryToken())
 	}
 	now := bson.Timestamp(r.server.engine.ClusterTime())
 	mark := r.reply.OpenDoc("$clusterTime")

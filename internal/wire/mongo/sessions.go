@@ -10,9 +10,16 @@ import (
 	"github.com/steledb/stele/internal/model/document/errcode"
 )
 
-// recoveryToken is what a mongos gives a driver to send back with a commit. The record of a
-// commit is found without one, so it says nothing.
-var recoveryToken = bson.Document(bson.D("recoveryShardId", shardName))
+// recoveryToken is what a mongos gives a driver to send back with a commit, so that any node can
+// find the transaction's outcome in one read.
+func (s *sessionState) recoveryToken() bson.Value {
+	if s.home.IsMissing() {
+		return homelessToken
+	}
+	return bson.Document(bson.D("recoveryShardId", shardName, "home", s.home))
+}
+
+var homelessToken = bson.Document(bson.D("recoveryShardId", shardName))
 
 // sessionState is a request's part in a logical session.
 type sessionState struct {
@@ -21,6 +28,7 @@ type sessionState struct {
 	held          *document.Session
 	number        int64
 	inTransaction bool
+	home          bson.Value
 	// failed aborts the transaction although the command succeeds: a write in it was refused.
 	failed bool
 }
@@ -89,6 +97,9 @@ func (r *request) leaveSession(err error) {
 		s.held.Abort()
 		r.server.transactions.aborted.Add(1)
 	}
+	if r.op.InTransaction() {
+		s.home = s.held.Home()
+	}
 	s.held.CheckIn()
 }
 
@@ -96,7 +107,7 @@ func (r *request) commitTransaction() error {
 	if !r.session.inTransaction {
 		return errcode.New(errcode.CommandFailed, "commitTransaction must be run within a transaction")
 	}
-	err := r.session.held.Commit(r.op, r.session.number)
+	err := r.session.held.Commit(r.op, r.session.number, r.args.doc("recoveryToken").Get("home"))
 	if err == nil && r.op.InTransaction() {
 		r.server.transactions.committed.Add(1)
 	}

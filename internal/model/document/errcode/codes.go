@@ -6,6 +6,7 @@ const (
 	BadValue                                  Code = 2
 	NoSuchKey                                 Code = 4
 	GraphContainsCycle                        Code = 5
+	HostUnreachable                           Code = 6
 	FailedToParse                             Code = 9
 	UnsupportedFormat                         Code = 12
 	Unauthorized                              Code = 13
@@ -102,7 +103,6 @@ const (
 	CannotConvertIndexToUnique                Code = 359
 	CollectionUUIDMismatch                    Code = 361
 	TransactionTooLargeForCache               Code = 388
-	NotWritablePrimary                        Code = 10107
 	BSONObjectTooLarge                        Code = 10334
 	DuplicateKey                              Code = 11000
 	InterruptedAtShutdown                     Code = 11600
@@ -122,6 +122,7 @@ var names = map[Code]string{
 	BadValue:                                  "BadValue",
 	NoSuchKey:                                 "NoSuchKey",
 	GraphContainsCycle:                        "GraphContainsCycle",
+	HostUnreachable:                           "HostUnreachable",
 	FailedToParse:                             "FailedToParse",
 	UnsupportedFormat:                         "UnsupportedFormat",
 	Unauthorized:                              "Unauthorized",
@@ -218,7 +219,6 @@ var names = map[Code]string{
 	CannotConvertIndexToUnique:                "CannotConvertIndexToUnique",
 	CollectionUUIDMismatch:                    "CollectionUUIDMismatch",
 	TransactionTooLargeForCache:               "TransactionTooLargeForCache",
-	NotWritablePrimary:                        "NotWritablePrimary",
 	BSONObjectTooLarge:                        "BSONObjectTooLarge",
 	DuplicateKey:                              "DuplicateKey",
 	InterruptedAtShutdown:                     "InterruptedAtShutdown",
