@@ -14,6 +14,8 @@ import (
 type Edit[T any] struct {
 	// Batch is committed with the edits. It takes the note, and any other writes.
 	Batch *kv.Batch
+	// Published, if set, is called once the edits are current here, and before any later change is.
+	Published func()
 
 	catalog *Catalog[T]
 	edits   map[Name]*Entry[T] // nil for a deletion
@@ -99,7 +101,9 @@ func (c *Catalog[T]) commit(ctx context.Context, change func(*Edit[T]) error, la
 		return 0, err
 	}
 	numberEntries(edit.edits, seen)
-	c.publish(edit.edits, dropped, seen)
+	if c.publish(edit.edits, dropped, seen); edit.Published != nil {
+		edit.Published()
+	}
 	return at, nil
 }
 

@@ -30,6 +30,14 @@ func (c *Catalog[T]) Listen(listener Listener[T]) {
 	c.listener = listener
 }
 
+// BetweenChanges calls do while nothing changes, once [Edit.Published] or [Listener.After] has been
+// told of all that did.
+func (c *Catalog[T]) BetweenChanges(do func()) {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	do()
+}
+
 func encodeNews[T any](number uint64, model string, edits map[Name]*Entry[T]) []byte {
 	news := binary.BigEndian.AppendUint64(nil, number)
 	for name := range edits {

@@ -59,6 +59,14 @@ func (n *Node) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv
 	return n.Store.MultiGet(ctx, keys, dst)
 }
 
+// Gather implements [kv.Gatherer].
+func (n *Node) Gather(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {
+	if _, err := n.lease(ctx); err != nil {
+		return dst, err
+	}
+	return kv.Gather(ctx, n.Store, keys, dst)
+}
+
 // Scan implements [kv.Reader].
 func (n *Node) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, error] {
 	if _, err := n.lease(ctx); err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/cluster"
+	"github.com/steledb/stele/internal/model/table"
 )
 
 const (
@@ -37,7 +38,9 @@ func (s *Server) serve(ctx context.Context) error {
 		}
 		s.onClose(func() { _ = listener.Close() }) // for a start that fails before its loop runs
 		port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-		advertised[p.name] = net.JoinHostPort(s.config.Advertise, port)
+		if advertised[p.name] = net.JoinHostPort(s.config.Advertise, port); p.name == table.Protocol {
+			advertised[p.name] = s.placeTables(advertised[p.name])
+		}
 		h, url := p.open(s, advertised[p.name])
 		s.onClose(h.Close)
 		s.endpoints = append(s.endpoints, Endpoint{p.name, listener.Addr().String(), url})

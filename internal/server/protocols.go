@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 
+	"github.com/steledb/stele/internal/model/table"
 	"github.com/steledb/stele/internal/wire/admin"
 	"github.com/steledb/stele/internal/wire/cql"
 	"github.com/steledb/stele/internal/wire/mongo"
@@ -28,7 +29,7 @@ type protocol struct {
 
 var protocols = []protocol{
 	{"mongo", 27017, (*Server).openMongo},
-	{"cql", 9042, (*Server).openCQL},
+	{table.Protocol, 9042, (*Server).openCQL},
 	{"http", 7070, (*Server).openAdmin},
 }
 
@@ -52,18 +53,24 @@ func (s *Server) openMongo(address string) (handler, string) {
 	}), uri
 }
 
+// placeTables tells the tables where clients reach them, and returns that for the other nodes. CQL
+// describes a node by its IP address and never by a name.
+func (s *Server) placeTables(address string) string {
+	node, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		s.config.Logger.Warn("telling CQL drivers the address of --host, since that of --advertise is unknown", "error", err)
+		_, port, _ := net.SplitHostPort(address)
+		node = net.TCPAddrFromAddrPort(netip.MustParseAddrPort(net.JoinHostPort(s.config.Host, port)))
+	}
+	s.tables.SetAddress(netip.AddrPortFrom(node.AddrPort().Addr().Unmap(), uint16(node.Port)))
+	return s.tables.Address().String()
+}
+
 // openCQL gives the arguments of cqlsh in place of a URL, which CQL's drivers do not take.
 func (s *Server) openCQL(address string) (handler, string) {
 	c := s.config
-	host, port, _ := net.SplitHostPort(address)
-	// The protocol describes a node by its IP address, never by a name.
-	node, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		c.Logger.Warn("telling CQL drivers the address of --host, since that of --advertise is unknown", "error", err)
-		node = net.TCPAddrFromAddrPort(netip.MustParseAddrPort(net.JoinHostPort(c.Host, port)))
-	}
-	s.tables.SetAddress(netip.AddrPortFrom(node.AddrPort().Addr().Unmap(), uint16(node.Port)))
-	return cql.NewServer(s.tables, cql.Config{Logger: c.Logger.With("protocol", "cql"), Periodic: c.Periodic}), "cqlsh " + host + " " + port
+	_, port, _ := net.SplitHostPort(address)
+	return cql.NewServer(s.tables, cql.Config{Logger: c.Logger.With("protocol", "cql"), Periodic: c.Periodic}), "cqlsh " + c.Advertise + " " + port
 }
 
 // openAdmin counts the server healthy if it can make its commits durable.

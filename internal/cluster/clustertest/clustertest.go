@@ -65,6 +65,13 @@ func (l *link) Get(ctx context.Context, key kv.Key) (kv.Item, error) {
 	return l.Store.Get(ctx, key)
 }
 
+func (l *link) Gather(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {
+	if l.cut.Load() {
+		return dst, kv.ErrRetryable
+	}
+	return kv.Gather(ctx, l.Store, keys, dst)
+}
+
 func (l *link) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, error] {
 	if l.cut.Load() {
 		return func(yield func(kv.Pair, error) bool) { yield(kv.Pair{}, kv.ErrRetryable) }

@@ -67,6 +67,14 @@ func (f *Faulty) Get(ctx context.Context, key kv.Key) (kv.Item, error) {
 	return f.Store.Get(ctx, key)
 }
 
+// MultiGet implements [kv.Reader].
+func (f *Faulty) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {
+	if f.Down.Load() && len(keys) > 0 && keys[0].Space >= kv.FirstDataSpace {
+		return dst, kv.ErrRetryable
+	}
+	return f.Store.MultiGet(ctx, keys, dst)
+}
+
 // Scan implements [kv.Reader].
 func (f *Faulty) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, error] {
 	if f.Down.Load() && span.Space >= kv.FirstDataSpace {

@@ -106,17 +106,46 @@ func (s *Store) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]k
 	if len(keys) > maxGatheredKeys || slices.ContainsFunc(keys, func(k kv.Key) bool { return !shard.holds(k.Token) }) {
 		return s.reader.MultiGet(ctx, keys, dst)
 	}
+	rows, err := shard.fetch(ctx, keys)
+	if err != nil {
+		return dst, err
+	}
+	return s.appendItems(ctx, dst, rows)
+}
+
+// Gather implements [kv.Gatherer]. One statement is one moment, so only large values need a snapshot.
+func (s *Store) Gather(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {
+	if len(keys) > 0 && len(keys) <= maxGatheredKeys {
+		rows, err := s.shardOf(keys[0].Token).fetch(ctx, keys)
+		if err != nil {
+			return dst, err
+		}
+		if !slices.ContainsFunc(rows, row.needsMore) {
+			return s.appendItems(ctx, dst, rows)
+		}
+	}
+	snapshot, err := s.Snapshot(ctx)
+	if err != nil {
+		return dst, err
+	}
+	defer snapshot.Close()
+	return snapshot.MultiGet(ctx, keys, dst)
+}
+
+func (r row) needsMore() bool {
+	return r.version != kv.Absent && (len(r.record) == 0 || r.record[0] != tagWhole)
+}
+
+// fetch reads keys in the shard's next statement.
+func (s *shard) fetch(ctx context.Context, keys []kv.Key) ([]row, error) {
 	g := &get{keys: foldAll(keys), done: make(chan struct{})}
-	shard.gets.submit(g)
+	s.gets.submit(g)
 	select {
 	case <-g.done:
+		return g.rows, g.err
 	case <-ctx.Done():
-		return dst, ctx.Err()
+		return nil, ctx.Err()
 	}
-	if g.err != nil {
-		return dst, g.err
-	}
-	return s.appendItems(ctx, dst, g.rows)
 }
 
 func (s *Store) newGetLane() lane[*get] {

@@ -41,6 +41,9 @@ func (e *Engine) Batch(ctx context.Context, keyspace string, kind stmt.BatchKind
 		next = 0 // the leases are gone
 	}
 	defer release(held)
+	if err := awaitKnown(ctx, held); err != nil {
+		return err
+	}
 	e.stamp(options, true)
 	return modify.RunBatch(ctx, kind, statements, values, options, result)
 }

@@ -33,16 +33,16 @@ func unfinished(table *schema.Table) bool {
 		slices.ContainsFunc(table.Views, func(view *schema.Table) bool { return view.View.State != schema.Readable })
 }
 
-func (e *Engine) resumeBuilds(ctx context.Context) {
-	e.builds.running = map[catalog.Name]chan struct{}{}
-	e.builds.ctx, e.builds.stop = context.WithCancel(context.WithoutCancel(ctx))
-	for _, keyspace := range e.Schema().Keyspaces {
-		for _, table := range keyspace.Tables {
-			if unfinished(table) {
-				e.startBuild(nameOf(table))
-			}
-		}
-	}
+func (b *builds) open(ctx context.Context) {
+	b.running = map[catalog.Name]chan struct{}{}
+	b.ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
+}
+
+func (b *builds) close() {
+	b.mu.Lock()
+	b.stop()
+	b.mu.Unlock()
+	b.group.Wait()
 }
 
 // startBuild returns a channel that is closed when the table has nothing left to build, or the engine closes.
@@ -50,6 +50,9 @@ func (e *Engine) startBuild(name catalog.Name) <-chan struct{} {
 	b := &e.builds
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.ctx.Err() != nil {
+		return b.ctx.Done()
+	}
 	if b.running[name] == nil {
 		b.running[name] = make(chan struct{})
 		b.group.Go(func() { e.build(b.ctx, name) })
@@ -57,9 +60,14 @@ func (e *Engine) startBuild(name catalog.Name) <-chan struct{} {
 	return b.running[name]
 }
 
+// build runs on every node that knows of the work. One does it, and the others wait to take over.
 func (e *Engine) build(ctx context.Context, name catalog.Name) {
 	for pause := firstBuildPause; !e.endBuild(ctx, name); {
-		err := e.rows.Build(ctx, name.Database, name.Object)
+		held, unlock, err := e.node.Lock(ctx, "build "+name.Database+"."+name.Object)
+		if err == nil {
+			err = e.rows.Build(held, name.Database, name.Object)
+			unlock()
+		}
 		if err == nil || ctx.Err() != nil {
 			continue
 		}

@@ -1,15 +1,16 @@
 package table
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/steledb/stele/internal/model/table/ddl"
+	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/stmt"
 	"github.com/steledb/stele/internal/model/table/syntax"
 )
 
-// changeSchema runs a schema statement or a TRUNCATE. Even one that does nothing, or fails, has
-// seen only durable definitions, since each change is synced before the next may start.
+// changeSchema runs a schema statement or a TRUNCATE.
 func (e *Engine) changeSchema(ctx context.Context, keyspace string, statement syntax.Statement, result *stmt.Result) error {
 	outcome, err := e.apply(ctx, keyspace, statement)
 	if outcome == nil || err != nil {
@@ -30,23 +31,10 @@ func (e *Engine) changeSchema(ctx context.Context, keyspace string, statement sy
 	return nil
 }
 
+// apply syncs even if the statement does nothing or fails, since that may be due to a change just made.
 func (e *Engine) apply(ctx context.Context, keyspace string, statement syntax.Statement) (*ddl.Outcome, error) {
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	outcome, err := ddl.Apply(ddl.Env{Schema: e.Schema(), Keyspace: keyspace, Now: e.now()}, statement)
-	if outcome == nil || err != nil {
-		return nil, err
-	}
-	if err := e.publish(ctx, outcome.Name, outcome.Keyspace); err != nil {
-		return nil, err
-	}
-	if err := e.store.Sync(context.WithoutCancel(ctx)); err != nil {
-		return nil, err
-	}
-	for notify := range e.subscribers.Range {
-		for _, change := range outcome.Changes {
-			(*notify.(*func(stmt.Change)))(change)
-		}
-	}
-	return outcome, nil
+	outcome, err := e.publish(ctx, func(snapshot *schema.Snapshot) (*ddl.Outcome, error) {
+		return ddl.Apply(ddl.Env{Schema: snapshot, Keyspace: keyspace, Now: e.now()}, statement)
+	})
+	return outcome, cmp.Or(e.store.Sync(context.WithoutCancel(ctx)), err)
 }

@@ -3,14 +3,12 @@ package table
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/ddl"
 	"github.com/steledb/stele/internal/model/table/schema"
-	"github.com/steledb/stele/internal/model/table/system"
 )
 
 // codec stores definitions in the catalog. A keyspace's own has no object name.
@@ -37,57 +35,50 @@ func nameOf(table *schema.Table) catalog.Name {
 	return catalog.Name{Database: table.Keyspace, Object: table.Name}
 }
 
-// loadSchema returns the system keyspaces and those of the catalog.
-func (e *Engine) loadSchema() (*schema.Snapshot, error) {
-	var keyspaces []*schema.Keyspace
-	for _, name := range e.catalog.Databases() {
-		entries := e.catalog.List(name)
-		if entries[0].Value.Keyspace == nil {
-			return nil, fmt.Errorf("keyspace %s has tables and no definition", name)
+// publish commits what decide makes of the schema, if anything. No node changes the schema in
+// between. The commit is not synced.
+func (e *Engine) publish(ctx context.Context, decide func(*schema.Snapshot) (*ddl.Outcome, error)) (outcome *ddl.Outcome, err error) {
+	_, err = e.catalog.Change(ctx, func(edit *catalog.Edit[schema.Definition]) (err error) {
+		snapshot := e.Schema()
+		if outcome, err = decide(snapshot); outcome == nil || err != nil {
+			return err
 		}
-		keyspace := entries[0].Value.Keyspace.Clone()
-		for _, entry := range entries[1:] {
-			keyspace.Put(entry.Value.Table)
+		edit.Published = func() {
+			e.show(outcome.Name, outcome.Keyspace)
+			e.announce(outcome.Changes)
 		}
-		keyspaces = append(keyspaces, keyspace)
-	}
-	return system.Schema().With(keyspaces...), nil
+		return e.stage(ctx, edit, outcome.Name, snapshot.Keyspaces[outcome.Name], outcome.Keyspace)
+	})
+	return outcome, err
 }
 
-// publish commits a keyspace's new definition, or its end if next is nil. The caller holds
-// e.changing. The commit is not synced.
-func (e *Engine) publish(ctx context.Context, name string, next *schema.Keyspace) error {
-	snapshot := e.Schema()
-	old := snapshot.Keyspaces[name]
+// stage adds the edits that turn one definition of a keyspace into another. Either may be nil.
+func (e *Engine) stage(ctx context.Context, edit *catalog.Edit[schema.Definition], name string, old, next *schema.Keyspace) error {
 	before, after := schema.Changes(old, next)
-	// A commit that has begun must reach the snapshot too, even if its client leaves.
-	ctx = context.WithoutCancel(ctx)
-	_, err := e.catalog.Change(ctx, func(edit *catalog.Edit[schema.Definition]) error {
-		for _, d := range before {
-			edit.Delete(catalog.Name{Database: name, Object: d.Name()})
-		}
-		for _, d := range after {
-			if d.Table != nil {
-				if err := e.complete(ctx, d.Table); err != nil {
-					return err
-				}
-				if was := old.Tables[d.Table.Name]; was != nil && freesSpace(was, d.Table) {
-					e.rows.ScheduleSweep(edit.Batch, d.Table)
-				}
-			}
-			edit.Put(catalog.Name{Database: name, Object: d.Name()}, d)
-		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("change keyspace %s: %w", name, err)
+	for _, d := range before {
+		edit.Delete(catalog.Name{Database: name, Object: d.Name()})
 	}
-	if next == nil {
-		e.snapshot.Store(snapshot.Without(name))
-	} else {
-		e.snapshot.Store(snapshot.With(next))
+	for _, d := range after {
+		if d.Table != nil {
+			if err := e.complete(ctx, d.Table); err != nil {
+				return err
+			}
+			if was := old.Tables[d.Table.Name]; was != nil && freesSpace(was, d.Table) {
+				e.rows.ScheduleSweep(edit.Batch, d.Table)
+			}
+		}
+		edit.Put(catalog.Name{Database: name, Object: d.Name()}, d)
 	}
 	return nil
+}
+
+// show puts a keyspace into the snapshot, or takes it out if next is nil.
+func (e *Engine) show(name string, next *schema.Keyspace) {
+	if next == nil {
+		e.snapshot.Store(e.Schema().Without(name))
+	} else {
+		e.snapshot.Store(e.Schema().With(next))
+	}
 }
 
 func freesSpace(old, next *schema.Table) bool {
@@ -133,24 +124,25 @@ func (d definitions) AwaitOlder(ctx context.Context, keyspace, name string) erro
 }
 
 func (d definitions) SetState(ctx context.Context, keyspaceName, name string, space kv.Space, state schema.State) error {
-	d.changing.Lock()
-	defer d.changing.Unlock()
-	keyspace := d.Schema().Keyspaces[keyspaceName]
-	if keyspace == nil || keyspace.Tables[name] == nil || !slices.Contains(keyspace.Tables[name].Spaces(), space) {
-		return nil
-	}
-	table := keyspace.Tables[name].Clone()
-	for _, index := range table.Indexes {
-		if index.Space == space {
-			index.State = state
+	_, err := d.publish(ctx, func(snapshot *schema.Snapshot) (*ddl.Outcome, error) {
+		keyspace := snapshot.Keyspaces[keyspaceName]
+		if keyspace == nil || keyspace.Tables[name] == nil || !slices.Contains(keyspace.Tables[name].Spaces(), space) {
+			return nil, nil
 		}
-	}
-	for _, view := range table.Views {
-		if view.Rows == space {
-			view.View.State = state
+		table := keyspace.Tables[name].Clone()
+		for _, index := range table.Indexes {
+			if index.Space == space {
+				index.State = max(index.State, state)
+			}
 		}
-	}
-	keyspace = keyspace.Clone()
-	keyspace.Put(table)
-	return d.publish(ctx, keyspaceName, keyspace)
+		for _, view := range table.Views {
+			if view.Rows == space {
+				view.View.State = max(view.View.State, state)
+			}
+		}
+		keyspace = keyspace.Clone()
+		keyspace.Put(table)
+		return &ddl.Outcome{Name: keyspaceName, Keyspace: keyspace}, nil
+	})
+	return err
 }

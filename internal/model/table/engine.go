@@ -2,6 +2,8 @@
 //   - An [Engine] is safe for concurrent use, and keeps nothing about a client: the current
 //     keyspace is an argument.
 //   - A statement runs under leases on the definitions that it was compiled against.
+//   - Engines may share a store that is a cluster.Node. None then runs a statement under a definition
+//     before all of them have it.
 //   - Only schema changes sync. For anything else the caller does, when the result says so.
 //   - An error that is not a cqlerr.Error is a fault of the server.
 package table
@@ -16,10 +18,12 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/stmt"
+	"github.com/steledb/stele/internal/model/table/system"
 )
 
 const defaultPort = 9042
@@ -34,14 +38,14 @@ type Options struct {
 // Engine runs CQL on a store.
 type Engine struct {
 	store   kv.Store
+	node    *cluster.Node // nil if the store is this process's alone
 	log     *slog.Logger
 	now     func() time.Time
 	catalog *catalog.Catalog[schema.Definition]
 	rows    *rows.Store
 	builds  builds
 
-	// changing is held from the start of a schema change until snapshot shows it.
-	changing sync.Mutex
+	// snapshot follows the catalog, under the lock on its changes.
 	snapshot atomic.Pointer[schema.Snapshot]
 
 	// prepared has what clients prepared, and recent what they sent as text along with values.
@@ -55,6 +59,7 @@ type Engine struct {
 func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error) {
 	e := &Engine{
 		store:    store,
+		node:     cluster.Of(store),
 		log:      cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		now:      options.Now,
 		prepared: newCache(maxPreparedBytes),
@@ -68,21 +73,20 @@ func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error)
 	if e.catalog, err = catalog.Open(ctx, store, "table", codec{}, e.log); err != nil {
 		return nil, err
 	}
-	snapshot, err := e.loadSchema()
-	if err != nil {
-		e.catalog.Close()
+	e.snapshot.Store(system.Schema())
+	e.rows = rows.Open(rows.Config{KV: store, Definitions: definitions{e}, Now: e.now, Log: e.log})
+	e.builds.open(ctx)
+	e.catalog.Listen(catalog.Listener[schema.Definition]{After: e.follow})
+	if e.catalog.BetweenChanges(func() { err = e.load(e.catalog.Databases()) }); err != nil {
+		e.Close()
 		return nil, err
 	}
-	e.snapshot.Store(snapshot)
-	e.rows = rows.Open(rows.Config{KV: store, Definitions: definitions{e}, Now: e.now, Log: e.log})
-	e.resumeBuilds(ctx)
 	return e, nil
 }
 
 // Close stops the background work and leaves the store open. No statement may be under way.
 func (e *Engine) Close() {
-	e.builds.stop()
-	e.builds.group.Wait()
+	e.builds.close()
 	e.rows.Close()
 	e.catalog.Close()
 }
@@ -99,11 +103,19 @@ func (e *Engine) SetAddress(address netip.AddrPort) { e.address.Store(&address) 
 // Address returns what [Engine.SetAddress] set.
 func (e *Engine) Address() netip.AddrPort { return *e.address.Load() }
 
-// Subscribe has notify called for each schema change from now on, in order, until cancel is
-// called. Schema changes wait for notify, so it must not block.
+// Subscribe has notify called for each schema change from now on, by any node, in order, until
+// cancel is called. Schema changes wait for notify, so it must not block.
 func (e *Engine) Subscribe(notify func(stmt.Change)) (cancel func()) {
 	e.subscribers.Store(&notify, nil)
 	return func() { e.subscribers.Delete(&notify) }
+}
+
+func (e *Engine) announce(changes []stmt.Change) {
+	for notify := range e.subscribers.Range {
+		for _, change := range changes {
+			(*notify.(*func(stmt.Change)))(change)
+		}
+	}
 }
 
 // timestamp returns now in microseconds, or as much later as puts it after every one before.

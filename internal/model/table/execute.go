@@ -44,6 +44,9 @@ func (e *Engine) Execute(ctx context.Context, p *Prepared, options *stmt.Options
 	if err := bind(p, options); err != nil {
 		return err
 	}
+	if err := awaitKnown(ctx, held); err != nil {
+		return err
+	}
 	e.stamp(options, plan.writes)
 	return plan.statement.Execute(ctx, options, result)
 }
@@ -99,6 +102,16 @@ func (e *Engine) lease(held []*lease, plan *plan) ([]*lease, bool) {
 		}
 	}
 	return held, true
+}
+
+// awaitKnown keeps a statement from acting on a schema change that another node would not yet honour.
+func awaitKnown(ctx context.Context, held []*lease) error {
+	for _, entry := range held {
+		if err := entry.AwaitKnown(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func release(held []*lease) {

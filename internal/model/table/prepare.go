@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/stmt"
 )
@@ -75,6 +76,9 @@ func (e *Engine) compileText(keyspace, text string, hasValues bool) (*Prepared, 
 func (e *Engine) compile(keyspace, text string) (*Prepared, error) {
 	plan, err := e.newPlan(keyspace, text)
 	if err != nil {
+		if !e.node.HasLease() {
+			return nil, cluster.ErrNoLease // the statement may be for a schema that this node has not heard of
+		}
 		return nil, err
 	}
 	p := &Prepared{Metadata: *plan.statement.Metadata(), keyspace: keyspace, text: text}
@@ -85,9 +89,7 @@ func (e *Engine) compile(keyspace, text string) (*Prepared, error) {
 // refresh compiles p again after a change to one of its tables. It reports whether the client can
 // go on with what it knows of p.
 func (e *Engine) refresh(p *Prepared) bool {
-	// The catalog has a change a moment before the snapshot does.
-	e.changing.Lock()
-	e.changing.Unlock() //nolint:staticcheck // only waits
+	e.catalog.BetweenChanges(func() {}) // the catalog has a change a moment before the snapshot does
 	plan, err := e.newPlan(p.keyspace, p.text)
 	if err != nil || !sameSpecs(p.Markers, plan.statement.Metadata().Markers) || !sameSpecs(p.Columns, plan.statement.Metadata().Columns) {
 		p.outdated.Store(true)

@@ -64,7 +64,7 @@ func serve(ctx context.Context, s *Server, socket net.Conn) {
 	c.helpers.Wait()
 	c.watcher.Stop()
 	c.abandoner.Stop()
-	s.listeners.Delete(&c.out)
+	s.unregister(&c.out)
 	c.out.close()
 }
 

@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	cqlVersion  = "3.4.7"
-	schemaEvent = "SCHEMA_CHANGE"
-	noTracing   = "Tracing is not supported: the statement ran, and no trace was kept"
+	cqlVersion = "3.4.7"
+	noTracing  = "Tracing is not supported: the statement ran, and no trace was kept"
 	// maxKeptValues is the longest list of values that a worker keeps for reuse.
 	maxKeptValues = 1024
 )
@@ -207,22 +206,4 @@ func (r *request) switchFraming() {
 	case r.compressor != nil:
 		r.out.wrap = r.compressor.appendFrames
 	}
-}
-
-// register accepts the events about nodes too, though one node has none to send.
-func (r *request) register() error {
-	d, schema := &r.decoder, false
-	d.each(func() {
-		switch event := strings.ToUpper(d.string()); event {
-		case schemaEvent:
-			schema = true
-		case "TOPOLOGY_CHANGE", "STATUS_CHANGE":
-		default:
-			d.fail("Invalid value '%s' for Type", event)
-		}
-	})
-	if d.err == nil && schema {
-		r.server.listeners.Store(&r.out, nil)
-	}
-	return d.err
 }

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/model/table"
-	"github.com/steledb/stele/internal/model/table/stmt"
 )
 
 // farewell is how long a client has to take its last replies when the server stops.
@@ -33,15 +32,19 @@ type Config struct {
 type Server struct {
 	Config
 	engine      *table.Engine
-	listeners   sync.Map // of the *output of each connection that registered for schema events
+	listeners   sync.Map // of each [listener]
 	unsubscribe func()
+	closed      chan struct{}
+	background  sync.WaitGroup
 }
 
 // NewServer returns a server with no connections. Close it after the last has ended.
 func NewServer(engine *table.Engine, config Config) *Server {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{Config: config, engine: engine}
-	s.unsubscribe = engine.Subscribe(s.announce)
+	s := &Server{Config: config, engine: engine, closed: make(chan struct{})}
+	s.unsubscribe = engine.Subscribe(s.announceChange)
+	peers, stale := engine.Peers()
+	s.background.Go(func() { s.watchPeers(peers, stale) })
 	return s
 }
 
@@ -55,12 +58,9 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	serve(ctx, s, socket)
 }
 
-// Close stops following the schema.
-func (s *Server) Close() { s.unsubscribe() }
-
-func (s *Server) announce(change stmt.Change) {
-	body := appendChange(appendString(nil, schemaEvent), change)
-	for listener := range s.listeners.Range {
-		listener.(*output).event(body)
-	}
+// Close stops following the schema and the other nodes.
+func (s *Server) Close() {
+	s.unsubscribe()
+	close(s.closed)
+	s.background.Wait()
 }

@@ -70,8 +70,9 @@ func pastGrace(table *schema.Table, made, now int64) bool {
 
 // writtenNotes spares writers from storing a note again.
 type writtenNotes struct {
-	mu  sync.RWMutex
-	set map[note]struct{}
+	mu     sync.RWMutex
+	set    map[note]struct{}
+	tidied int64 // a second
 }
 
 func (w *writtenNotes) has(n note) bool {
@@ -81,22 +82,20 @@ func (w *writtenNotes) has(n note) bool {
 	return found
 }
 
-func (w *writtenNotes) remember(notes []note) {
+// remember also drops, now and then, the notes that are due: no writer will ask about those again.
+func (w *writtenNotes) remember(notes []note, now int64) {
 	if len(notes) == 0 {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if now >= w.tidied+slackSeconds {
+		maps.DeleteFunc(w.set, func(n note, _ struct{}) bool { return n.due < now })
+		w.tidied = now
+	}
 	for _, n := range notes {
 		w.set[n] = struct{}{}
 	}
-}
-
-// forget drops the notes that are due, which no writer will ask about again.
-func (w *writtenNotes) forget(now int64) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	maps.DeleteFunc(w.set, func(n note, _ struct{}) bool { return n.due < now })
 }
 
 // schedule adds a note to the commit, unless it is stored already.

@@ -45,9 +45,17 @@ func (w *writer) fetch() (err error) {
 		return err
 	}
 	for i, key := range w.keys {
-		w.batch.Require(key, w.items[i].Version)
+		// A row that stays live stays out of the tombstones. With one key to check, a store can do so as it writes.
+		if i == 0 || !w.items[i-1].Exists() || w.items[i].Exists() || !isTwin(w.keys[i-1], key) {
+			w.batch.Require(key, w.items[i].Version)
+		}
 	}
 	return nil
+}
+
+// isTwin reports whether two keys are one row's, in two spaces.
+func isTwin(a, b kv.Key) bool {
+	return a.Space != b.Space && a.Token == b.Token && bytes.Equal(a.Bytes, b.Bytes)
 }
 
 // load reads the rows and their partitions' headers, and then the tombstones that those speak of.

@@ -59,7 +59,7 @@ var readers = sync.Pool{New: func() any { return new(reader) }}
 func (s *Store) Read(ctx context.Context, q *Query, visit func(*Row) (Step, error)) error {
 	return read(ctx, q, visit, func(r *reader) error {
 		r.from = s.kv
-		if done, err := r.withoutSnapshot(); done || err != nil {
+		if done, err := r.withoutSnapshot(s.kv); done || err != nil {
 			return err
 		}
 		snapshot, err := kv.Glance(ctx, s.kv)
@@ -133,12 +133,14 @@ func (r *reader) inSpans(suffix []byte) bool {
 func mayBePending(table *schema.Table) bool { return len(table.Clustering) > 0 && table.View == nil }
 
 // withoutSnapshot does a read of one row, unless it turns out to depend on a second key.
-func (r *reader) withoutSnapshot() (done bool, err error) {
-	if r.q.Tokens != nil || len(r.q.Partitions) != 1 || len(r.spans) != 1 || !r.spans[0].single ||
-		len(r.table.Static) > 0 || r.resumes {
+func (r *reader) withoutSnapshot(store kv.Store) (done bool, err error) {
+	if r.q.Tokens != nil || len(r.q.Partitions) != 1 || len(r.spans) != 1 || !r.spans[0].single || r.resumes {
 		return false, nil
 	}
 	r.beginAt(r.q.Partitions[0])
+	if len(r.table.Static) > 0 {
+		return true, r.gatherRow(store)
+	}
 	r.keys = append(r.keys[:0], r.key(r.spans[0].start...))
 	if mayBePending(r.table) {
 		r.keys = append(r.keys, r.key(pendingKind))
@@ -147,6 +149,20 @@ func (r *reader) withoutSnapshot() (done bool, err error) {
 		return false, err
 	}
 	return true, r.takeFetched(0, 1)
+}
+
+// gatherRow reads one row along with the keys ahead of it.
+func (r *reader) gatherRow(store kv.Store) (err error) {
+	r.keys = r.keys[:0]
+	r.addHeadKeys(r.prefix, r.token)
+	r.keys = append(r.keys, r.key(r.spans[0].start...))
+	if r.items, err = kv.Gather(r.ctx, store, r.keys, r.items[:0]); err != nil {
+		return err
+	}
+	if err := r.takeFetched(0, len(r.keys)); err != nil {
+		return err
+	}
+	return r.finish()
 }
 
 func (r *reader) run() error {

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/schema"
 )
@@ -57,11 +58,12 @@ type Store struct {
 }
 
 // Open starts a store, and the background work that finishes large deletes and gives back space.
+// Of several nodes, one at a time does that work.
 func Open(config Config) *Store {
 	s := newStore(config)
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
-	s.background.Go(func() { s.sweepPeriodically(ctx) })
+	s.background.Go(func() { cluster.Of(s.kv).Lead(ctx, "sweep tables", s.sweepPeriodically) })
 	return s
 }
 

@@ -26,7 +26,8 @@ func (s *Store) wakeSweeper() {
 	}
 }
 
-// sweepPeriodically runs until ctx ends. A purge does not wait for the rest after a sweep.
+// sweepPeriodically runs until ctx ends. A purge does not wait for the rest after a sweep, but one
+// that another node left waits for the next period.
 func (s *Store) sweepPeriodically(ctx context.Context) {
 	ticker := time.NewTicker(sweepPeriod)
 	defer ticker.Stop()
@@ -57,7 +58,6 @@ func (s *Store) Sweep(ctx context.Context) error {
 
 func (s *Store) sweepDue(ctx context.Context) error {
 	now := s.now().Unix()
-	s.notes.forget(now)
 	swept := map[note]bool{} // one pass serves all of a bucket's notes that are due
 	due := kv.Range(catalog.SweepSpace, 0, nil, keyenc.AppendInt64(nil, now-slackSeconds+1))
 	return s.eachNote(ctx, due, func(pair kv.Pair) error {

@@ -281,7 +281,7 @@ func (w *writer) send() error {
 	}
 	_, err := w.store.kv.Commit(w.ctx, &w.batch)
 	if err == nil {
-		w.store.notes.remember(w.notes)
+		w.store.notes.remember(w.notes, w.clock.Unix())
 	}
 	return err
 }

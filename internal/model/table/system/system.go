@@ -1,6 +1,6 @@
 // Package system has the keyspaces through which drivers and tools learn of the node and the schema.
 //   - Their tables have Cassandra's columns. Their rows are computed for each read, and nothing is stored.
-//   - They say what Stele is: one node that owns every token, with no functions, triggers or traces.
+//   - They say what Stele is: nodes that each answer for every token, with no functions, triggers or traces.
 package system
 
 import (
@@ -23,7 +23,7 @@ const (
 	ReleaseVersion = "5.0.9"
 	CQLVersion     = "3.4.7"
 	Partitioner    = "Murmur3Partitioner"
-	// Token is the node's only one, so its range is the whole ring.
+	// Token is the only one of a node that has its store to itself, so its range is the whole ring.
 	Token = "0"
 )
 
@@ -79,6 +79,9 @@ type Node interface {
 	Schema() *schema.Snapshot
 	// Address is where clients reach the node.
 	Address() netip.AddrPort
+	// Shared reports whether other nodes may use the store, and Peers where clients reach those that do.
+	Shared() bool
+	Peers() (peers []netip.AddrPort, stale <-chan struct{})
 	// Estimate returns about how many partitions a table has, and bytes in storage.
 	Estimate(ctx context.Context, table *schema.Table) (partitions, bytes int64, err error)
 }
@@ -100,6 +103,8 @@ func (s Source) Read(ctx context.Context, q *rows.Query, visit func(*rows.Row) (
 // fillers has the function that computes each table that is not always empty.
 var fillers = map[string]func(*reading, context.Context) error{
 	"system.local":                         (*reading).local,
+	"system.peers":                         (*reading).peers,
+	"system.peers_v2":                      (*reading).peers,
 	"system.size_estimates":                (*reading).estimates,
 	"system.table_estimates":               (*reading).estimates,
 	"system.built_views":                   eachTable(builtViews),
