@@ -9,7 +9,11 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/steledb/stele/internal/cluster/clustertest"
+	"github.com/steledb/stele/internal/cluster/storetest"
+	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
+	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/stmt"
 )
@@ -17,13 +21,15 @@ import (
 // testEpoch is where a fixture's clock stands until the test moves it.
 var testEpoch = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// fixture is an engine on a disk in memory, with an empty keyspace ks in use. When the test ends,
-// it checks the data.
+// fixture is an engine with an empty keyspace ks in use. When the test ends, it checks the data.
 type fixture struct {
 	*Engine
-	t        testing.TB
-	ctx      context.Context
+	t   testing.TB
+	ctx context.Context
+	// The engine is alone on a disk in memory, or else a member that has connected to a shared store.
 	disk     *vfs.MemFS
+	connect  func() kv.Store
+	member   *clustertest.Node
 	elapsed  atomic.Int64
 	keyspace string
 }
@@ -36,39 +42,68 @@ func must(t testing.TB, err error) {
 }
 
 func newFixture(t testing.TB) *fixture {
+	if vitesstest.Wanted() {
+		return newNodes(t, storetest.Shared(t), 1)[0]
+	}
 	f := &fixture{t: t, ctx: context.Background(), disk: vfs.NewCrashableMem(), keyspace: "ks"}
 	f.open()
-	t.Cleanup(func() {
-		defer f.close()
-		must(t, f.AwaitBuilds(f.ctx))
-		must(t, f.Check(f.ctx))
-	})
-	f.run("CREATE KEYSPACE ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
+	f.run(createKeyspace)
 	return f
 }
 
-func (f *fixture) open() {
-	store, err := pebblekv.Open(pebblekv.Options{FS: f.disk, CacheBytes: 16 << 20})
-	must(f.t, err)
-	before := f.Engine
-	f.Engine, err = Open(f.ctx, store, Options{Now: func() time.Time { return testEpoch.Add(time.Duration(f.elapsed.Load())) }})
-	must(f.t, err)
-	if before != nil {
-		// A real restart takes time, so that later writes win. This clock stands still.
-		f.lastTimestamp.Store(before.lastTimestamp.Load())
+const createKeyspace = "CREATE KEYSPACE ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}"
+
+// newNodes returns engines that share a store. Each has a clock of its own.
+func newNodes(t testing.TB, connect func() kv.Store, count int) (nodes []*fixture) {
+	for range count {
+		f := &fixture{t: t, ctx: context.Background(), connect: connect, keyspace: "ks"}
+		f.open()
+		nodes = append(nodes, f)
 	}
+	nodes[0].run(createKeyspace)
+	return nodes
+}
+
+func (f *fixture) open() {
+	var store kv.Store
+	var err error
+	if f.connect != nil {
+		f.member = clustertest.Join(f.t, f.connect())
+		store = f.member.Node
+	} else {
+		store, err = pebblekv.Open(pebblekv.Options{FS: f.disk, CacheBytes: 16 << 20})
+		must(f.t, err)
+	}
+	engine, err := Open(f.ctx, store, Options{Now: func() time.Time { return testEpoch.Add(time.Duration(f.elapsed.Load())) }})
+	must(f.t, err)
+	if f.Engine != nil {
+		// A real restart takes time, so that later writes win. This clock stands still.
+		engine.lastTimestamp.Store(f.lastTimestamp.Load())
+	}
+	f.Engine = engine
+	f.t.Cleanup(func() {
+		if engine.builds.ctx.Err() == nil {
+			defer f.close()
+			must(f.t, f.AwaitBuilds(f.ctx))
+			must(f.t, f.Check(f.ctx))
+		}
+	})
 }
 
 func (f *fixture) close() {
-	f.Close()
-	must(f.t, f.store.Close())
+	if f.Close(); f.member != nil {
+		f.member.Leave()
+	} else {
+		must(f.t, f.store.Close())
+	}
 }
 
-// crash starts again from what has been synced.
+// crash starts again from what has been synced, which on a shared store is everything.
 func (f *fixture) crash() {
-	kept := f.disk.CrashClone(vfs.CrashCloneCfg{})
+	if f.disk != nil {
+		f.disk = f.disk.CrashClone(vfs.CrashCloneCfg{})
+	}
 	f.close()
-	f.disk = kept
 	f.open()
 }
 

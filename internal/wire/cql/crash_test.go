@@ -26,7 +26,7 @@ func step(writer, i int) string {
 
 func TestCrashLosesNoAcknowledgedWrite(t *testing.T) {
 	for seed := range uint64(8) {
-		n, random := startNode(t), rand.New(rand.NewPCG(seed, 0))
+		n, random := startEmbedded(t), rand.New(rand.NewPCG(seed, 0))
 		n.connect(v4).run(
 			`CREATE MATERIALIZED VIEW k.by_v AS SELECT * FROM k.t WHERE v IS NOT NULL AND p IS NOT NULL AND c IS NOT NULL PRIMARY KEY (v, p, c)`,
 			`CREATE INDEX ON k.t (v)`)
@@ -77,7 +77,7 @@ func TestCrashLosesNoAcknowledgedWrite(t *testing.T) {
 
 // A reply that depends on a write which nobody waited for must wait for that write too.
 func TestRepliesWaitForWhatTheyRead(t *testing.T) {
-	n := startNode(t)
+	n := startEmbedded(t)
 	must(t, n.server.engine.Query(t.Context(), "", insert(1), &stmt.Options{}, &stmt.Result{}))
 	n.connect(v4).run(insert(1) + ` IF NOT EXISTS`)
 	left := n.fs.CrashClone(vfs.CrashCloneCfg{})

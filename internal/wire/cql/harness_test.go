@@ -12,8 +12,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/goleak"
 
+	"github.com/steledb/stele/internal/cluster"
+	"github.com/steledb/stele/internal/cluster/clustertest"
+	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
+	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/model/table"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/stmt"
@@ -56,14 +60,17 @@ func (h *hook) block(t *testing.T) (entered <-chan struct{}, release func()) {
 	return calls, release
 }
 
+// hookedStore has no hook on the commits that keep a node in its cluster.
 type hookedStore struct {
 	kv.Store
 	commits, syncs hook
 }
 
 func (s *hookedStore) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
-	if err := s.commits.call(); err != nil {
-		return 0, err
+	if len(batch.Writes) == 0 || batch.Writes[0].Key.Space != cluster.Space {
+		if err := s.commits.call(); err != nil {
+			return 0, err
+		}
 	}
 	return s.Store.Commit(ctx, batch)
 }
@@ -75,11 +82,13 @@ func (s *hookedStore) Sync(ctx context.Context) error {
 	return s.Store.Sync(ctx)
 }
 
-// node is a server on a loopback port, and on a file system that can lose what was not synced.
+// node is a server on a loopback port. It is alone on a file system that can lose what was not synced,
+// or else a member of a cluster.
 type node struct {
 	hookedStore
 	t      testing.TB
 	fs     *vfs.MemFS
+	member *clustertest.Node
 	server *Server
 	addr   string
 	stop   func()
@@ -87,7 +96,18 @@ type node struct {
 
 // startNode returns a node with the table k.t.
 func startNode(t testing.TB) *node {
-	n := startOn(t, vfs.NewCrashableMem(), Config{})
+	if vitesstest.Wanted() {
+		return join(t, storetest.Shared(t)(), cluster.Options{}).withTable()
+	}
+	return startEmbedded(t)
+}
+
+// startEmbedded is [startNode] for tests of what only the embedded store does.
+func startEmbedded(t testing.TB) *node {
+	return startOn(t, vfs.NewCrashableMem(), Config{}).withTable()
+}
+
+func (n *node) withTable() *node {
 	n.connect(v4).run(
 		`CREATE KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}`,
 		`CREATE TABLE k.t (p int, c int, v text, PRIMARY KEY (p, c))`)
@@ -97,10 +117,25 @@ func startNode(t testing.TB) *node {
 func startOn(t testing.TB, fs *vfs.MemFS, config Config) *node {
 	store, err := pebblekv.Open(pebblekv.Options{Dir: "data", FS: fs})
 	must(t, err)
+	n := &node{hookedStore: hookedStore{Store: store}, t: t, fs: fs}
+	n.serve(&n.hookedStore, config, func() { must(t, store.Close()) })
+	return n
+}
+
+func join(t testing.TB, store kv.Store, options cluster.Options) *node {
+	n := &node{hookedStore: hookedStore{Store: store}, t: t}
+	n.member = clustertest.JoinWith(t, &n.hookedStore, options)
+	n.serve(n.member.Node, Config{}, n.member.Leave)
+	n.member.Advertise(map[string]string{table.Protocol: n.addr})
+	return n
+}
+
+func (n *node) serve(store kv.Store, config Config, closeStore func()) {
+	t := n.t
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	n := &node{hookedStore: hookedStore{Store: store}, t: t, fs: fs, addr: listener.Addr().String()}
-	engine, err := table.Open(context.Background(), &n.hookedStore, table.Options{})
+	n.addr = listener.Addr().String()
+	engine, err := table.Open(context.Background(), store, table.Options{})
 	must(t, err)
 	engine.SetAddress(listener.Addr().(*net.TCPAddr).AddrPort())
 	n.server = NewServer(engine, config)
@@ -120,18 +155,17 @@ func startOn(t testing.TB, fs *vfs.MemFS, config Config) *node {
 		n.syncs.Store(nil)
 		must(t, engine.Check(context.Background())) // so every test looks for indexes and views that differ from their tables
 		engine.Close()
-		must(t, store.Close())
+		closeStore()
 	})
 	t.Cleanup(n.stop)
-	return n
 }
 
 // session connects the Go driver to the keyspace k.
 func (n *node) session(version int, compressor gocql.Compressor) *gocql.Session {
-	cluster := gocql.NewCluster(n.addr)
-	cluster.ProtoVersion, cluster.Compressor, cluster.Keyspace = version, compressor, "k"
-	cluster.Timeout, cluster.ConnectTimeout = time.Minute, time.Minute
-	session, err := cluster.CreateSession()
+	config := gocql.NewCluster(n.addr)
+	config.ProtoVersion, config.Compressor, config.Keyspace = version, compressor, "k"
+	config.Timeout, config.ConnectTimeout = time.Minute, time.Minute
+	session, err := config.CreateSession()
 	must(n.t, err)
 	n.t.Cleanup(session.Close)
 	return session

@@ -251,7 +251,7 @@ func TestWritesShareASyncAndReadsPassIt(t *testing.T) {
 }
 
 func TestPeriodicDoesNotWait(t *testing.T) {
-	n := startNode(t)
+	n := startEmbedded(t)
 	n.stop()
 	n = startOn(t, n.fs, Config{Periodic: true})
 	n.syncs.block(t)

@@ -104,7 +104,12 @@ func (s *statement) showsRanges() bool {
 func (s *statement) cluster(result *stmt.Result) {
 	values := [][]byte{[]byte(system.ClusterName), []byte(system.Partitioner), []byte("SimpleSnitch")}
 	if s.showsRanges() {
-		owners := rangesType.Elems[1].Join([][]byte{[]byte("/" + s.node.Address().String())})
+		var nodes [][]byte // each answers for the whole ring
+		peers, _ := s.node.Peers()
+		for _, address := range append(peers, s.node.Address()) {
+			nodes = append(nodes, []byte("/"+address.String()))
+		}
+		owners := rangesType.Elems[1].Join(nodes)
 		values = append(values, rangesType.Join([][]byte{[]byte(system.Token), owners}))
 	}
 	result.AppendRow(values...)

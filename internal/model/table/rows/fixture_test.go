@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/table/schema"
@@ -168,17 +169,21 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB, table *schema.Table) *fixture {
-	return openFixture(t, table, pebblekv.Options{})
+	return fixtureOn(t, table, storetest.Shared(t)())
 }
 
+// openFixture is for tests of what only the embedded store does.
 func openFixture(t testing.TB, table *schema.Table, options pebblekv.Options) *fixture {
-	f := &fixture{t: t, ctx: context.Background(), kv: &watched{Store: must(pebblekv.Open(options))}, table: table}
+	store := must(pebblekv.Open(options))
+	t.Cleanup(func() { check(store.Close()) })
+	return fixtureOn(t, table, store)
+}
+
+func fixtureOn(t testing.TB, table *schema.Table, store kv.Store) *fixture {
+	f := &fixture{t: t, ctx: context.Background(), kv: &watched{Store: store}, table: table}
 	f.second.Store(testEpoch)
 	f.Store = f.newNode()
-	t.Cleanup(func() {
-		f.verify()
-		check(f.kv.Close())
-	})
+	t.Cleanup(f.verify)
 	return f
 }
 

@@ -36,26 +36,22 @@ func (w *writer) rangeKey(p *partitionState, end []byte) kv.Key {
 	return kv.Key{Space: p.table.Tombstones, Token: p.token, Bytes: w.arena.keep(key)}
 }
 
-// fetch reads w.keys into w.items, and requires them to stay as they are.
-func (w *writer) fetch() (err error) {
-	if len(w.keys) == 0 {
-		return nil
+func (w *writer) read() (err error) {
+	if len(w.keys) > 0 {
+		w.items, err = w.store.kv.MultiGet(w.ctx, w.keys, w.items[:0])
 	}
-	if w.items, err = w.store.kv.MultiGet(w.ctx, w.keys, w.items[:0]); err != nil {
+	return err
+}
+
+// fetch reads w.keys into w.items, and requires them to stay as they are.
+func (w *writer) fetch() error {
+	if err := w.read(); err != nil {
 		return err
 	}
 	for i, key := range w.keys {
-		// A row that stays live stays out of the tombstones. With one key to check, a store can do so as it writes.
-		if i == 0 || !w.items[i-1].Exists() || w.items[i].Exists() || !isTwin(w.keys[i-1], key) {
-			w.batch.Require(key, w.items[i].Version)
-		}
+		w.batch.Require(key, w.items[i].Version)
 	}
 	return nil
-}
-
-// isTwin reports whether two keys are one row's, in two spaces.
-func isTwin(a, b kv.Key) bool {
-	return a.Space != b.Space && a.Token == b.Token && bytes.Equal(a.Bytes, b.Bytes)
 }
 
 // load reads the rows and their partitions' headers, and then the tombstones that those speak of.
@@ -73,21 +69,29 @@ func (w *writer) load() error {
 			w.keys = append(w.keys, w.tombstoneKey(p, headerKind))
 		}
 	}
-	if err := w.fetch(); err != nil {
+	if err := w.read(); err != nil {
 		return err
 	}
-	items := w.items
+	next := 0
+	take := func(required bool) kv.Item {
+		if required {
+			w.batch.Require(w.keys[next], w.items[next].Version)
+		}
+		next++
+		return w.items[next-1]
+	}
 	for i := range w.rows {
 		r := &w.rows[i]
-		if r.live, r.dead, items = items[0], (kv.Item{}), items[1:]; len(r.targets[0].table.Clustering) == 0 {
-			r.dead, items = items[0], items[1:]
+		if r.live, r.dead = take(true), (kv.Item{}); len(r.targets[0].table.Clustering) == 0 {
+			// A row that stays live has no tombstone. With one key to check, a store can do so as it writes.
+			r.dead = take(!r.live.Exists())
 		}
 	}
 	for i := range w.partitions {
 		p := &w.partitions[i]
 		var header kv.Item
 		if len(p.table.Clustering) > 0 {
-			header, items = items[0], items[1:]
+			header = take(true)
 		}
 		if err := p.reset(header); err != nil {
 			return err
