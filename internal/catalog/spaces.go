@@ -63,6 +63,13 @@ func (c *Catalog[T]) NewSpace(ctx context.Context) (kv.Space, error) {
 	return a.next - 1, nil
 }
 
+// isSpare reports whether a space is reserved here and has not been handed out.
+func (a *spaceAllocator) isSpare(space kv.Space) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.next <= space && space < a.end
+}
+
 func decodeCounter(item kv.Item) (kv.Space, error) {
 	if !item.Exists() {
 		return kv.FirstDataSpace, nil
@@ -108,7 +115,7 @@ func (c *Catalog[T]) Orphans(ctx context.Context) ([]kv.Space, error) {
 	}
 	var orphans []kv.Space
 	for space := kv.FirstDataSpace; space < end; space++ {
-		if owned[space] {
+		if owned[space] || c.spaces.isSpare(space) {
 			continue
 		}
 		for _, err := range snapshot.Scan(ctx, kv.Whole(space)) {

@@ -33,13 +33,10 @@ type Node struct {
 }
 
 // Join adds a node.
-func Join(t testing.TB, store kv.Store) *Node { return JoinWith(t, store, cluster.Options{}) }
-
-// JoinWith adds a node that has other timings than a server's.
-func JoinWith(t testing.TB, store kv.Store, options cluster.Options) *Node {
+func Join(t testing.TB, store kv.Store) *Node {
 	n := &Node{link: &link{Store: store}}
 	var err error
-	if n.Node, err = cluster.Join(t.Context(), n.link, options); err != nil {
+	if n.Node, err = cluster.Join(t.Context(), n.link, cluster.Options{}); err != nil {
 		t.Fatal(err)
 	}
 	n.Leave = sync.OnceFunc(func() { _ = n.Close() })

@@ -279,12 +279,8 @@ func TestSchemaChangesBesideWriters(t *testing.T) {
 func TestEstimate(t *testing.T) {
 	f := newFixture(t)
 	f.run("CREATE TABLE t (k int PRIMARY KEY)")
-	insert := f.prepare("ks", "INSERT INTO t (k) VALUES (?)")
 	const count = 4 * sampledPartitions
-	for k := range int32(count) {
-		_, err := f.execute(insert, k)
-		must(t, err)
-	}
+	f.insertAll("INSERT INTO t (k) VALUES (?)", count)
 	got, _, err := f.Estimate(f.ctx, f.Schema().Keyspaces["ks"].Tables["t"])
 	if err != nil || got < count*9/10 || got > count*11/10 {
 		t.Errorf("estimated %d of %d partitions: %v", got, count, err)

@@ -45,6 +45,11 @@ func newFixture(t testing.TB) *fixture {
 	if vitesstest.Wanted() {
 		return newNodes(t, storetest.Shared(t), 1)[0]
 	}
+	return newEmbedded(t)
+}
+
+// newEmbedded is [newFixture] for tests of what only the embedded store does.
+func newEmbedded(t testing.TB) *fixture {
 	f := &fixture{t: t, ctx: context.Background(), disk: vfs.NewCrashableMem(), keyspace: "ks"}
 	f.open()
 	f.run(createKeyspace)

@@ -50,7 +50,7 @@ func TestEveryNodeHearsOfSchemaChanges(t *testing.T) {
 	}
 	for i, text := range []string{
 		"CREATE TYPE u (n int)", "CREATE TABLE t (k int PRIMARY KEY, v int, w frozen<u>)", "ALTER TYPE u ADD m int", "TRUNCATE t",
-		"CREATE INDEX i ON t (v)", createView, "ALTER TABLE t WITH comment = 'x'", "DROP INDEX i", "DROP MATERIALIZED VIEW by_view",
+		"CREATE INDEX i ON t (v)", createView, "ALTER TABLE t ADD x int", "DROP INDEX i", "DROP MATERIALIZED VIEW by_view",
 		"DROP TABLE t", "DROP TYPE u", "ALTER KEYSPACE ks WITH durable_writes = false", "DROP KEYSPACE ks", createKeyspace,
 	} {
 		[]*fixture{a, b}[i%2].run(text)
@@ -299,6 +299,7 @@ func TestWriteUnderANewDefinitionWaitsForEveryNode(t *testing.T) {
 }
 
 func TestPeers(t *testing.T) {
+	newEmbedded(t).expect("SELECT tokens FROM system.local", `["0"]`)
 	withVirtualTime(t, func(nodes []*fixture, _ func(func(int, *kv.Batch) error)) {
 		a, b := nodes[0], nodes[1]
 		advertise := func(f *fixture, address string) {

@@ -3,6 +3,7 @@ package cql
 import (
 	"context"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -97,7 +98,7 @@ type node struct {
 // startNode returns a node with the table k.t.
 func startNode(t testing.TB) *node {
 	if vitesstest.Wanted() {
-		return join(t, storetest.Shared(t)(), cluster.Options{}).withTable()
+		return join(t, storetest.Shared(t)(), "127.0.0.1").withTable()
 	}
 	return startEmbedded(t)
 }
@@ -122,11 +123,14 @@ func startOn(t testing.TB, fs *vfs.MemFS, config Config) *node {
 	return n
 }
 
-func join(t testing.TB, store kv.Store, options cluster.Options) *node {
+// join starts a member that gives itself out as being on a host. It listens on 127.0.0.1 all the same.
+func join(t testing.TB, store kv.Store, host string) *node {
 	n := &node{hookedStore: hookedStore{Store: store}, t: t}
-	n.member = clustertest.JoinWith(t, &n.hookedStore, options)
+	n.member = clustertest.Join(t, &n.hookedStore)
 	n.serve(n.member.Node, Config{}, n.member.Leave)
-	n.member.Advertise(map[string]string{table.Protocol: n.addr})
+	address := netip.AddrPortFrom(netip.MustParseAddr(host), n.server.engine.Address().Port())
+	n.server.engine.SetAddress(address)
+	n.member.Advertise(map[string]string{table.Protocol: address.String()})
 	return n
 }
 

@@ -1,15 +1,16 @@
 package cql
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"testing"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
 )
@@ -19,7 +20,7 @@ func twoNodes(t *testing.T) (a, b *node, link *storetest.Faulty) {
 	t.Parallel()
 	connect := storetest.Shared(t)
 	link = &storetest.Faulty{Store: connect()}
-	a, b = join(t, link, cluster.Options{}), join(t, connect(), cluster.Options{})
+	a, b = join(t, link, "127.0.0.1"), join(t, connect(), "127.0.0.2")
 	for _, n := range []*node{a, b} {
 		for peers, stale := n.server.engine.Peers(); len(peers) == 0; peers, stale = n.server.engine.Peers() {
 			<-stale
@@ -30,16 +31,16 @@ func twoNodes(t *testing.T) (a, b *node, link *storetest.Faulty) {
 
 func TestEventsFromOtherNodes(t *testing.T) {
 	connect := storetest.Shared(t)
-	a := join(t, connect(), cluster.Options{}).withTable()
+	a := join(t, connect(), "127.0.0.1").withTable()
 	all, status := a.connect(v5), a.connect(v3)
 	all.call(opRegister, appendStrings(nil, eventKinds)).is(opReady)
 	status.call(opRegister, appendStrings(nil, []string{statusEvent})).is(opReady)
-	b := join(t, connect(), cluster.Options{})
+	b := join(t, connect(), "127.0.0.2")
 	hears := func(c *client, want string) {
 		t.Helper()
 		e := c.receive().is(opEvent)
 		equal(t, "the event", e.string()+" "+e.string(), want)
-		equal(t, "its node", string(e.rest), string(appendInt([]byte{4, 127, 0, 0, 1}, int(netip.MustParseAddrPort(b.addr).Port()))))
+		equal(t, "its node", string(e.rest), string(appendInt([]byte{4, 127, 0, 0, 2}, int(netip.MustParseAddrPort(b.addr).Port()))))
 	}
 	hears(all, "TOPOLOGY_CHANGE NEW_NODE")
 	hears(all, "STATUS_CHANGE UP")
@@ -52,10 +53,18 @@ func TestEventsFromOtherNodes(t *testing.T) {
 	hears(status, "STATUS_CHANGE DOWN")
 }
 
+// oneHost reaches every node on 127.0.0.1. The driver tells nodes apart by their IP addresses alone,
+// and some systems have no other on loopback.
+type oneHost struct{ net.Dialer }
+
+func (d *oneHost) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	return d.Dialer.DialContext(ctx, network, fmt.Sprint("127.0.0.1:", netip.MustParseAddrPort(address).Port()))
+}
+
 // retrying connects to one node. Unlike the other drivers, this one retries only when told to.
 func retrying(t *testing.T, n *node) *gocql.Session {
 	config := gocql.NewCluster(n.addr)
-	config.Timeout, config.ConnectTimeout = time.Minute, time.Minute
+	config.Timeout, config.ConnectTimeout, config.Dialer = time.Minute, time.Minute, new(oneHost)
 	config.RetryPolicy, config.DefaultIdempotence = &gocql.SimpleRetryPolicy{NumRetries: 3}, true
 	session, err := config.CreateSession()
 	must(t, err)
