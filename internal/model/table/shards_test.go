@@ -31,7 +31,7 @@ func TestRowsSpreadOverShards(t *testing.T) {
 	f := newFixture(t)
 	f.run("CREATE TABLE t (k int PRIMARY KEY)")
 	f.insertAll("INSERT INTO t (k) VALUES (?)", count)
-	var held [shards]int // a shard is a range of tokens, and so is a cluster's half of them
+	var held [shards]int // a shard is a range of tokens
 	for pair, err := range f.store.Scan(f.ctx, kv.Whole(f.Schema().Keyspaces["ks"].Tables["t"].Rows)) {
 		must(t, err)
 		held[pair.Key.Token/(math.MaxUint64/shards+1)]++
