@@ -8,9 +8,6 @@ import (
 	"net/url"
 	"os"
 	"testing"
-	"time"
-
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/steledb/stele"
 	"github.com/steledb/stele/bench/cassandra"
@@ -50,14 +47,4 @@ func startSteleCQL(t *testing.T, options stele.Options) cqlServer {
 	host, port, err := net.SplitHostPort(server.Addr("cql"))
 	check(t, err)
 	return cqlServer{host: host, port: port}
-}
-
-// cluster returns the Go driver's default settings, with patience for a busy machine.
-func (s cqlServer) cluster() *gocql.ClusterConfig {
-	cluster := gocql.NewCluster(net.JoinHostPort(s.host, s.port))
-	cluster.Timeout, cluster.ConnectTimeout = time.Minute, time.Minute
-	if s.user != "" {
-		cluster.Authenticator = gocql.PasswordAuthenticator{Username: s.user, Password: s.password}
-	}
-	return cluster
 }

@@ -3,7 +3,6 @@
 package compat
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -39,6 +38,8 @@ type cqlPair struct {
 	refused, withRows int
 	// crashed counts the statements on which Cassandra fails within, which say nothing of what is right.
 	crashed int
+	// misindexed counts the reads where Cassandra gives Stele's answer only once its indexes are dropped.
+	misindexed int
 }
 
 // TestDifferentialCQL sends random schemas and statements to Stele and to Cassandra. Error codes, the names and
@@ -70,7 +71,8 @@ func TestDifferentialCQL(t *testing.T) {
 		p.counts[name].report(t, 0)
 	}
 	all.report(t, minAgreement)
-	t.Logf("Cassandra refused %d of these, and returned rows for %d; it failed within on %d more", p.refused, p.withRows, p.crashed)
+	t.Logf("Cassandra refused %d of these, and returned rows for %d; it failed within on %d more, and its indexes were wrong on %d more",
+		p.refused, p.withRows, p.crashed, p.misindexed)
 }
 
 // loadNatives reads the literals of each native type, and has Cassandra serialize them.
@@ -213,14 +215,19 @@ func (p *cqlPair) define(text string) bool {
 	return !want.failed && !got.failed
 }
 
-// read compares a SELECT. Where Cassandra contradicts itself it would spoil all later reads, so after
-// counting the difference it starts again with no rows.
+// read compares a SELECT. Rows that Cassandra has lost would spoil all later reads, so after counting
+// the difference it starts again with none.
 func (p *cqlPair) read(r *cqlRandom, t *cqlTable) {
 	request := r.read(t)
 	want, got := p.both(request)
 	difference := want.differenceFrom(got)
 	if strings.HasPrefix(difference, "row") {
-		if fault := cmp.Or(p.lostRows(t), p.wrongIndex(request, got)); fault != "" {
+		if p.agreesWithoutIndexes(request, got) {
+			p.misindexed++
+			p.must("TRUNCATE " + r.table.name)
+			return
+		}
+		if fault := p.lostRows(t); fault != "" {
 			difference += "\n" + fault
 			p.must("TRUNCATE " + r.table.name)
 		}
@@ -243,10 +250,10 @@ func (p *cqlPair) lostRows(t *cqlTable) string {
 	return ""
 }
 
-// wrongIndex asks Cassandra again without its indexes, which can miss rows that they were built from.
-func (p *cqlPair) wrongIndex(request cqlRequest, got cqlReply) string {
+// agreesWithoutIndexes asks Cassandra again without its indexes, which can miss rows that its table has.
+func (p *cqlPair) agreesWithoutIndexes(request cqlRequest, got cqlReply) bool {
 	if len(p.indexes) == 0 {
-		return ""
+		return false
 	}
 	for name := range p.indexes {
 		p.must("DROP INDEX " + name)
@@ -257,10 +264,7 @@ func (p *cqlPair) wrongIndex(request cqlRequest, got cqlReply) string {
 		p.must(p.indexes[name])
 		p.awaitIndex(name)
 	}
-	if unindexed.differenceFrom(got) != "" {
-		return ""
-	}
-	return "Cassandra agrees once its indexes are dropped"
+	return unindexed.differenceFrom(got) == ""
 }
 
 // write compares a write and its effect. If the tables then differ it empties them, so that one difference does not

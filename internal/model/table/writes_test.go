@@ -38,6 +38,7 @@ func TestBoundValues(t *testing.T) {
 	f.run("INSERT INTO t (k, c, v, l, m) VALUES (1, '', 1, [1], {1: 1})")
 	unset, null := term.Bound{Unset: true}, term.Bound{}
 	unsorted := term.Bound{Bytes: types.SetOf(types.Int).Join([][]byte{types.IntValue(2), types.IntValue(1), types.IntValue(2)})}
+	listOfEmpty := term.Bound{Bytes: types.ListOf(types.Int).Join([][]byte{types.Empty})}
 	const row = " WHERE k = 1 AND c = ''"
 	for _, c := range []struct {
 		text    string
@@ -59,6 +60,8 @@ func TestBoundValues(t *testing.T) {
 		{"UPDATE t SET v = 5" + row + " IF v = ?", unset, "unset"},
 		{"UPDATE t SET v = 5" + row + " IF v IN ?", null, "Invalid null list in IN condition"},
 		{"UPDATE t USING TIMESTAMP ? SET v = 5" + row, null, "Invalid null value of timestamp"},
+		{"DELETE FROM t WHERE k IN ?", listOfEmpty, "Invalid null value in condition for column k"},
+		{"DELETE FROM t WHERE k = 3 AND c IN ?", listOfEmpty, ""},
 		{"INSERT INTO t (k, c) VALUES (?, '')", unset, "Invalid unset value for column k"},
 		{"INSERT INTO t (k, c) VALUES (?, '')", term.Bound{Bytes: types.Empty}, "Key may not be empty"},
 		{"INSERT INTO t (k, c) VALUES (1, ?)", term.Bound{Bytes: make([]byte, 1<<16)}, "Key length of 65536"},

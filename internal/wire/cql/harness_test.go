@@ -24,7 +24,11 @@ import (
 	"github.com/steledb/stele/internal/model/table/stmt"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The driver goes on reconnecting to a stopped server after its session is closed.
+	const driver = "github.com/apache/cassandra-gocql-driver/v2."
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(driver+"(*controlConn).reconnect"), goleak.IgnoreAnyFunction(driver+"(*hostConnPool).connect"))
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()

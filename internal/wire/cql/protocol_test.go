@@ -138,7 +138,7 @@ func TestPreparedStatements(t *testing.T) {
 	c.run(`ALTER TABLE k.t ADD w int`)
 	_, after := prepare()
 	r = execute(id, before).is(opResult)
-	equal(t, "a changed result", fmt.Sprint(r.int(), r.int(), r.int(), r.shortBytes()), fmt.Sprint(resultRows, oneTable|columnsChanged, 4, after))
+	equal(t, "a changed result", fmt.Sprint(r.int(), r.int(), r.int(), string(r.shortBytes())), fmt.Sprint(resultRows, oneTable|columnsChanged, 4, string(after)))
 
 	n.stop()
 	c = startOn(t, n.fs, Config{}).connect(v5)

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 	"math"
 	"sync"
 
@@ -115,6 +116,12 @@ func (r *run) bindRead(options *stmt.Options) (err error) {
 		*q.Tokens, err = r.where.Tokens(&r.env, &r.buffer)
 	} else {
 		q.Partitions, err = r.where.Partitions(&r.env, &r.buffer)
+	}
+	if errors.Is(err, restrict.ErrEmptyKey) {
+		// Cassandra does not look at the key of a read that can find no row.
+		if runs, failure := r.where.Slices(&r.env, &r.buffer); len(runs) == 0 {
+			return failure
+		}
 	}
 	if err != nil {
 		return err

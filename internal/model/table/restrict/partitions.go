@@ -15,11 +15,14 @@ const MaxKeyBytes = math.MaxUint16
 
 var noTokens = rows.TokenRange{First: math.MaxInt64, Last: math.MinInt64}
 
+// ErrEmptyKey is what [CheckPartitionKey] returns for an empty key.
+var ErrEmptyKey = cqlerr.Invalid("Key may not be empty")
+
 // CheckPartitionKey refuses a serialized key that is empty or too long.
 func CheckPartitionKey(key []byte) error {
 	switch {
 	case len(key) == 0:
-		return cqlerr.Invalid("Key may not be empty")
+		return ErrEmptyKey
 	case len(key) > MaxKeyBytes:
 		return cqlerr.Invalid("Key length of %d is longer than maximum of %d", len(key), MaxKeyBytes)
 	}

@@ -68,6 +68,12 @@ func (w *Where) checkWrite() error {
 }
 
 func (w *Where) planSelect() error {
+	for _, r := range w.others {
+		onColumn := func(index *schema.Index) bool { return index.Column == r.first().ID }
+		if r.first().Type.Kind == types.KindVector && slices.ContainsFunc(w.table.Indexes, onColumn) {
+			return cqlerr.Invalid("Vector indexes only support ANN queries, and approximate vector search is not supported")
+		}
+	}
 	allowed := w.options.AllowFiltering
 	clusteringIndexed := slices.ContainsFunc(w.clustering, w.indexed)
 	anyIndexed := clusteringIndexed || slices.ContainsFunc(w.partition, w.indexed) || slices.ContainsFunc(w.others, w.indexed)

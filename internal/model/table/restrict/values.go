@@ -140,6 +140,9 @@ func (b *Buffer) choices(env *term.Env, r *restriction, p purpose) ([][][]byte, 
 		}
 		for elements := anyList.Parts(list); elements.More(); {
 			element, _ := elements.Next()
+			if t := r.first().Type; len(element) == 0 && t.IsNative() && !t.IsString() && t != types.Blob {
+				element = nil // as Cassandra reads an empty number in a bound list
+			}
 			from := len(b.values)
 			b.unpack(r.list.packed, element)
 			values, err := b.checked(from, r, p)

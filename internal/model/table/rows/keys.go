@@ -24,7 +24,6 @@ const (
 // Suffixes, which nothing may change.
 var (
 	staticSuffix = []byte{staticKind}
-	rowsStart    = []byte{rowKind}
 	rowsEnd      = []byte{rowKind + 1}
 )
 
