@@ -138,6 +138,14 @@ func join(t testing.TB, store kv.Store, host string) *node {
 	return n
 }
 
+// restarted returns another node on the data of one that has stopped.
+func (n *node) restarted() *node {
+	if n.member != nil {
+		return join(n.t, n.Store, "127.0.0.1")
+	}
+	return startOn(n.t, n.fs, Config{})
+}
+
 func (n *node) serve(store kv.Store, config Config, closeStore func()) {
 	t := n.t
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -141,7 +141,7 @@ func TestPreparedStatements(t *testing.T) {
 	equal(t, "a changed result", fmt.Sprint(r.int(), r.int(), r.int(), string(r.shortBytes())), fmt.Sprint(resultRows, oneTable|columnsChanged, 4, string(after)))
 
 	n.stop()
-	c = startOn(t, n.fs, Config{}).connect(v5)
+	c = n.restarted().connect(v5)
 	r = execute(id, after)
 	r.refusal(cqlerr.CodeUnprepared)
 	equal(t, "the unknown ID", string(r.shortBytes()), string(id))

@@ -23,6 +23,9 @@ type checker struct {
 	deriver deriver
 	row     record.Row
 	derived []derived
+	// keys must have the values that are wanted. They are read some at a time.
+	keys   []kv.Key
+	wanted [][]byte
 }
 
 // Check verifies a table's stored rows, and that its readable indexes and views agree with them.
@@ -53,6 +56,9 @@ func (s *Store) Check(ctx context.Context, table *schema.Table) error {
 
 func (c *checker) run() error {
 	if err := c.each(c.table.Rows, c.checkRow); err != nil {
+		return err
+	}
+	if err := c.compare(); err != nil {
 		return err
 	}
 	if c.table.View == nil {
@@ -93,7 +99,7 @@ func (c *checker) checkRow(pair kv.Pair) error {
 		if _, err := record.DecodeRanges(pair.Value); err != nil {
 			return err
 		}
-		return c.expect(purgeKey(c.table, key.Token, key.Bytes[:n]), appendName(nil, c.table), "the note to purge it")
+		return c.expect(purgeKey(c.table, key.Token, key.Bytes[:n]), appendName(nil, c.table))
 	}
 	if err := c.row.Decode(pair.Value); err != nil {
 		return err
@@ -106,7 +112,7 @@ func (c *checker) checkRow(pair kv.Pair) error {
 	for _, d := range c.derived {
 		if d.state == schema.Readable {
 			c.counts[d.key.Space]++
-			if err := c.expect(d.key, d.value, "an index entry or a view's row"); err != nil {
+			if err := c.expect(d.key, d.value); err != nil {
 				return err
 			}
 		}
@@ -114,12 +120,26 @@ func (c *checker) checkRow(pair kv.Pair) error {
 	return nil
 }
 
-func (c *checker) expect(key kv.Key, value []byte, what string) error {
-	item, err := c.from.Get(c.ctx, key)
-	if err == nil && !bytes.Equal(item.Value, value) {
-		return fmt.Errorf("%s is missing or wrong in space %d", what, key.Space)
+func (c *checker) expect(key kv.Key, value []byte) error {
+	const keysPerRead = 128
+	if c.keys, c.wanted = append(c.keys, key.Clone()), append(c.wanted, bytes.Clone(value)); len(c.keys) < keysPerRead {
+		return nil
 	}
-	return err
+	return c.compare()
+}
+
+func (c *checker) compare() error {
+	items, err := c.from.MultiGet(c.ctx, c.keys, nil)
+	if err != nil {
+		return err
+	}
+	for i, key := range c.keys {
+		if !bytes.Equal(items[i].Value, c.wanted[i]) {
+			return fmt.Errorf("the index entry, view's row or note %x in space %d is missing or wrong", key.Bytes, key.Space)
+		}
+	}
+	c.keys, c.wanted = c.keys[:0], c.wanted[:0]
+	return nil
 }
 
 func (c *checker) checkTombstone(pair kv.Pair) error {

@@ -10,7 +10,9 @@ import (
 	"github.com/steledb/stele/internal/model/table/types"
 )
 
-const racers, rounds = 6, 150
+const racers = 6
+
+var rounds = scaled(150, 20)
 
 // race runs rounds of work on several goroutines, which are spread over two nodes.
 func (f *fixture) race(work func(node *Store, racer, round int)) {
@@ -112,7 +114,7 @@ func TestRangeDeleteMeetsAnotherNodesInsert(t *testing.T) {
 func TestBuildUnderWrites(t *testing.T) {
 	f := newFixture(t, newTable(simple, nil))
 	for p := range 4 {
-		f.fill(p, 1000)
+		f.fill(p, scaled(1000, 300))
 	}
 	f.race(func(node *Store, racer, round int) {
 		if racer == 0 && round == 0 {
@@ -122,7 +124,7 @@ func TestBuildUnderWrites(t *testing.T) {
 			check(node.Build(f.ctx, "k", "t"))
 		}
 		for i := range 5 {
-			m := f.insert(racer%4, (round*37+i*211)%1100, racer, int64(11+round))
+			m := f.insert(racer%4, (round*37+i*211)%scaled(1100, 330), racer, int64(11+round))
 			if i == 0 {
 				m.Kind, m.Ops = DeleteRow, nil
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/table/schema"
 )
 
@@ -14,7 +15,7 @@ const simple = "p:p c:c r:v"
 func TestEndsOfAPartitionCostTheSameAtAnySize(t *testing.T) {
 	f := newFixture(t, newTable(simple, nil))
 	f.fill(1, 10)
-	f.fill(2, 20_000)
+	f.fill(2, scaled(20_000, 2000))
 	for _, reverse := range []bool{false, true} {
 		for p := 1; p <= 2; p++ {
 			q := f.partition(p)
@@ -28,7 +29,7 @@ func TestEndsOfAPartitionCostTheSameAtAnySize(t *testing.T) {
 
 func TestPagingHoldsNoMemory(t *testing.T) {
 	const rows, pageSize = 20_000, 1000
-	f := newFixture(t, newTable(simple, nil))
+	f := openFixture(t, newTable(simple, nil), pebblekv.Options{})
 	f.fill(1, rows)
 	q, seen := f.partition(1), 0
 	var before, after runtime.MemStats
@@ -51,7 +52,7 @@ func TestPagingHoldsNoMemory(t *testing.T) {
 }
 
 func TestReadsDoNotMeetTombstones(t *testing.T) {
-	const rows = 1000
+	rows := scaled(1000, 110)
 	f := newFixture(t, newTable(simple, nil))
 	f.fill(1, rows)
 	for c := range rows - 2 {
@@ -86,7 +87,8 @@ func TestScanSeeksPastWhatItDoesNotWant(t *testing.T) {
 
 func TestLookupReadsOnlyWhatMatches(t *testing.T) {
 	f := newFixture(t, withIndex(newTable(simple, nil), "v", schema.Whole, schema.Readable))
-	f.fill(1, maxSortedEntries+10)
+	rows := scaled(maxSortedEntries+10, 1000)
+	f.fill(1, rows)
 	for _, c := range []struct {
 		q               Query
 		low, high, rows int
@@ -97,7 +99,7 @@ func TestLookupReadsOnlyWhatMatches(t *testing.T) {
 	}
 	q := whole(f.table)
 	q.Lookup = &Lookup{Index: f.table.Indexes[0], Low: num(0)}
-	f.expect("rows of a range too large to sort", f.count(q), maxSortedEntries+10)
+	f.expect("rows of a range, which on the embedded store is too large to sort", f.count(q), rows)
 }
 
 func TestSweepReadsOnlyWhatHasANote(t *testing.T) {
@@ -109,7 +111,7 @@ func TestSweepReadsOnlyWhatHasANote(t *testing.T) {
 	}
 	f.expect("reads for a table with no TTL", sweepAfter(testGrace), 0)
 
-	for c := range 1000 {
+	for c := range scaled(1000, 50) {
 		m := f.insert(2, c, c, 10)
 		m.TTL = 1000
 		f.write(m)

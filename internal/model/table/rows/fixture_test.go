@@ -15,6 +15,7 @@ import (
 	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
+	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/types"
 )
@@ -170,6 +171,14 @@ type fixture struct {
 
 func newFixture(t testing.TB, table *schema.Table) *fixture {
 	return fixtureOn(t, table, storetest.Shared(t)())
+}
+
+// scaled returns how much work a test does. A commit on Vitess takes milliseconds.
+func scaled(embedded, onVitess int) int {
+	if vitesstest.Wanted() {
+		return onVitess
+	}
+	return embedded
 }
 
 // openFixture is for tests of what only the embedded store does.

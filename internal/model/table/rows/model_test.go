@@ -183,11 +183,11 @@ func (f *fixture) expectLines(q Query, got, want []string) {
 var errInjected = errors.New("injected")
 
 func TestAgreesWithReference(t *testing.T) {
-	for seed := range uint64(16) {
+	for seed := range uint64(scaled(16, 4)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			f := newFixture(t, modelTable(seed))
 			c, model := &chooser{Rand: rand.New(rand.NewPCG(seed, 0)), table: f.table}, &reference{table: f.table}
-			for c.step = range 200 {
+			for c.step = range scaled(200, 80) {
 				var batch []Mutation
 				for range []int{1, 1, 2, 6}[c.IntN(4)] {
 					batch = append(batch, c.mutation())
