@@ -92,5 +92,8 @@ func (n *Node) Commit(ctx context.Context, batch *kv.Batch) (at kv.Time, err err
 	return n.Store.Commit(ctx, &fenced)
 }
 
+// LongestCommit is how long after its [kv.ErrUnknownOutcome] a commit may still land.
+func (n *Node) LongestCommit() time.Duration { return n.options.Lease + kv.CommitLimit }
+
 // ShardStarts implements [kv.Sharded].
 func (n *Node) ShardStarts() []kv.Token { return kv.ShardStarts(n.Store) }

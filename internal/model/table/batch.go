@@ -40,7 +40,7 @@ func (e *Engine) Batch(ctx context.Context, keyspace string, kind stmt.BatchKind
 		}
 		next = 0 // the leases are gone
 	}
-	defer release(held)
+	defer e.releaseAfterUse(held, e.rows.Doubts())
 	if err := awaitKnown(ctx, held); err != nil {
 		return err
 	}

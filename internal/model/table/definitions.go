@@ -116,7 +116,8 @@ func (d definitions) Lease(keyspace, name string) (*schema.Table, func()) {
 	if entry == nil {
 		return nil, func() {}
 	}
-	return entry.Value.Table, entry.Release
+	doubts := d.rows.Doubts()
+	return entry.Value.Table, func() { d.releaseAfterUse([]*lease{entry}, doubts) }
 }
 
 func (d definitions) AwaitOlder(ctx context.Context, keyspace, name string) error {

@@ -74,7 +74,8 @@ func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error)
 		return nil, err
 	}
 	e.snapshot.Store(system.Schema())
-	e.rows = rows.Open(rows.Config{KV: store, Definitions: definitions{e}, Now: e.now, Log: e.log})
+	e.rows = rows.New(rows.Config{KV: store, Definitions: definitions{e}, Now: e.now, Log: e.log})
+	e.rows.Start()
 	e.builds.open(ctx)
 	e.catalog.Listen(catalog.Listener[schema.Definition]{After: e.follow})
 	if e.catalog.BetweenChanges(func() { err = e.load(e.catalog.Databases()) }); err != nil {

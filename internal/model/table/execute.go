@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
@@ -40,7 +41,7 @@ func (e *Engine) Execute(ctx context.Context, p *Prepared, options *stmt.Options
 		plan = p.plan.Load()
 		held, current = e.lease(room[:0], plan)
 	}
-	defer release(held)
+	defer e.releaseAfterUse(held, e.rows.Doubts())
 	if err := bind(p, options); err != nil {
 		return err
 	}
@@ -112,6 +113,17 @@ func awaitKnown(ctx context.Context, held []*lease) error {
 		}
 	}
 	return nil
+}
+
+// releaseAfterUse keeps the leases for as long as a commit may still land, if the outcome of one has
+// become unknown since there were so many doubts. A backfill that went ahead could miss its row.
+func (e *Engine) releaseAfterUse(held []*lease, doubts uint64) {
+	if e.node == nil || e.rows.Doubts() == doubts {
+		release(held)
+		return
+	}
+	kept := append([]*lease(nil), held...)
+	time.AfterFunc(e.node.LongestCommit(), func() { release(kept) })
 }
 
 func release(held []*lease) {

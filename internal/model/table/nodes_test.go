@@ -298,6 +298,28 @@ func TestWriteUnderANewDefinitionWaitsForEveryNode(t *testing.T) {
 	})
 }
 
+func TestBuildWaitsForACommitThatLandsLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		link := &storetest.Faulty{Store: clustertest.Store(t)}
+		nodes := newNodes(t, func() kv.Store { return link }, 2)
+		a, b := nodes[0], nodes[1]
+		a.run("CREATE TABLE t (k int PRIMARY KEY, v int)")
+		var land func() error
+		link.Next(func(commit func() error) error {
+			land = commit
+			return kv.ErrUnknownOutcome
+		})
+		if _, err := b.query("INSERT INTO t (k, v) VALUES (1, 2)", 0); !errors.Is(err, kv.ErrUnknownOutcome) {
+			t.Fatalf("the write gives %v", err)
+		}
+		a.run(createView)
+		time.Sleep(kv.CommitLimit)
+		must(t, land())
+		must(t, a.AwaitBuilds(a.ctx))
+		a.expect("SELECT k FROM by_view WHERE v = 2", "1")
+	})
+}
+
 func TestPeers(t *testing.T) {
 	newEmbedded(t).expect("SELECT tokens FROM system.local", `["0"]`)
 	withVirtualTime(t, func(nodes []*fixture, _ func(func(int, *kv.Batch) error)) {

@@ -198,7 +198,7 @@ func fixtureOn(t testing.TB, table *schema.Table, store kv.Store) *fixture {
 
 // newNode returns another store on the same data, which shares no locks with the first.
 func (f *fixture) newNode() *Store {
-	return newStore(Config{KV: f.kv, Definitions: f, Now: func() time.Time { return time.Unix(f.second.Load(), 0) }})
+	return New(Config{KV: f.kv, Definitions: f, Now: func() time.Time { return time.Unix(f.second.Load(), 0) }})
 }
 
 func (f *fixture) verify() {

@@ -13,6 +13,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/steledb/stele/internal/cluster"
@@ -34,8 +35,7 @@ type Definitions interface {
 
 // Config is what a [Store] works with.
 type Config struct {
-	KV kv.Store
-	// Definitions must be ready for use: background work starts at once.
+	KV          kv.Store
 	Definitions Definitions
 	// Now is the clock, by default the machine's.
 	Now func() time.Time
@@ -49,25 +49,25 @@ type Store struct {
 	now         func() time.Time
 	log         *slog.Logger
 
-	locks kv.Locks
-	notes writtenNotes
+	locks  kv.Locks
+	notes  writtenNotes
+	doubts atomic.Uint64
 
 	wake       chan struct{} // tells the sweeper of a purge to finish
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
 
-// Open starts a store, and the background work that finishes large deletes and gives back space.
-// Of several nodes, one at a time does that work.
-func Open(config Config) *Store {
-	s := newStore(config)
+// Start begins the background work that finishes large deletes and gives back space. Of several
+// nodes, one at a time does it.
+func (s *Store) Start() {
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.background.Go(func() { cluster.Of(s.kv).Lead(ctx, "sweep tables", s.sweepPeriodically) })
-	return s
 }
 
-func newStore(config Config) *Store {
+// New returns a store with no background work yet.
+func New(config Config) *Store {
 	s := &Store{
 		kv:          config.KV,
 		definitions: config.Definitions,
@@ -82,7 +82,10 @@ func newStore(config Config) *Store {
 	return s
 }
 
-// Close stops the background work. It leaves the kv store open.
+// Doubts counts the commits of rows whose outcome was unknown.
+func (s *Store) Doubts() uint64 { return s.doubts.Load() }
+
+// Close stops what Start began. It leaves the kv store open.
 func (s *Store) Close() {
 	s.stop()
 	s.background.Wait()

@@ -282,6 +282,8 @@ func (w *writer) send() error {
 	_, err := w.store.kv.Commit(w.ctx, &w.batch)
 	if err == nil {
 		w.store.notes.remember(w.notes, w.clock.Unix())
+	} else if errors.Is(err, kv.ErrUnknownOutcome) {
+		w.store.doubts.Add(1)
 	}
 	return err
 }
