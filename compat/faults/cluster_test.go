@@ -38,11 +38,11 @@ func openFolder(t *testing.T) string {
 	return dir
 }
 
-func startCluster(t *testing.T, gateFlags string, upFlags ...string) *cluster {
+func startCluster(t *testing.T, gateFlags string) *cluster {
 	c := &cluster{t: t, env: append(os.Environ(), "STELE_CLUSTER_DIR="+filepath.Join(openFolder(t), "c"),
 		"STELE_CLUSTER_PORT=21000", "STELE_CLUSTER_GATE_FLAGS="+gateFlags)}
 	t.Cleanup(func() { c.run("down") })
-	lines := strings.Fields(c.run(append([]string{"up"}, upFlags...)...))
+	lines := strings.Fields(c.run("up"))
 	c.url = lines[len(lines)-1]
 	return c
 }

@@ -53,7 +53,7 @@ func TestLoginWithTLSAndAPassword(t *testing.T) {
 	c := startCluster(t, strings.Join([]string{
 		"--mysql-auth-server-impl static --mysql-auth-server-static-file", users,
 		"--mysql-server-ssl-cert", gateCert, "--mysql-server-ssl-key", gateKey, "--mysql-server-ssl-ca", cert,
-	}, " "), "--small")
+	}, " "))
 	address, err := vitesskv.ParseAddress(c.url)
 	check(t, err)
 
