@@ -130,6 +130,7 @@ func (s *Store) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 	if s.gaps.inUse.Load() {
 		s.closeHoles(c.writes, batch)
 	}
+	s.deletes.note(batch.Writes)
 	s.markDirty()
 	return at, nil
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/steledb/stele/internal/kv"
 )
@@ -153,19 +152,6 @@ func (s *Store) AwaitChange(ctx context.Context, from kv.Position) error {
 		case <-arrival:
 		case <-ctx.Done():
 			return ctx.Err()
-		}
-	}
-}
-
-func (s *Store) trimPeriodically(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(trimPeriod):
-		case <-ctx.Done():
-			return
-		}
-		if err := s.trimFeed(ctx); err != nil && ctx.Err() == nil {
-			s.options.Logger.Error("trimming the change feed failed", "error", err)
 		}
 	}
 }

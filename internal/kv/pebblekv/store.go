@@ -29,7 +29,7 @@ const (
 	DefaultFeedRetention = 24 * time.Hour
 )
 
-const trimPeriod = time.Minute
+const tidyPeriod = time.Minute
 
 // Options configures a store. The zero value is a store in memory.
 type Options struct {
@@ -77,6 +77,7 @@ type Store struct {
 	hot       hotValues
 	unflushed unflushed
 	gaps      gaps
+	deletes   deletes
 
 	gate  sync.RWMutex
 	clock clock
@@ -103,6 +104,7 @@ func Open(options Options) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("the data folder %s cannot be opened: %w", options.Dir, err), lock.Close())
 	}
 	s.hot.init(hotBytes(options.CacheBytes))
+	s.deletes.init()
 	s.syncs.dirty = make(chan struct{}, 1)
 	if err := errors.Join(s.loadClock(), s.loadFeed()); err != nil {
 		return nil, errors.Join(err, s.db.Close(), lock.Close())
@@ -110,8 +112,22 @@ func Open(options Options) (*Store, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.background.Go(func() { s.syncPeriodically(ctx) })
-	s.background.Go(func() { s.trimPeriodically(ctx) })
+	s.background.Go(func() { s.tidyPeriodically(ctx) })
 	return s, nil
+}
+
+// tidyPeriodically gives back the room of old notes and of deleted keys.
+func (s *Store) tidyPeriodically(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(tidyPeriod):
+		case <-ctx.Done():
+			return
+		}
+		if err := errors.Join(s.trimFeed(ctx), s.compactIfQuiet(ctx)); err != nil && ctx.Err() == nil {
+			s.options.Logger.Error("giving back disk space failed", "error", err)
+		}
+	}
 }
 
 // Close implements [kv.Store].

@@ -3,7 +3,6 @@ package pebblekv
 import (
 	"bytes"
 	"runtime"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -63,7 +62,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 			Enabled:               true,
 			MinimumSize:           separateValueBytes,
 			MaxBlobReferenceDepth: 10,
-			RewriteMinimumAge:     5 * time.Minute,
+			RewriteMinimumAge:     tidyPeriod, // so that the files of a quiet store are old enough
 			TargetGarbageRatio:    0.2,
 		}
 	}
