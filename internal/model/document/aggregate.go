@@ -157,6 +157,10 @@ func (a *aggregator) Indexes(ns pipeline.Namespace) ([]pipeline.Index, error) {
 		return nil, err
 	}
 	indexes := []pipeline.Index{{Key: c.idIndexSpec().Get("key").Doc(), Unique: true, OtherCollation: !a.collates(c.collation)}}
+	if c.sharding != nil {
+		key := withField(c.sharding.Pattern, "_id", bson.Int32(1))
+		indexes = append(indexes, pipeline.Index{Key: key, Unique: true, OtherCollation: !a.collates(nil)})
+	}
 	for _, ix := range a.op.plannable(c).Indexes {
 		if !ix.Hidden {
 			indexes = append(indexes, pipeline.Index{

@@ -71,6 +71,8 @@ func (a *aggregator) Replace(ns pipeline.Namespace, docs pipeline.Stream) error 
 	case old == nil:
 	case old.isView():
 		return errIsView(target)
+	case old.sharding != nil:
+		return errcode.New(errcode.IllegalOperation, "$out cannot replace the sharded collection %s: use $merge", target)
 	case old.isCapped():
 		return errcode.New(17152, "namespace '%s' is capped so it can't be used for $out", target)
 	}
@@ -105,7 +107,7 @@ func (op *Op) replace(target Namespace, old *collection, temporary Namespace, do
 }
 
 func (c *collection) sameDefinition(other *collection) bool {
-	return bytes.Equal(c.options, other.options) && bson.Identical(bson.Of(c.indexSpecs()), bson.Of(other.indexSpecs()))
+	return (c.sharding == nil) == (other.sharding == nil) && bytes.Equal(c.options, other.options) && bson.Identical(bson.Of(c.indexSpecs()), bson.Of(other.indexSpecs()))
 }
 
 func (op *Op) insertStream(ns Namespace, docs pipeline.Stream) error {

@@ -187,7 +187,10 @@ func (b *builder) backfill() error {
 		b.rest = b.rest.After(b.c.key(done))
 	}
 	for {
-		n, err := b.backfillStretch()
+		n, err := 0, kv.ErrConflict // a sharded collection has no guard, for which its shards would all contend
+		if b.c.sharding == nil {
+			n, err = b.backfillStretch()
+		}
 		if errors.Is(err, kv.ErrConflict) {
 			n, err = b.backfillPages()
 		} else if err == nil && n > 0 {
@@ -269,6 +272,9 @@ func (b *builder) backfillPage(maxDocs int) (n int, err error) {
 		if err != nil {
 			return 0, err
 		}
+		if n > 0 && pair.Key.Token != b.c.tokenOf(b.last) {
+			break // a commit within one bucket is on one shard
+		}
 		b.last = w.keep(pair.Key.Bytes)
 		w.batch.Require(b.c.key(b.last), pair.Version)
 		for i := range b.indexes {
@@ -298,7 +304,7 @@ func (b *builder) stage(ix *indexDef, pair kv.Pair, careful bool) error {
 		return err
 	}
 	for _, entry := range b.entries.List {
-		key := b.w.entryKey(ix, entry)
+		key := b.w.entryKey(ix, b.last, entry)
 		if ix.Unique && careful {
 			if taken, err := b.isTaken(ix, key, pair); err != nil {
 				return err

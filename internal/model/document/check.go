@@ -100,7 +100,7 @@ func (k *checker) checkDocument(pair kv.Pair) error {
 		return nil
 	}
 	id := doc.Get("_id")
-	if !k.c.isCapped() && !bytes.Equal(pair.Key.Bytes, bson.AppendKey(nil, id, k.c.collator)) {
+	if record, err := k.c.appendRecord(nil, doc); !k.c.isCapped() && (err != nil || pair.Key.Compare(k.c.key(record)) != 0) {
 		k.report.Invalid++
 		k.report.problem("the document with _id %s lies under another key", id)
 	}
@@ -113,7 +113,7 @@ func (k *checker) checkDocument(pair kv.Pair) error {
 			continue
 		}
 		for _, entry := range k.entries.List {
-			item, err := k.op.reader.Get(k.op.Env.Context, kv.Key{Space: ix.Space, Token: k.c.token, Bytes: entry.Key})
+			item, err := k.op.reader.Get(k.op.Env.Context, kv.Key{Space: ix.Space, Token: pair.Key.Token, Bytes: entry.Key})
 			if err != nil {
 				return err
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/feed"
 	"github.com/steledb/stele/internal/model/document/index"
 	"github.com/steledb/stele/internal/model/document/plan"
+	"github.com/steledb/stele/internal/model/document/shard"
 )
 
 // collection is one version of the definition of a collection or a view. It never changes:
@@ -36,6 +37,8 @@ type collection struct {
 	indexes []indexDef
 	// born is before every write to space, so that an older snapshot can tell it is too old.
 	born kv.Time
+	// sharding, if set, spreads the documents and their entries over tokens of its own.
+	sharding *sharding
 	// pausedBy names the operations for which its writers wait: see [Op.whilePaused].
 	pausedBy []string
 
@@ -143,6 +146,9 @@ func (c *collection) derive() (err error) {
 		DB: c.ns.DB, Collection: c.ns.Collection, UUID: c.uuid,
 		Images: c.options.Lookup("changeStreamPreAndPostImages.enabled").Truthy(),
 	}
+	if c.sharding != nil {
+		c.source.ShardKey = c.sharding.Paths
+	}
 	c.readable = c.readableAt(^kv.Time(0))
 	return nil
 }
@@ -151,6 +157,9 @@ func (c *collection) derive() (err error) {
 func (c *collection) readableAt(at kv.Time) *plan.Collection {
 	p := &plan.Collection{
 		Namespace: c.ns.String(), Space: c.space, Token: c.token, Collation: c.collation, Capped: c.isCapped(),
+	}
+	if c.sharding != nil {
+		p.Sharding = c.sharding.Key
 	}
 	for _, ix := range c.indexes {
 		if ix.state == readable && ix.readySince <= at {
@@ -175,10 +184,45 @@ func (c *collection) isView() bool   { return !c.options.Get("viewOn").IsMissing
 func (c *collection) isCapped() bool { return c.cappedSpace != 0 }
 
 func (c *collection) key(record []byte) kv.Key {
-	return kv.Key{Space: c.space, Token: c.token, Bytes: record}
+	return kv.Key{Space: c.space, Token: c.tokenOf(record), Bytes: record}
 }
 
-func (c *collection) span(space kv.Space) kv.Span { return kv.Range(space, c.token, nil, nil) }
+// tokenOf returns the token of a document and of its index entries.
+func (c *collection) tokenOf(record []byte) kv.Token {
+	if c.sharding != nil {
+		return c.sharding.Token(shard.OfRecord(record))
+	}
+	return c.token
+}
+
+// findsByID reports whether an _id alone gives a document's record.
+func (c *collection) findsByID() bool {
+	return !c.isCapped() && (c.sharding == nil || c.sharding.IsID() && c.collator == nil)
+}
+
+// appendRecordOfID is for a collection that [collection.findsByID].
+func (c *collection) appendRecordOfID(dst []byte, id bson.Value) []byte {
+	if dst = bson.AppendKey(dst, id, c.collator); c.sharding != nil {
+		return c.sharding.BucketOfID(id).Append(dst)
+	}
+	return dst
+}
+
+// appendRecord is for a collection that is not capped.
+func (c *collection) appendRecord(dst []byte, doc bson.Doc) ([]byte, error) {
+	if dst = bson.AppendKey(dst, doc.Get("_id"), c.collator); c.sharding == nil {
+		return dst, nil
+	}
+	bucket, err := c.sharding.Bucket(doc)
+	return bucket.Append(dst), err
+}
+
+func (c *collection) span(space kv.Space) kv.Span {
+	if c.sharding != nil {
+		return kv.Whole(space)
+	}
+	return kv.Range(space, c.token, nil, nil)
+}
 
 func (c *collection) idIndexSpec() bson.Doc {
 	return bson.D("v", 2, "key", bson.D("_id", 1), "name", idIndexName, "collation", c.collation.Spec())
@@ -244,7 +288,7 @@ func (collectionCodec) Encode(c *collection) []byte {
 	}
 	return bson.D(
 		"uuid", c.uuid, "space", int64(c.space), "token", int64(c.token), "cappedSpace", int64(c.cappedSpace),
-		"born", bson.Timestamp(uint64(c.born)), "options", c.options, "indexes", indexes, "pausedBy", pausedBy)
+		"born", bson.Timestamp(uint64(c.born)), "options", c.options, "indexes", indexes, "sharding", c.sharding.encode(), "pausedBy", pausedBy)
 }
 
 func (collectionCodec) Decode(name catalog.Name, stored []byte) (*collection, error) {
@@ -261,6 +305,9 @@ func (collectionCodec) Decode(name catalog.Name, stored []byte) (*collection, er
 		born:        kv.Time(d.Get("born").Timestamp()),
 		options:     docOf(d.Get("options")),
 		idUsage:     newUsage(),
+	}
+	if c.sharding, err = decodeSharding(docOf(d.Get("sharding"))); err != nil {
+		return nil, fmt.Errorf("the shard key of %s: %w", c.ns, err)
 	}
 	for _, pause := range docOf(d.Get("pausedBy")).All() {
 		c.pausedBy = append(c.pausedBy, pause.Text())

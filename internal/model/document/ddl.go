@@ -137,7 +137,7 @@ func (op *Op) createIfAbsent(ns Namespace, options bson.Doc) (created bool, err 
 }
 
 // publish adds a new collection to the catalog, unless its name is taken.
-func (op *Op) publish(c *collection) (created bool, err error) {
+func (op *Op) publish(c *collection, more ...feed.Event) (created bool, err error) {
 	err = op.changeCatalog(func(edit *catalogEdit) (feed.Events, error) {
 		if _, taken := edit.Get(c.ns.name()); taken {
 			created = false
@@ -152,7 +152,7 @@ func (op *Op) publish(c *collection) (created bool, err error) {
 		if !c.isView() {
 			description = withField(description, "idIndex", bson.Document(c.idIndexSpec()))
 		}
-		return feed.Events{op.event("create", c, description)}, nil
+		return append(feed.Events{op.event("create", c, description)}, more...), nil
 	})
 	return created && err == nil, err
 }

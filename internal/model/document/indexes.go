@@ -104,6 +104,9 @@ func (op *Op) missingIndexes(c *collection, specs []bson.Doc, ignoreUnknown bool
 		if ix.TTL && c.isCapped() {
 			return nil, errcode.Unsupported("a TTL index on a capped collection")
 		}
+		if err := c.sharding.checkIndex(ix.Index, errcode.CannotCreateIndex); err != nil {
+			return nil, err
+		}
 		exists := false
 		for _, other := range slices.Concat(c.indexes, added) {
 			same, err := index.Conflict(other.Index, ix.Index)

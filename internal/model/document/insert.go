@@ -34,7 +34,7 @@ func (op *Op) insertUntilGone(ns Namespace, docs []bson.Doc, first int, failed f
 	w, err := op.newWriter(ns, true)
 	if err == nil {
 		defer w.close()
-		err = op.retry.open(op, w.c.token, len(docs) > 1)
+		err = w.openRetry(w.c.homeOfInsert(docs[0]), len(docs) > 1)
 	}
 	if err != nil {
 		for i := 0; i < len(docs) && failed(first+i, err); i++ {
@@ -102,7 +102,11 @@ func (w *writer) insert(docs []bson.Doc, statement int) error {
 }
 
 func (w *writer) stageInsert(doc bson.Doc) error {
-	if err := w.stage(feed.Insert, w.recordOf(doc), kv.Item{}, doc); err != nil || w.capped == nil {
+	record, err := w.recordOf(doc)
+	if err != nil {
+		return err
+	}
+	if err := w.stage(feed.Insert, record, kv.Item{}, doc); err != nil || w.capped == nil {
 		return err
 	}
 	return w.capped.evict(w)

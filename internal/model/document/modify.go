@@ -93,7 +93,7 @@ func (op *Op) modify(ns Namespace, mod *Modification) (WriteResult, error) {
 		result, _ := op.retry.outcome(m.Statement)
 		return result, err
 	}
-	if err := op.retry.open(op, m.w.c.token, false); err != nil || m.expiring != nil && m.expiring != m.w.c {
+	if err := m.w.openRetry(m.home(), false); err != nil || m.expiring != nil && m.expiring != m.w.c {
 		return m.result, err
 	}
 	for taker := kv.Absent; ; {
@@ -203,7 +203,7 @@ func (op *Op) compileUpdate(mod *Modification) (*update.Update, error) {
 
 func (m *modifier) modifyMatches() error {
 	if !m.id.IsMissing() {
-		err := m.modifyOne(bson.AppendKey(m.op.point.record[:0], m.id, m.w.c.collator), kv.Absent)
+		err := m.modifyOne(m.w.c.appendRecordOfID(m.op.point.record[:0], m.id), kv.Absent)
 		if err == errStale {
 			return nil
 		}
@@ -294,7 +294,7 @@ func (m *modifier) change(record []byte, before kv.Item, position int) (err erro
 	if bytes.Equal(before.Value, after) {
 		result.Modified = 0
 	} else {
-		if err := m.w.stage(kind, record, before, after); err != nil {
+		if err := m.stage(kind, record, before, after); err != nil {
 			return err
 		}
 		m.op.retry.stage(m.w, m.Statement, 1, &result)

@@ -32,6 +32,8 @@ type Op struct {
 	point   pointCursor
 	// background is set for upkeep, which ends only when its node stops leading.
 	background bool
+	// unannounced keeps its writes out of the change feed.
+	unannounced bool
 }
 
 // NewOp starts an operation, which ends early when ctx does.

@@ -78,8 +78,17 @@ func (e *Engine) homes(known bson.Value) (tokens []kv.Token) {
 	if known.Type == bson.TypeInt64 {
 		return []kv.Token{kv.Token(known.Int())}
 	}
+	var widest *sharding // its tokens are those of every other too
 	for c := range e.allCollections() {
 		tokens = append(tokens, c.ns.token(), c.token)
+		if c.sharding != nil && (widest == nil || len(c.sharding.Buckets) > len(widest.Buckets)) {
+			widest = c.sharding
+		}
+	}
+	if widest != nil && e.isShared() {
+		for _, bucket := range widest.Buckets {
+			tokens = append(tokens, widest.Token(bucket))
+		}
 	}
 	slices.Sort(tokens)
 	return slices.Compact(tokens)

@@ -29,12 +29,12 @@ type Query struct {
 	useHidden bool
 }
 
-// pointID returns the _id that q asks for, if that is all it asks and c lies in _id order.
+// pointID returns the _id that q asks for, if that is all it asks and all that c needs.
 // Such a query needs neither a compiled filter nor a plan.
 func (q *Query) pointID(c *collection) (bson.Value, bool) {
 	fields := q.Filter.Fields()
 	name, id := fields.Next()
-	if _, second := fields.Next(); name != "_id" || !second.IsMissing() || c == nil || c.isCapped() {
+	if _, second := fields.Next(); name != "_id" || !second.IsMissing() || c == nil || !c.findsByID() {
 		return id, false
 	}
 	switch id.Type {
@@ -55,7 +55,7 @@ func (op *Op) compile(c *collection, q *Query) (p plan.Query, err error) {
 	p = plan.Query{
 		Hint: q.Hint, Min: q.Min, Max: q.Max, Skip: q.Skip, Limit: q.Limit, ReturnKey: q.ReturnKey,
 		ShowRecordID: q.ShowRecordID, AllowDisk: !q.NoDisk, Tailable: q.Tailable, Spill: op.engine.spill,
-		UseHidden: q.useHidden,
+		UseHidden: q.useHidden, Remote: op.engine.isShared(),
 	}
 	if p.Collation, err = op.useCollation(c, q.Collation); err != nil {
 		return p, err

@@ -16,12 +16,16 @@ func (op *Op) Watch(ns Namespace, stage bson.Value) (Cursor, error) {
 }
 
 // lookupChanged is [feed.Lookup].
-func (op *Op) lookupChanged(db, name string, uuid, id bson.Value) (bson.Doc, error) {
+func (op *Op) lookupChanged(db, name string, uuid bson.Value, documentKey bson.Doc) (bson.Doc, error) {
 	c := op.engine.current(Namespace{db, name})
 	if c == nil || !bson.Identical(c.uuid, uuid) {
 		return nil, nil
 	}
-	cursor, err := op.engine.NewOp(op.Env.Context).Find(c.ns, &Query{Filter: bson.D("_id", bson.D("$eq", id)), Limit: 1})
+	filter := bson.NewBuilder(nil)
+	for path, v := range documentKey.All() {
+		filter.Add(path, bson.Document(bson.D("$eq", v)))
+	}
+	cursor, err := op.engine.NewOp(op.Env.Context).Find(c.ns, &Query{Filter: filter.Doc(), Limit: 1})
 	if err != nil {
 		return nil, err
 	}

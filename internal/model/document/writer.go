@@ -168,13 +168,13 @@ func (w *writer) scratch(size int) []byte {
 }
 
 // recordOf returns the key of a new document, in memory that lasts until the next commit.
-func (w *writer) recordOf(doc bson.Doc) []byte {
+func (w *writer) recordOf(doc bson.Doc) (record []byte, err error) {
 	if w.capped != nil {
-		return w.capped.nextRecord()
+		return w.capped.nextRecord(), nil
 	}
 	start := len(w.arena)
-	w.arena = bson.AppendKey(w.arena, doc.Get("_id"), w.c.collator)
-	return w.arena[start:len(w.arena):len(w.arena)]
+	w.arena, err = w.c.appendRecord(w.arena, doc)
+	return w.arena[start:len(w.arena):len(w.arena)], err
 }
 
 // stage adds one document's change to the next commit. An insert has no before, and a delete
@@ -221,7 +221,7 @@ func (w *writer) claim(c claim) {
 // stageEntries writes the difference between a document's entries before and after.
 func (w *writer) stageEntries(ix *indexDef, record []byte, before, after bson.Doc) error {
 	var old, fresh []index.Entry
-	if before != nil && ix.state == writeOnly {
+	if before != nil && ix.state == writeOnly && w.c.sharding == nil {
 		w.batch.Delete(w.c.guardOf(ix))
 	}
 	if before != nil {
@@ -263,12 +263,12 @@ func (w *writer) stageEntries(ix *indexDef, record []byte, before, after bson.Do
 	return nil
 }
 
-func (w *writer) entryKey(ix *indexDef, entry index.Entry) kv.Key {
-	return kv.Key{Space: ix.Space, Token: w.c.token, Bytes: w.keep(entry.Key)}
+func (w *writer) entryKey(ix *indexDef, record []byte, entry index.Entry) kv.Key {
+	return kv.Key{Space: ix.Space, Token: w.c.tokenOf(record), Bytes: w.keep(entry.Key)}
 }
 
 func (w *writer) putEntry(ix *indexDef, record []byte, entry index.Entry, doc bson.Doc, hadKey bool) (err error) {
-	key := w.entryKey(ix, entry)
+	key := w.entryKey(ix, record, entry)
 	if hadKey {
 		if hadKey, err = w.ownsEntry(ix, key, record); err != nil {
 			return err
@@ -282,7 +282,7 @@ func (w *writer) putEntry(ix *indexDef, record []byte, entry index.Entry, doc bs
 }
 
 func (w *writer) dropEntry(ix *indexDef, record []byte, entry index.Entry) error {
-	key := w.entryKey(ix, entry)
+	key := w.entryKey(ix, record, entry)
 	owns, err := w.ownsEntry(ix, key, record)
 	if owns {
 		w.batch.Delete(key)
@@ -347,7 +347,9 @@ func (w *writer) applyUnlessPaused() error {
 	} else if now.isPaused() {
 		return errPaused
 	}
-	w.batch.Note = &w.writes
+	if !op.unannounced {
+		w.batch.Note = &w.writes
+	}
 	at, err := e.store.Commit(op.Env.Context, &w.batch)
 	if err == nil {
 		op.wroteAt = at

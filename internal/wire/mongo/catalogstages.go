@@ -22,13 +22,15 @@ func (r *request) clusterCatalogStage(ns document.Namespace, spec bson.Value) (d
 	}
 	for _, db := range databases {
 		for _, c := range r.server.engine.Collections(db) {
-			b := bson.NewBuilder(nil)
+			b, key := bson.NewBuilder(nil), r.server.engine.ShardKey(document.Namespace{DB: db, Collection: c.Get("name").Text()})
 			b.AddAll(bson.D("ns", db+"."+c.Get("name").Text(), "db", db, "type", c.Get("type"), "options", c.Get("options"),
-				"info", c.Get("info"), "idIndex", c.Get("idIndex"), "sharded", false))
+				"info", c.Get("info"), "idIndex", c.Get("idIndex"), "sharded", key != nil, "shardKey", key))
 			if a.flag("tracked") {
-				b.Add("tracked", bson.Bool(false))
+				b.Add("tracked", bson.Bool(key != nil))
 			}
-			if a.flag("shards") {
+			if a.flag("shards") && key != nil {
+				b.Add("shards", bson.Of([]string{shardName}))
+			} else if a.flag("shards") {
 				b.Add("shards", emptyArray)
 			}
 			docs = append(docs, b.Doc())

@@ -113,6 +113,12 @@ func schemaCommands() []command {
 		{name: "dropIndexes", aliases: []string{"deleteIndexes"}, run: (*request).dropIndexes, traits: change, fields: fields{
 			"index": isString | isDoc | isArray | required, "collectionUUID": isBinary,
 		}},
+		{name: "enableSharding", aliases: []string{"enablesharding"}, run: (*request).enableSharding, traits: writes | adminOnly | mongosOnly,
+			fields: fields{"primaryShard": isString}, note: "Without `--replica-set`. It is not needed, and makes no database."},
+		{name: "shardCollection", aliases: []string{"shardcollection"}, run: (*request).shardCollection, traits: writes | adminOnly | mongosOnly, fields: fields{
+			"key": isDoc | required, "unique": isFlag, "numInitialChunks": isCount, "collation": isDoc, "collectionUUID": isBinary,
+			"presplitHashedZones": isFlag | refused, "timeseries": isDoc | refused,
+		}, note: "Without `--replica-set`. See [sharded collections](#sharded-collections)."},
 		{name: "planCacheClear", run: (*request).planCacheClear, traits: onCollection | badNameIsNamespaceError | anyFields,
 			note: "Always forgets all of the collection's plans."},
 		{name: "collStats", aliases: []string{"collstats"}, run: (*request).collStats, traits: onCollection, fields: fields{
@@ -183,7 +189,11 @@ func refusedCommands() (all []command) {
 		{"there are no users, and the server listens only on loopback", []string{
 			"saslStart", "saslContinue", "authenticate", "logout", "createUser", "updateUser", "dropUser", "usersInfo", "createRole", "rolesInfo",
 		}},
-		{"collections are not sharded", []string{"enableSharding", "shardCollection"}},
+		{"copy the documents into a new collection with $merge", []string{"reshardCollection", "refineCollectionShardKey", "unshardCollection"}},
+		{"the store places the buckets", []string{
+			"addShard", "removeShard", "movePrimary", "moveCollection", "moveChunk", "moveRange", "split", "mergeChunks",
+			"balancerStart", "addShardToZone", "updateZoneKeyRange",
+		}},
 		{"it needs Atlas Search", []string{"createSearchIndexes", "updateSearchIndex", "dropSearchIndex", "listSearchIndexes"}},
 		{"steer the planner with hint, or hide an index", []string{
 			"planCacheSetFilter", "planCacheListFilters", "planCacheClearFilters", "setQuerySettings", "removeQuerySettings",

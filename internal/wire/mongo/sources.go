@@ -157,11 +157,3 @@ func (r *request) sessionsStage(ns document.Namespace, spec bson.Value) ([]bson.
 	}
 	return r.localSessionsStage(ns, spec)
 }
-
-// distributionStage lists the sharded collections, of which there are none.
-func (r *request) distributionStage(document.Namespace, bson.Value) ([]bson.Doc, error) {
-	if !r.server.isMongos() {
-		return nil, errcode.New(6789101, "The $shardedDataDistribution stage can only be run on mongos")
-	}
-	return nil, nil
-}

@@ -56,7 +56,13 @@ func (r *request) collStats() error {
 		return err
 	}
 	r.reply.Add("ns", bson.String(r.ns.String()))
-	r.reply.AddAll(storageStats(s, scale))
+	stats := storageStats(s, scale)
+	r.reply.AddAll(stats)
+	if r.server.engine.ShardKey(r.ns) != nil {
+		return r.add("sharded", true, "nchunks", 1, "shards", bson.D(shardName, stats))
+	} else if r.server.isMongos() {
+		return r.add("sharded", false)
+	}
 	return nil
 }
 

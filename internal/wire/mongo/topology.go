@@ -35,6 +35,16 @@ func (s *Server) configContents(ns document.Namespace) (docs []bson.Doc, found b
 		return s.shards(), true
 	case "settings": // with no entry, the shell takes the balancer to be on
 		return []bson.Doc{bson.D("_id", "balancer", "mode", "off", "stopped", true)}, true
+	case "collections":
+		for _, c := range s.engine.ShardedCollections() {
+			docs = append(docs, configCollection(c))
+		}
+		return docs, true
+	case "chunks":
+		for _, c := range s.engine.ShardedCollections() {
+			docs = append(docs, configChunk(c))
+		}
+		return docs, true
 	case "databases":
 		for _, db := range s.engine.Databases() {
 			docs = append(docs, bson.D("_id", db, "primary", shardName))

@@ -37,7 +37,9 @@ const (
 	DottedFieldName                           Code = 57
 	CommandNotFound                           Code = 59
 	WriteConcernFailed                        Code = 64
+	ShardKeyNotFound                          Code = 61
 	ImmutableField                            Code = 66
+	ShardNotFound                             Code = 70
 	CannotCreateIndex                         Code = 67
 	IndexAlreadyExists                        Code = 68
 	InvalidOptions                            Code = 72
@@ -153,7 +155,9 @@ var names = map[Code]string{
 	DottedFieldName:                           "DottedFieldName",
 	CommandNotFound:                           "CommandNotFound",
 	WriteConcernFailed:                        "WriteConcernFailed",
+	ShardKeyNotFound:                          "ShardKeyNotFound",
 	ImmutableField:                            "ImmutableField",
+	ShardNotFound:                             "ShardNotFound",
 	CannotCreateIndex:                         "CannotCreateIndex",
 	IndexAlreadyExists:                        "IndexAlreadyExists",
 	InvalidOptions:                            "InvalidOptions",

@@ -17,6 +17,8 @@ type Source struct {
 	UUID           bson.Value
 	// Images keeps each changed document as it was before and after.
 	Images bool
+	// ShardKey is the paths that identify a document along with its _id.
+	ShardKey []string
 }
 
 // Kind is what a write did to a document, as an event's operationType spells it.
@@ -64,10 +66,16 @@ func (w *Writes) AppendNote(dst []byte) []byte {
 			b.Add("session", bson.Binary(bson.SubtypeUUID, w.Session))
 			b.Add("txn", bson.Int64(w.TxnNumber))
 		}
+		doc := write.After
 		if write.Kind == Delete {
-			b.Add("id", write.Before.Get("_id"))
-		} else {
-			b.Add("id", write.After.Get("_id"))
+			doc = write.Before
+		}
+		if b.Add("id", doc.Get("_id")); write.Source.ShardKey != nil {
+			mark := b.OpenDoc("shardKey")
+			for _, path := range write.Source.ShardKey {
+				b.Add(path, doc.Lookup(path))
+			}
+			b.Close(mark)
 		}
 		if write.Kind == Update {
 			b.Add("update", bson.Document(update.Describe(write.Before, write.After)))

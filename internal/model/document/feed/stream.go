@@ -17,7 +17,7 @@ import (
 const readAheadBytes = 1 << 20
 
 // Lookup returns a document as it is now, or nil if it or the collection with that UUID is gone.
-type Lookup func(db, collection string, uuid, id bson.Value) (bson.Doc, error)
+type Lookup func(db, collection string, uuid bson.Value, documentKey bson.Doc) (bson.Doc, error)
 
 // Stream yields the change events of a collection, a database or everything.
 type Stream struct {
@@ -191,7 +191,7 @@ func (s *Stream) covers(ns bson.Doc) bool {
 
 func (s *Stream) wants(note bson.Doc) bool {
 	switch note.Get("kind").Text() {
-	case "create", "createIndexes", "dropIndexes", "modify":
+	case "create", "createIndexes", "dropIndexes", "modify", "shardCollection":
 		return s.expanded && s.covers(note)
 	case "drop":
 		isView := note.Get("uuid").IsMissing()
@@ -247,8 +247,8 @@ func (s *Stream) format(note bson.Doc) (bson.Doc, error) {
 	b.Add("fullDocument", after)
 	b.Add("ns", bson.Document(bson.D("db", note.Get("db"), "coll", note.Get("coll"))))
 	b.Add("to", note.Lookup("description.to"))
-	if id := note.Get("id"); !id.IsMissing() {
-		b.Add("documentKey", bson.Document(bson.D("_id", id)))
+	if !note.Get("id").IsMissing() {
+		b.Add("documentKey", bson.Document(documentKey(note)))
 	}
 	if kind == Update {
 		s.addUpdateDescription(&b, note.Get("update").Doc())
@@ -259,6 +259,14 @@ func (s *Stream) format(note bson.Doc) (bson.Doc, error) {
 	b.Add("fullDocumentBeforeChange", before)
 	s.event = b.Doc()
 	return s.event, nil
+}
+
+func documentKey(note bson.Doc) bson.Doc {
+	b, shardKey := bson.NewBuilder(nil), note.Get("shardKey").Doc()
+	if b.AddAll(shardKey); shardKey.Get("_id").IsMissing() {
+		b.Add("_id", note.Get("id"))
+	}
+	return b.Doc()
 }
 
 func (s *Stream) addUpdateDescription(b *bson.Builder, description bson.Doc) {
@@ -283,7 +291,7 @@ func (s *Stream) images(kind Kind, note bson.Doc) (after, before bson.Value, err
 			after = bson.Missing
 		case "updateLookup":
 			s.unsettled = true
-			doc, err := s.lookup(note.Get("db").Text(), note.Get("coll").Text(), note.Get("uuid"), note.Get("id"))
+			doc, err := s.lookup(note.Get("db").Text(), note.Get("coll").Text(), note.Get("uuid"), documentKey(note))
 			if err != nil {
 				return after, before, err
 			}

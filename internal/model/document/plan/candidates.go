@@ -166,6 +166,9 @@ func (x *execution) orderedScans(list []*indexScan, a *access, order ordering) [
 // fetchFrom reads the documents of a stage's records, which lie within all the given accesses.
 func (p *planner) fetchFrom(x *execution, input stage, accesses ...*access) *fetch {
 	f := &fetch{execution: x, input: input, tests: p.filter.nodes, shown: p.filter.nodes}
+	if x.query.Remote {
+		f.ahead = &prefetch{}
+	}
 	for _, a := range accesses {
 		f.shown = unsettled(f.shown, a)
 	}

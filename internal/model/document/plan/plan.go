@@ -5,7 +5,8 @@
 //     itself. A capped collection has its own sequence, and an ordinary index on _id.
 //   - Plans need no snapshot. A document that nobody changes meanwhile is returned exactly once,
 //     and one that is fetched has passed the whole filter as it was then.
-//   - Between two calls a plan holds keys to resume from, and no iterator.
+//   - Between two calls a plan holds keys to resume from and what it has read ahead, and no iterator.
+//   - The buckets of a sharded collection are read as if they were one space (buckets.go).
 //
 // A filter is read as clauses (clause.go), which give bounds (bounds.go) on the columns of an
 // index (access.go). Those make candidates (candidates.go), of which a short race picks one
@@ -29,6 +30,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/match"
 	"github.com/steledb/stele/internal/model/document/order"
 	"github.com/steledb/stele/internal/model/document/project"
+	"github.com/steledb/stele/internal/model/document/shard"
 	"github.com/steledb/stele/internal/spill"
 )
 
@@ -39,6 +41,8 @@ type Collection struct {
 	Token     kv.Token
 	Collation *collation.Collation
 	Capped    bool
+	// Sharding, if set, puts the keys under the tokens of its buckets in place of Token.
+	Sharding *shard.Key
 	// Indexes are those that can be read, hidden ones included. That on _id is among them only
 	// if the collection is capped.
 	Indexes []*index.Index
@@ -81,7 +85,9 @@ type Query struct {
 	UseHidden bool
 	// ForWrite asks for each row's whole Doc and its Version. See [Plan.MayRepeat].
 	ForWrite bool
-	Spill    *spill.Pool
+	// Remote says that each read is a round trip, so that it pays to read ahead.
+	Remote bool
+	Spill  *spill.Pool
 }
 
 // wanted returns how many documents the query reads before it has its limit, or 0 for all.
@@ -161,6 +167,9 @@ func New(r kv.Reader, c *Collection, q Query, env *eval.Env) (*Plan, error) {
 	}
 	if c == nil {
 		return p, nil
+	}
+	if c.Sharding != nil {
+		p.execution.buckets = c.Sharding.Target(q.Filter, q.Collation.Collator() != nil)
 	}
 	if p.candidates, err = p.planner.candidates(); err != nil {
 		return nil, err

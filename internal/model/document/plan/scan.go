@@ -21,7 +21,12 @@ type documentScan struct {
 
 func (x *execution) scanCollection(tests []*match.Node, reverse bool) *documentScan {
 	s := &documentScan{tests: tests}
-	s.walker = walker{execution: x, span: kv.Range(x.collection.Space, x.collection.Token, nil, nil), tail: x.query.Tailable}
+	s.walker = walker{execution: x, tail: x.query.Tailable}
+	if sharding := x.collection.Sharding; sharding != nil && len(x.buckets) == len(sharding.Buckets) {
+		s.span = kv.Whole(x.collection.Space) // one bucket after another
+	} else {
+		s.cover(x.collection.Space, nil, nil)
+	}
 	s.span.Reverse = reverse
 	return s
 }
@@ -176,11 +181,16 @@ type fetch struct {
 	// covered means that the input's entries hold all that the query needs. Only an entry
 	// that turns out not to is followed to its document.
 	covered, needsNoFields bool
+	// ahead, if set, reads many documents at once.
+	ahead *prefetch
 
 	examined, returned int64
 }
 
 func (f *fetch) run(yield func(*item) bool) (bool, error) {
+	if f.ahead != nil && !f.covered {
+		return f.runAhead(yield)
+	}
 	return sift(f.input, &f.returned, yield, f.load)
 }
 
@@ -193,8 +203,15 @@ func (f *fetch) load(it *item) (bool, error) {
 		return true, nil
 	}
 	found, err := f.get(f.collection.Space, it.Record)
-	if err != nil || !found.Exists() {
+	if err != nil {
 		return false, err
+	}
+	return f.test(it, found)
+}
+
+func (f *fetch) test(it *item, found kv.Item) (bool, error) {
+	if !found.Exists() {
+		return false, nil
 	}
 	f.examined++
 	f.fetched++

@@ -8,6 +8,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/eval"
 	"github.com/steledb/stele/internal/model/document/index"
 	"github.com/steledb/stele/internal/model/document/match"
+	"github.com/steledb/stele/internal/model/document/shard"
 	"github.com/steledb/stele/internal/spill"
 )
 
@@ -47,6 +48,8 @@ type execution struct {
 	collection *Collection
 	query      *Query
 	env        *eval.Env
+	// buckets are those to read, if the collection is sharded.
+	buckets []shard.Bucket
 
 	work int64
 	// budget, unless it is 0, is the work after which the plan fails with errOverBudget.
@@ -60,7 +63,7 @@ type execution struct {
 
 // fork returns an execution of the same query that has done nothing yet.
 func (x *execution) fork(budget int64) *execution {
-	return &execution{reader: x.reader, collection: x.collection, query: x.query, env: x.env, budget: budget}
+	return &execution{reader: x.reader, collection: x.collection, query: x.query, env: x.env, buckets: x.buckets, budget: budget}
 }
 
 func (x *execution) charge(cost int64) error {
@@ -78,11 +81,12 @@ func (x *execution) failure(err error) error {
 	return err
 }
 
+// get reads a document, or an entry of a collection that is not sharded.
 func (x *execution) get(space kv.Space, key []byte) (kv.Item, error) {
 	if err := x.charge(fetchCost); err != nil {
 		return kv.Item{}, err
 	}
-	found, err := x.reader.Get(x.env.Context, kv.Key{Space: space, Token: x.collection.Token, Bytes: key})
+	found, err := x.reader.Get(x.env.Context, x.keyOf(space, key))
 	if err != nil {
 		return found, x.failure(err)
 	}

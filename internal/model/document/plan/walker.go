@@ -69,12 +69,16 @@ type walker struct {
 	// tail keeps the place after the last key, so that a later walk finds what was added.
 	tail bool
 	done bool
+	// merger is set if several buckets are read, and ahead once lookups are made many at a time.
+	merger *merger
+	ahead  *lookAhead
 
 	examined, seeks int64
 }
 
 func (x *execution) newWalker(a *access, reverse bool) walker {
-	w := walker{execution: x, span: kv.Range(a.index.Space, x.collection.Token, a.min, a.max)}
+	w := walker{execution: x}
+	w.cover(a.index.Space, a.min, a.max)
 	w.span.Reverse = reverse
 	if !slices.Contains(x.indexNames, a.index.Name) {
 		x.indexNames = append(x.indexNames, a.index.Name)
@@ -153,6 +157,9 @@ func (w *walker) seek(prefix []byte, lane, next int) {
 
 // walk yields the wanted keys until yield returns false. A later call goes on after that key.
 func (w *walker) walk(yield func(key []byte, item kv.Item) bool) (done bool, err error) {
+	if w.lookups && (w.query.Remote || w.buckets != nil) {
+		return w.lookUpMany(yield)
+	}
 	if w.lookups {
 		return w.lookUp(yield)
 	}
@@ -169,7 +176,7 @@ func (w *walker) walk(yield func(key []byte, item kv.Item) bool) (done bool, err
 func (w *walker) scan(yield func(key []byte, item kv.Item) bool) (again bool, err error) {
 	w.seeks++
 	misses := 0
-	for pair, err := range w.reader.Scan(w.env.Context, w.span) {
+	for pair, err := range w.pairs() {
 		if err != nil {
 			return false, w.failure(err)
 		}
@@ -197,15 +204,20 @@ func (w *walker) scan(yield func(key []byte, item kv.Item) bool) (again bool, er
 	return false, nil
 }
 
+func (w *walker) nextLookup() (key []byte) {
+	left := &w.lanes[0].stretches
+	if last := len(*left) - 1; w.span.Reverse {
+		key, *left = (*left)[last].low, (*left)[:last]
+	} else {
+		key, *left = (*left)[0].low, (*left)[1:]
+	}
+	return key
+}
+
 // lookUp reads whole keys one by one, which the store does faster than it scans for them.
 func (w *walker) lookUp(yield func(key []byte, item kv.Item) bool) (done bool, err error) {
 	for left := &w.lanes[0].stretches; len(*left) > 0; {
-		var key []byte
-		if last := len(*left) - 1; w.span.Reverse {
-			key, *left = (*left)[last].low, (*left)[:last]
-		} else {
-			key, *left = (*left)[0].low, (*left)[1:]
-		}
+		key := w.nextLookup()
 		w.seeks++
 		item, err := w.get(w.span.Space, key)
 		if err != nil {
