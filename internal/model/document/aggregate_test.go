@@ -66,9 +66,17 @@ func (f *fixture) load(ns Namespace, docs []bson.Doc) {
 
 func TestRecordedPipelines(t *testing.T) {
 	f := newFixture(t)
+	loaded := map[Namespace]bson.Value{}
 	bsontest.Cases(t, pipelineCases, func(c bson.Doc) (bson.Value, error) {
-		f.load(testNS, bsontest.Docs(c.Get("c")))
-		f.load(foreignNS, bsontest.Docs(c.Get("f")))
+		for ns, docs := range map[Namespace]bson.Value{testNS: c.Get("c"), foreignNS: c.Get("f")} {
+			if last, ok := loaded[ns]; !ok || !bson.Identical(last, docs) {
+				f.load(ns, bsontest.Docs(docs))
+				loaded[ns] = docs.Clone()
+			}
+		}
+		if text := c.Get("pipeline").String(); strings.Contains(text, "$out") || strings.Contains(text, "$merge") {
+			clear(loaded)
+		}
 		stages, err := pipeline.ParseStages(c.Get("pipeline"))
 		if err != nil {
 			return bson.Missing, err
@@ -171,7 +179,7 @@ func TestSpillingChangesNoResult(t *testing.T) {
 // With an index, a $lookup starts with queries and moves to a table; without one it starts there.
 func TestLookupAgreesWithAndWithoutAnIndex(t *testing.T) {
 	f, r := newFixture(t), bsontest.New(1)
-	f.fill(400, func(i int) bson.Doc {
+	f.fill(scaled(400, 150), func(i int) bson.Doc {
 		doc := r.Doc(2)
 		for strings.Contains(doc.JSON(), "$undefined") { // no query can look for it
 			doc = r.Doc(2)

@@ -93,8 +93,15 @@ type builder struct {
 	last    []byte
 	entries index.Entries
 	w       writer
+	claimed []claimedEntry // one for each of w's claims
 
 	sinceCheckpoint int
+}
+
+// claimedEntry is an entry of a unique index, and the place in the batch of its condition.
+type claimedEntry struct {
+	condition int
+	value     []byte
 }
 
 // leavesBuild reports whether a build that failed so is to be resumed, here or on another node.
@@ -268,6 +275,7 @@ func (b *builder) backfillPage(maxDocs int) (n int, err error) {
 
 	w, ctx := &b.w, b.op.Env.Context
 	w.reset()
+	b.claimed = b.claimed[:0]
 	for pair, err := range b.op.engine.store.Scan(ctx, b.rest) {
 		if err != nil {
 			return 0, err
@@ -289,10 +297,36 @@ func (b *builder) backfillPage(maxDocs int) (n int, err error) {
 	if w.repeated && maxDocs > 1 {
 		return 0, kv.ErrConflict
 	}
+	if err := b.excuseOwnEntries(); err != nil {
+		return 0, err
+	}
 	if n > 0 {
 		_, err = b.op.engine.store.Commit(ctx, &w.batch)
 	}
 	return n, err
+}
+
+// excuseOwnEntries lets a page have the unique keys that already hold just what it would write.
+// Smaller pages get past those too, but on a shared store that takes many round trips.
+func (b *builder) excuseOwnEntries() error {
+	w := &b.w
+	if len(w.claims) == 0 || !b.op.engine.isShared() {
+		return nil
+	}
+	keys := make([]kv.Key, len(w.claims))
+	for i, c := range w.claims {
+		keys[i] = c.key
+	}
+	held, err := b.op.engine.store.MultiGet(b.op.Env.Context, keys, nil)
+	if err != nil {
+		return err
+	}
+	for i, item := range held {
+		if claimed := b.claimed[i]; item.Exists() && bytes.Equal(item.Value, claimed.value) {
+			w.batch.Conditions[claimed.condition].Version = item.Version
+		}
+	}
+	return nil
 }
 
 // stage adds one document's entries. Unique keys are taken to be free, unless it is careful.
@@ -312,6 +346,7 @@ func (b *builder) stage(ix *indexDef, pair kv.Pair, careful bool) error {
 				return b.c.errDuplicate(ix.Index, pair.Value, entry)
 			}
 		} else if ix.Unique {
+			b.claimed = append(b.claimed, claimedEntry{len(b.w.batch.Conditions), b.w.keep(entry.Value)})
 			b.w.claim(claim{key: key})
 		}
 		b.w.batch.Set(key, b.w.keep(entry.Value))

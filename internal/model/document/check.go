@@ -64,6 +64,9 @@ func (op *Op) Check(ns Namespace) (*Report, error) {
 			return nil, err
 		}
 	}
+	if err := k.checkEntries(); err != nil {
+		return nil, err
+	}
 	for i, ix := range k.indexes {
 		stored, _, _, err := op.measure(c.span(ix.Space), 0)
 		if err != nil {
@@ -88,9 +91,38 @@ type checker struct {
 	validator *match.Filter
 	entries   index.Entries
 	report    Report
+	// The entries that are yet to be looked up.
+	keys   []kv.Key
+	wanted []wantedEntry
 }
 
-// checkDocument counts in each index's Keys the document's entries that it finds there.
+// checkPageEntries is how many entries are looked up at once.
+const checkPageEntries = 256
+
+type wantedEntry struct {
+	index int
+	value []byte
+	id    bson.Value
+}
+
+// checkEntries counts in each index's Keys the wanted entries that it finds there.
+func (k *checker) checkEntries() error {
+	items, err := k.op.reader.MultiGet(k.op.Env.Context, k.keys, nil)
+	if err != nil {
+		return err
+	}
+	for i, wanted := range k.wanted {
+		if r := &k.report.Indexes[wanted.index]; items[i].Exists() && bytes.Equal(items[i].Value, wanted.value) {
+			r.Keys++
+		} else {
+			r.Missing++
+			k.report.problem("index %s lacks an entry of the document with _id %s", k.indexes[wanted.index].Name, wanted.id)
+		}
+	}
+	k.keys, k.wanted = k.keys[:0], k.wanted[:0]
+	return nil
+}
+
 func (k *checker) checkDocument(pair kv.Pair) error {
 	k.report.Docs++
 	doc, err := bson.Validate(pair.Value)
@@ -113,15 +145,12 @@ func (k *checker) checkDocument(pair kv.Pair) error {
 			continue
 		}
 		for _, entry := range k.entries.List {
-			item, err := k.op.reader.Get(k.op.Env.Context, kv.Key{Space: ix.Space, Token: pair.Key.Token, Bytes: entry.Key})
-			if err != nil {
-				return err
-			}
-			if item.Exists() && bytes.Equal(item.Value, entry.Value) {
-				k.report.Indexes[i].Keys++
-			} else {
-				k.report.Indexes[i].Missing++
-				k.report.problem("index %s lacks an entry of the document with _id %s", ix.Name, id)
+			k.keys = append(k.keys, kv.Key{Space: ix.Space, Token: pair.Key.Token, Bytes: bytes.Clone(entry.Key)})
+			k.wanted = append(k.wanted, wantedEntry{i, bytes.Clone(entry.Value), id.Clone()})
+			if len(k.keys) == checkPageEntries {
+				if err := k.checkEntries(); err != nil {
+					return err
+				}
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 )
@@ -87,6 +88,14 @@ func (f *fixture) checkData() {
 	}
 }
 
+// scaled returns how much of some work to do. On Vitess each commit takes milliseconds.
+func scaled(inMemory, onVitess int) int {
+	if vitesstest.Wanted() {
+		return onVitess
+	}
+	return inMemory
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -136,20 +145,22 @@ func together(n int, work func(worker int)) {
 func TestRacingUpsertsMakeOneDocumentAndLoseNoIncrement(t *testing.T) {
 	f := newFixture(t)
 	must(t, f.createIndex(f.op(), `{"key": {"name": 1}, "name": "name", "unique": true}`))
+	names := scaled(20, 3)
 	together(8, func(int) {
-		for i := range 200 {
+		for i := range 10 * names {
 			if _, err := f.update(bson.D("name", i/10), bson.D("$inc", bson.D("n", 1))); err != nil {
 				t.Error(err)
 			}
 		}
 	})
-	f.wantCount(20, `{}`)
-	f.wantCount(20, `{"n": 80}`)
+	f.wantCount(int64(names), `{}`)
+	f.wantCount(int64(names), `{"n": 80}`)
 }
 
 func TestEachJobGoesToOneWorker(t *testing.T) {
 	f := newFixture(t)
-	f.fill(300, func(i int) bson.Doc { return bson.D("priority", i%7, "takers", 0) })
+	jobs := scaled(300, 40)
+	f.fill(jobs, func(i int) bson.Doc { return bson.D("priority", i%7, "takers", 0) })
 	together(8, func(int) {
 		for taken := true; taken; {
 			result, err := f.op().Modify(testNS, &Modification{
@@ -162,15 +173,15 @@ func TestEachJobGoesToOneWorker(t *testing.T) {
 			taken = result.Matched == 1
 		}
 	})
-	f.wantCount(300, `{"takers": 1}`)
+	f.wantCount(int64(jobs), `{"takers": 1}`)
 }
 
 // The unique build fails or not as the writers happen to go. Either way the cleanup's check
 // finds every index equal to the documents.
 func TestBuildsUnderWrites(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(scaled(8, 2)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			const docs = 3000
+			docs := scaled(3000, 1000)
 			f := newFixture(t)
 			f.fill(docs, func(i int) bson.Doc { return bson.D("_id", i, "a", i%10, "u", i) })
 			var built atomic.Bool

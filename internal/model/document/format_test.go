@@ -11,10 +11,14 @@ import (
 	"github.com/steledb/stele/internal/model/document/bson"
 )
 
-func TestDocumentedDefinition(t *testing.T) {
+func formatPage(t *testing.T) []byte {
 	page, err := os.ReadFile("../../../docs/format/documents.md")
 	must(t, err)
-	_, example, _ := strings.Cut(string(page), "```json")
+	return page
+}
+
+func TestDocumentedDefinition(t *testing.T) {
+	_, example, _ := strings.Cut(string(formatPage(t)), "```json")
 	example, _, _ = strings.Cut(example, "```")
 	stored := bson.MustJSON(example)
 

@@ -9,8 +9,17 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/model/document/bson"
 )
+
+// crashes returns how many seeds to try. They choose what a disk loses, and Vitess loses nothing.
+func crashes(seeds uint64) uint64 {
+	if vitesstest.Wanted() {
+		return 1
+	}
+	return seeds
+}
 
 // crashUnderLoad runs workers until they have done some steps, cuts the power, and returns the
 // server that comes up after, with how many steps of each worker had been acknowledged before.
@@ -47,7 +56,7 @@ func (c *client) succeeds(format string, args ...any) bool {
 
 // Each node also checks its indexes against its documents when it stops.
 func TestCrashLosesNoAcknowledgedWrite(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range crashes(12) {
 		n := startNode(t)
 		n.connect().run(`{"createIndexes": "c", "indexes": [{"key": {"tags": 1}, "name": "t"}, {"key": {"u": -1}, "name": "u", "unique": true}]}`)
 		n, acknowledged := crashUnderLoad(n, seed, 4, func(c *client, worker, i int) bool {
@@ -73,7 +82,7 @@ func TestRetryAppliesOnceAcrossACrash(t *testing.T) {
 		statement := fmt.Sprintf(`{"q": {"_id": %d}, "u": {"$inc": {"n": 1}}, "upsert": true}`, worker)
 		return parse(`{"update": "c", "updates": [%s, %[1]s, %[1]s], %s, "txnNumber": %d}`, statement, lsid(worker), i)
 	}
-	for seed := range uint64(6) {
+	for seed := range crashes(6) {
 		n, acknowledged := crashUnderLoad(startNode(t), seed, 3, func(c *client, worker, i int) bool {
 			reply, err := c.try(increment(worker, i))
 			return err == nil && succeeded(reply)
@@ -97,7 +106,7 @@ func TestRetryAppliesOnceAcrossACrash(t *testing.T) {
 
 func TestTransfersKeepTheirSumAcrossACrash(t *testing.T) {
 	const accounts = 4
-	for seed := range uint64(6) {
+	for seed := range crashes(6) {
 		n := startNode(t)
 		setup := n.connect()
 		for account := range accounts {

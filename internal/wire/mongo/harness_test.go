@@ -29,9 +29,20 @@ type disk struct {
 	connect func() kv.Store
 }
 
+// promptFeed has every finished commit when it is read, so that a transcript need not wait for one.
+type promptFeed struct{ kv.Store }
+
+func (s promptFeed) Changes(ctx context.Context, from kv.Position, maxBytes int) ([]kv.Change, kv.Position, error) {
+	if _, err := s.Head(ctx); err != nil {
+		return nil, nil, err
+	}
+	return s.Store.Changes(ctx, from, maxBytes)
+}
+
 func newDisk(t testing.TB) disk {
 	if vitesstest.Wanted() {
-		return disk{connect: storetest.Shared(t)}
+		connect := storetest.Shared(t)
+		return disk{connect: func() kv.Store { return promptFeed{connect()} }}
 	}
 	return disk{fs: vfs.NewCrashableMem()}
 }

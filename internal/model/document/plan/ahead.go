@@ -95,11 +95,11 @@ func (w *walker) lookUpMany(yield func(key []byte, item kv.Item) bool) (done boo
 	if w.ahead == nil {
 		w.ahead = &lookAhead{}
 	}
-	a, left, places := w.ahead, &w.lanes[0].stretches, max(1, len(w.buckets))
+	a, left, places := w.ahead, &w.lanes[0].stretches, w.places()
 	for len(a.keys) > 0 || len(*left) > 0 {
 		if len(a.keys) == 0 {
 			for n := a.stride.keys(w.query); n > 0 && len(*left) > 0 && len(a.keys) < maxAheadPlaces; n-- {
-				a.keys = w.appendPlaces(a.keys, w.span.Space, w.nextLookup())
+				a.keys = w.appendPlaces(a.keys, w.nextLookup())
 			}
 			if a.items, err = w.getMany(a.keys, &a.stride); err != nil {
 				return false, err

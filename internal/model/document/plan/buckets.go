@@ -31,12 +31,30 @@ func (x *execution) keyOf(space kv.Space, record []byte) kv.Key {
 	return key
 }
 
+// knowsBucket reports whether the keys that the walker looks up are values of the shard key.
+func (w *walker) knowsBucket() bool {
+	c := w.collection
+	return c.Sharding != nil && c.Sharding.IsID() && w.span.Space == c.Space && c.Collation.Collator() == nil
+}
+
+// places returns how many keys appendPlaces appends.
+func (w *walker) places() int {
+	if w.buckets == nil || w.knowsBucket() {
+		return 1
+	}
+	return len(w.buckets)
+}
+
 // appendPlaces appends each key at which the walker may find an _id, or a key of a unique index.
-func (w *walker) appendPlaces(keys []kv.Key, space kv.Space, sought []byte) []kv.Key {
-	if w.buckets == nil {
+func (w *walker) appendPlaces(keys []kv.Key, sought []byte) []kv.Key {
+	space, buckets := w.span.Space, w.buckets
+	if buckets == nil {
 		return append(keys, w.keyOf(space, sought))
 	}
-	for _, bucket := range w.buckets {
+	if w.knowsBucket() {
+		buckets = []shard.Bucket{w.collection.Sharding.BucketOfValue(sought)}
+	}
+	for _, bucket := range buckets {
 		key := kv.Key{Space: space, Token: w.collection.Sharding.Token(bucket), Bytes: sought}
 		if space == w.collection.Space {
 			key.Bytes = bucket.Append(slices.Clip(sought))

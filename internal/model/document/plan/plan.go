@@ -175,7 +175,7 @@ func New(r kv.Reader, c *Collection, q Query, env *eval.Env) (*Plan, error) {
 		return nil, err
 	}
 	first := p.candidates[0]
-	if len(p.candidates) == 1 || first.access != nil && first.access.index.Unique && first.access.isSingle() {
+	if len(p.candidates) == 1 || first.needsNoRace(&q) {
 		p.start(first)
 		return p, nil
 	}
@@ -192,6 +192,12 @@ func New(r kv.Reader, c *Collection, q Query, env *eval.Env) (*Plan, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// needsNoRace reports whether c reads so little that trying others would cost more than it could save.
+func (c candidate) needsNoRace(q *Query) bool {
+	a := c.access
+	return a != nil && (a.index.Unique && a.isSingle() || q.Remote && a.isLookups() && len(a.columns[0].keys) <= maxAheadKeys)
 }
 
 func (p *Plan) choose() (err error) {

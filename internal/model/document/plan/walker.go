@@ -95,7 +95,7 @@ func (x *execution) newWalker(a *access, reverse bool) walker {
 		w.lanes = append(w.lanes, newLane(c))
 		contiguous = contiguous && (c.keys.isPoint() || len(c.keys) == 1 && i == len(columns)-1)
 	}
-	if w.lookups = a.index.Unique && a.index.Kind == index.Ordered && len(a.columns) == 1 && a.columns[0].keys.arePoints(); w.lookups || len(columns) == 0 {
+	if w.lookups = a.isLookups(); w.lookups || len(columns) == 0 {
 		return w
 	}
 	w.span.Start, w.span.End = w.appendStart(nil, 0, 0), w.appendEnd(nil, 0, len(w.lanes[0].stretches)-1)
@@ -103,6 +103,11 @@ func (x *execution) newWalker(a *access, reverse bool) walker {
 		w.lanes = nil
 	}
 	return w
+}
+
+// isLookups reports whether each key that a wants is known in full.
+func (a *access) isLookups() bool {
+	return a.index.Unique && a.index.Kind == index.Ordered && len(a.columns) == 1 && a.columns[0].keys.arePoints()
 }
 
 // appendStart appends the least key that can lie in a stretch of a lane.

@@ -115,19 +115,20 @@ func appendField(dst []byte, v bson.Value) []byte {
 	return bson.AppendKey(dst, v, nil)
 }
 
-func (k *Key) bucketOf(value []byte) Bucket { return Bucket(kv.TokenOf(value) >> k.shift) }
+// BucketOfValue returns the bucket for what [Key.AppendValue] made: for one field, its [bson.AppendKey].
+func (k *Key) BucketOfValue(value []byte) Bucket { return Bucket(kv.TokenOf(value) >> k.shift) }
 
 // Bucket returns where doc belongs.
 func (k *Key) Bucket(doc bson.Doc) (Bucket, error) {
 	var room [64]byte
 	value, err := k.AppendValue(room[:0], doc)
-	return k.bucketOf(value), err
+	return k.BucketOfValue(value), err
 }
 
 // BucketOfID is Bucket for a key that [Key.IsID].
 func (k *Key) BucketOfID(id bson.Value) Bucket {
 	var room [64]byte
-	return k.bucketOf(appendField(room[:0], id))
+	return k.BucketOfValue(appendField(room[:0], id))
 }
 
 // Token returns the token of a bucket's documents and index entries.

@@ -36,7 +36,7 @@ func (k *Key) Target(filter *match.Filter, collated bool) []Bucket {
 	}
 	buckets := make([]Bucket, len(keys))
 	for i, key := range keys {
-		buckets[i] = k.bucketOf(key)
+		buckets[i] = k.BucketOfValue(key)
 	}
 	slices.Sort(buckets)
 	return slices.Compact(buckets)
