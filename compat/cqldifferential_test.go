@@ -71,8 +71,8 @@ func TestDifferentialCQL(t *testing.T) {
 		p.counts[name].report(t, 0)
 	}
 	all.report(t, minAgreement)
-	t.Logf("Cassandra refused %d of these, and returned rows for %d; it failed within on %d more, and its indexes were wrong on %d more",
-		p.refused, p.withRows, p.crashed, p.misindexed)
+	t.Logf("Cassandra refused %d of these, returned rows for %d, and had wrong indexes for %d; it failed within on %d more",
+		p.refused, p.withRows, p.misindexed, p.crashed)
 }
 
 // loadNatives reads the literals of each native type, and has Cassandra serialize them.
@@ -224,10 +224,9 @@ func (p *cqlPair) read(r *cqlRandom, t *cqlTable) {
 	if strings.HasPrefix(difference, "row") {
 		if p.agreesWithoutIndexes(request, got) {
 			p.misindexed++
+			difference += "\nCassandra agrees once its indexes are dropped"
 			p.must("TRUNCATE " + r.table.name)
-			return
-		}
-		if fault := p.lostRows(t); fault != "" {
+		} else if fault := p.lostRows(t); fault != "" {
 			difference += "\n" + fault
 			p.must("TRUNCATE " + r.table.name)
 		}
