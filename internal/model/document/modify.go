@@ -65,6 +65,8 @@ type modifier struct {
 	update *update.Update
 	shape  *project.Projection
 	result WriteResult
+	// found, if it exists, is the document that a plan has just read, which spares a round trip.
+	found kv.Item
 }
 
 // errStale means that a document no longer is what the query found.
@@ -221,6 +223,9 @@ func (m *modifier) modifyMatches() error {
 	var first plan.Row
 	_, err = p.Run(func(row *plan.Row) bool {
 		first = plan.Row{Record: bytes.Clone(row.Record), Version: row.Version}
+		if m.query.Remote {
+			m.found = kv.Item{Value: row.Doc.Clone(), Version: row.Version}
+		}
 		return false
 	})
 	if err != nil || first.Record == nil {
@@ -231,7 +236,7 @@ func (m *modifier) modifyMatches() error {
 
 // modifyOne changes the document at record, which the query found at a version.
 func (m *modifier) modifyOne(record []byte, found kv.Version) error {
-	ctx, key := m.op.Env.Context, m.w.c.key(record)
+	key := m.w.c.key(record)
 	if m.op.txn == nil { // a transaction never waits: it takes its locks as it stages
 		if err := m.lock(key); err != nil {
 			return err
@@ -242,7 +247,7 @@ func (m *modifier) modifyOne(record []byte, found kv.Version) error {
 		if err := m.op.Env.Step(); err != nil {
 			return err
 		}
-		item, err := m.op.reader.Get(ctx, key)
+		item, err := m.read(key)
 		if err != nil {
 			return err
 		}
@@ -264,8 +269,18 @@ func (m *modifier) modifyOne(record []byte, found kv.Version) error {
 	}
 }
 
+func (m *modifier) read(key kv.Key) (item kv.Item, err error) {
+	if item, m.found = m.found, item; item.Exists() {
+		return item, nil
+	}
+	return m.op.reader.Get(m.op.Env.Context, key)
+}
+
 func (m *modifier) lock(key kv.Key) error {
-	if m.expiring == nil {
+	if m.found.Exists() && m.op.engine.records.TryLock(key) {
+		return nil
+	}
+	if m.found = (kv.Item{}); m.expiring == nil { // whoever has the lock is likely to change it
 		return m.op.engine.records.Lock(m.op.Env.Context, key)
 	}
 	if !m.op.engine.records.TryLock(key) {

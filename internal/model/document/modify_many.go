@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/feed"
 	"github.com/steledb/stele/internal/model/document/plan"
 	"github.com/steledb/stele/internal/spill"
 )
@@ -18,6 +21,9 @@ const (
 	// updatedEntryBytes for each beside its own.
 	maxUpdatedBytes   = 4 << 20
 	updatedEntryBytes = 32
+	// The least documents, and the most bytes, that a multi-write puts in one commit.
+	minGroupDocs  = 4
+	maxGroupBytes = 4 << 20
 )
 
 // modifyMany changes each document that p finds, once, in the order found. That order decides
@@ -25,31 +31,114 @@ const (
 func (m *modifier) modifyMany(p *plan.Plan) (err error) {
 	var page []plan.Row
 	updated, size := map[string]bool{}, 0
+	grouped := m.query.Remote && m.op.txn == nil && m.w.capped == nil
 	for done := false; !done; page = page[:0] {
 		if size > maxUpdatedBytes {
 			return m.updateRest(p, updated)
 		}
+		pageBytes := 0
 		done, err = p.Run(func(row *plan.Row) bool {
-			page = append(page, plan.Row{Record: bytes.Clone(row.Record), Version: row.Version})
-			return len(page) < candidatesPerPage
-		})
-		if err != nil {
-			return err
-		}
-		for _, row := range page {
 			if m.update != nil && p.MayRepeat() {
 				if updated[string(row.Record)] {
-					continue
+					return true
 				}
 				updated[string(row.Record)] = true
 				size += len(row.Record) + updatedEntryBytes
 			}
-			if err := m.modifyOne(row.Record, row.Version); err != nil && err != errStale {
-				return err
+			found := plan.Row{Record: bytes.Clone(row.Record), Version: row.Version}
+			if grouped {
+				found.Doc, pageBytes = row.Doc.Clone(), pageBytes+len(row.Doc)
 			}
+			page = append(page, found)
+			return len(page) < candidatesPerPage && pageBytes < insertGroupBytes
+		})
+		if err == nil && grouped {
+			err = m.modifyGroup(page)
+		} else if err == nil {
+			err = m.modifyEach(page)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (m *modifier) modifyEach(rows []plan.Row) error {
+	for _, row := range rows {
+		if err := m.modifyOne(row.Record, row.Version); err != nil && err != errStale {
+			return err
+		}
+	}
+	return nil
+}
+
+// modifyGroup is modifyEach in few commits, for a store where each is a round trip. A group that
+// fails for a reason of one of its documents goes again in halves, and at last one by one.
+func (m *modifier) modifyGroup(rows []plan.Row) error {
+	if len(rows) < minGroupDocs {
+		return m.modifyEach(rows)
+	}
+	err := m.modifyTogether(rows)
+	if err == nil || errors.Is(err, kv.ErrUnknownOutcome) || errors.Is(err, kv.ErrRetryable) {
+		return err
+	}
+	if err := m.op.Env.Check(); err != nil {
+		return err
+	}
+	if err := m.modifyGroup(rows[:len(rows)/2]); err != nil {
+		return err
+	}
+	return m.modifyGroup(rows[len(rows)/2:])
+}
+
+// modifyTogether changes all of the documents, if they are as the rows have them, or none.
+func (m *modifier) modifyTogether(rows []plan.Row) error {
+	w, locks := m.w, &m.op.engine.records
+	if err := w.begin(); err != nil {
+		return err
+	}
+	var modified int64
+	for _, row := range rows {
+		key := w.c.key(row.Record)
+		if !locks.TryLock(key) {
+			return errStale
+		}
+		defer locks.Unlock(key)
+		kind, after, err := m.changed(row.Doc)
+		if err == nil && !bytes.Equal(row.Doc, after) {
+			modified++
+			err = m.stage(kind, row.Record, kv.Item{Value: row.Doc, Version: row.Version}, after)
+		}
+		if err != nil {
+			return err
+		}
+		if w.repeated || w.batch.Size() > maxGroupBytes {
+			return errStale
+		}
+	}
+	if modified > 0 {
+		if err := w.commit(); err != nil {
+			return err
+		}
+	}
+	m.result.Matched, m.result.Modified = m.result.Matched+int64(len(rows)), m.result.Modified+modified
+	return nil
+}
+
+// changed returns the new form of a document that has passed the filter, in memory of its own.
+func (m *modifier) changed(before bson.Doc) (_ feed.Kind, after bson.Doc, err error) {
+	if m.update == nil {
+		return feed.Delete, nil, nil
+	}
+	position := -1
+	if m.update.NeedsPosition() {
+		if position, _, err = m.query.Filter.Position(before); err != nil {
+			return "", nil, err
+		}
+	}
+	after, err = m.update.Apply(nil, before, position)
+	return feed.Update, after, err
 }
 
 // updateRest finds all the remaining documents before it changes any, and so need remember no more.

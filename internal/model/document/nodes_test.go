@@ -304,3 +304,26 @@ func TestRetryThatMatchesNothingReportsTheFirstAttempt(t *testing.T) {
 		}
 	}
 }
+
+func TestMultiUpdateInGroupsActsAsOneByOne(t *testing.T) {
+	a, b := twoNodes(t)
+	must(t, a.createIndex(a.op(), `{"key": {"u": 1}, "name": "u", "unique": true}`))
+	a.fill(40, func(i int) bson.Doc { return bson.D("_id", i, "u", i, "tags", []any{0, 1}) })
+	updateAll := func(filter, change string) (WriteResult, error) {
+		return a.op().Modify(testNS, &Modification{Query: Query{Filter: bson.MustJSON(filter)}, Multi: true, Update: bson.Of(bson.MustJSON(change))})
+	}
+	a.once(nil, func() {
+		_, err := b.update(bson.D("_id", 7), bson.D("$set", bson.D("tags", []any{})))
+		must(t, err)
+	})
+	if result, err := updateAll(`{"tags": 1}`, `{"$inc": {"tags.$": 1}}`); result.Modified != 39 || err != nil {
+		t.Errorf("changed %d: %v", result.Modified, err)
+	}
+	b.wantCount(39, `{"tags": [0, 2]}`)
+	if result, err := updateAll(`{}`, `{"$max": {"u": -1}}`); result.Matched != 40 || result.Modified != 0 || err != nil {
+		t.Errorf("got %+v, %v", result, err)
+	}
+	if result, err := updateAll(`{}`, `{"$set": {"u": -1}}`); result.Modified != 1 || errcode.Of(err) != errcode.DuplicateKey {
+		t.Errorf("changed %d: %v", result.Modified, err)
+	}
+}

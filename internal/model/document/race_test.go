@@ -222,16 +222,17 @@ func TestOutFailsIfItsDatabaseIsDropped(t *testing.T) {
 }
 
 func TestMultiUpdateChangesEachDocumentOnceInIndexOrder(t *testing.T) {
-	const idBytes, docs = 4 << 10, 2 * maxUpdatedBytes / (4 << 10)
+	idBytes := scaled(4<<10, 16<<10)
+	docs := scaled(2*maxUpdatedBytes/idBytes, maxUpdatedBytes/idBytes+40)
 	f := newFixture(t)
 	must(t, f.createIndex(f.op(), `{"key": {"u": 1}, "name": "u", "unique": true}`))
 	f.fill(docs, func(i int) bson.Doc { return bson.D("_id", fmt.Sprintf("%0*d", idBytes, docs-i), "u", i) })
 	// The first shift is free of duplicates only in the index's order. The second moves each document ahead.
 	for _, shift := range []int{-1, docs} {
-		result, err := f.patient().Modify(testNS, &Modification{
+		result, err := f.op().Modify(testNS, &Modification{
 			Query: Query{Filter: bson.D("u", bson.D("$gte", -1)), Hint: bson.String("u")}, Multi: true, Update: bson.Of(bson.D("$inc", bson.D("u", shift))),
 		})
-		if err != nil || result.Modified != docs {
+		if err != nil || result.Modified != int64(docs) {
 			t.Fatalf("a shift by %d changed %d of %d documents: %v", shift, result.Modified, docs, err)
 		}
 	}

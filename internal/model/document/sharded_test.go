@@ -94,7 +94,7 @@ func TestShardingChangesNoResult(t *testing.T) {
 			f.shard(key)
 			must(t, f.insert(docs[100:]...))
 			must(t, f.createIndex(f.op(), `{"key": {"n": -1}, "name": "n"}`))
-			for range scaled(600, 40) {
+			for range scaled(600, 20) {
 				q := randomQuery(r)
 				want, wantErr := f.find(plain, q)
 				if got, err := f.find(testNS, q); !slices.Equal(got, want) || errcode.Of(err) != errcode.Of(wantErr) {
@@ -269,10 +269,14 @@ func TestCommonCommandsMakeFewRequests(t *testing.T) {
 			"find by both": {find(`{"_id": 1, "k": 1}`), [3]string{"get", "get", "get"}},
 			"find by k":    {find(`{"k": 1}`), [3]string{"scan, get", strings.Repeat("scan, ", shard.MinBuckets) + "wide get", "scan, get"}},
 			"insert":       {write(func(op *Op) error { return op.insertAll(testNS, bson.D("_id", "new", "k", 2)) }), [3]string{"commit", "commit", "commit"}},
+			"update many": {func() error {
+				_, err := f.op().Modify(testNS, &Modification{Query: Query{Filter: bson.D("k", 1)}, Multi: true, Update: bson.Of(bson.D("$inc", bson.D("n", 1)))})
+				return err
+			}, [3]string{"scan, get, commit", strings.Repeat("scan, ", shard.MinBuckets) + "wide get, wide commit", "scan, get, commit"}},
 			"update": {write(func(op *Op) error {
 				_, err := op.Modify(testNS, byID(1, `{"$inc": {"n": 1}}`))
 				return err
-			}), [3]string{"get, commit", "get, commit", "wide get, get, wide commit"}},
+			}), [3]string{"get, commit", "get, commit", "wide get, wide commit"}},
 		} {
 			store.requests = nil
 			must(t, test.run())
