@@ -221,15 +221,19 @@ func (m *modifier) modifyMatches() error {
 		return m.modifyMany(p)
 	}
 	var first plan.Row
+	remote := m.query.Remote // naming m in the function would move it to the heap
 	_, err = p.Run(func(row *plan.Row) bool {
 		first = plan.Row{Record: bytes.Clone(row.Record), Version: row.Version}
-		if m.query.Remote {
-			m.found = kv.Item{Value: row.Doc.Clone(), Version: row.Version}
+		if remote {
+			first.Doc = row.Doc.Clone()
 		}
 		return false
 	})
 	if err != nil || first.Record == nil {
 		return err
+	}
+	if remote {
+		m.found = kv.Item{Value: first.Doc, Version: first.Version}
 	}
 	return m.modifyOne(first.Record, first.Version)
 }

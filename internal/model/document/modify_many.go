@@ -31,14 +31,14 @@ const (
 func (m *modifier) modifyMany(p *plan.Plan) (err error) {
 	var page []plan.Row
 	updated, size := map[string]bool{}, 0
-	grouped := m.query.Remote && m.op.txn == nil && m.w.capped == nil
+	updates, grouped := m.update != nil, m.query.Remote && m.op.txn == nil && m.w.capped == nil
 	for done := false; !done; page = page[:0] {
 		if size > maxUpdatedBytes {
 			return m.updateRest(p, updated)
 		}
 		pageBytes := 0
 		done, err = p.Run(func(row *plan.Row) bool {
-			if m.update != nil && p.MayRepeat() {
+			if updates && p.MayRepeat() {
 				if updated[string(row.Record)] {
 					return true
 				}
