@@ -19,6 +19,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
@@ -68,7 +69,8 @@ type Catalog[T any] struct {
 	databases map[string]map[string]*Entry[T]
 	retired   map[*Entry[T]]struct{} // older versions that are still leased
 	garbage   map[kv.Space]struct{}
-	seen      uint64 // how many changes there have been, on a shared store
+	seen      uint64    // how many changes there have been, on a shared store
+	lateUntil time.Time // a commit of unknown outcome may land until then
 
 	// known is a number of changes that every live node has seen.
 	known atomic.Uint64

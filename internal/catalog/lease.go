@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 // Lease returns the current version of a definition, or nil. The caller must Release it.
@@ -27,6 +28,34 @@ func (e *Entry[T]) Release() {
 	c.mu.Unlock()
 	close(e.released)
 	c.wakeCollector()
+}
+
+// OutlastCommit keeps a leased entry leased for as long as a commit made from it, whose outcome is
+// unknown, may still land. A backfill that went ahead could miss what that commit writes.
+func (e *Entry[T]) OutlastCommit() {
+	c := e.catalog
+	if c.node == nil {
+		return
+	}
+	e.holds.Add(1)
+	time.AfterFunc(c.node.LongestCommit(), e.Release)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lateUntil = time.Now().Add(c.node.LongestCommit())
+}
+
+// AwaitLateCommits waits until none of the commits that nodes have given up on, or died in, can
+// still land. It is for work that has stopped the writers, and so cannot wait for their leases.
+func (c *Catalog[T]) AwaitLateCommits(ctx context.Context) error {
+	c.mu.RLock()
+	seen, lateUntil := c.seen, c.lateUntil
+	c.mu.RUnlock()
+	select {
+	case <-time.After(time.Until(lateUntil)):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return c.node.AwaitLanded(ctx, c.model, seen)
 }
 
 // AwaitOlder waits until no version of a name before the current one is leased, or no version at

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
@@ -189,7 +190,7 @@ func (f follower[T]) CatchUp(ctx context.Context, from kv.Reader) error {
 func (f follower[T]) Progress() cluster.Progress {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	progress := cluster.Progress{Seen: f.seen}
+	progress := cluster.Progress{Seen: f.seen, Late: time.Now().Before(f.lateUntil)}
 	for entry := range f.retired {
 		progress.Held = append(progress.Held, nameLabel(entry.Name))
 		for _, space := range entry.spaces {

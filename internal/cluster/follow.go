@@ -94,6 +94,11 @@ func (n *Node) AwaitReleased(ctx context.Context, topic string, change uint64, h
 	return n.await(ctx, topic, func(_ Member, p Progress) bool { return p.Seen >= change && !held(p.Held) })
 }
 
+// AwaitLanded waits until no commit that another node began before it had loaded a change can still land.
+func (n *Node) AwaitLanded(ctx context.Context, topic string, change uint64) error {
+	return n.await(ctx, topic, func(_ Member, p Progress) bool { return p.Seen >= change && !p.Late })
+}
+
 func (n *Node) await(ctx context.Context, topic string, satisfies func(Member, Progress) bool) error {
 	if n == nil {
 		return nil

@@ -35,6 +35,8 @@ type Progress struct {
 	Seen uint64 `json:"seen"`
 	// Held names what it still uses from before.
 	Held []string `json:"held,omitempty"`
+	// Late is set while one of its commits of unknown outcome may still land.
+	Late bool `json:"late,omitempty"`
 }
 
 func (m Member) encode() []byte {

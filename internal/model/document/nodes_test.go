@@ -180,6 +180,51 @@ func TestTransactionsOnTwoNodesConflictAtCommit(t *testing.T) {
 	b.wantCount(1, `{"n": 1}`)
 }
 
+func TestSchemaChangesWaitForACommitOfUnknownOutcome(t *testing.T) {
+	writes := map[string]func(member) error{
+		"insert": func(m member) error { return m.insert(bson.D("_id", 2, "a", 2)) },
+		"transaction": func(m member) error {
+			session, in := m.begin()
+			in().Insert(testNS, []bson.Doc{bson.D("_id", 2, "a", 2)}, 0, func(int, error) bool { return false })
+			return session.Commit(m.op(), 1, bson.Missing)
+		},
+	}
+	changes := map[string]func(member) error{
+		"build": func(m member) error { return m.createIndex(m.op(), `{"key": {"a": 1}, "name": "a"}`) },
+		"shard": func(m member) error { return m.op().Shard(testNS, ShardOptions{Key: bson.D("a", 1)}) },
+	}
+	for writeName, write := range writes {
+		for changeName, change := range changes {
+			for writer := range 2 {
+				t.Run(fmt.Sprint(writeName, " on node ", writer, ", then ", changeName), func(t *testing.T) {
+					synctest.Test(t, func(t *testing.T) {
+						link := &storetest.Faulty{Store: clustertest.Store(t)}
+						nodes := []member{join(t, link), join(t, link)}
+						must(t, nodes[0].insert(bson.D("_id", 1, "a", 1)))
+						var landing sync.WaitGroup
+						link.Next(func(commit func() error) error {
+							landing.Go(func() {
+								time.Sleep(kv.CommitLimit)
+								if err := commit(); err != nil {
+									t.Error(err)
+								}
+							})
+							return kv.ErrUnknownOutcome
+						})
+						if err := write(nodes[writer]); !errors.Is(err, kv.ErrUnknownOutcome) {
+							t.Errorf("the write gives %v", err)
+						}
+						err := change(nodes[0])
+						landing.Wait()
+						must(t, err)
+						nodes[1].wantCount(1, `{"a": 2}`)
+					})
+				})
+			}
+		}
+	}
+}
+
 func TestAnotherNodeTakesOverFromADeadOne(t *testing.T) {
 	simulate(t, func(t *testing.T, a, b member) {
 		const docs = 3 * backfillDocs

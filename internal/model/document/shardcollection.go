@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/collation"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -160,8 +159,7 @@ func (op *Op) shardExisting(old *collection, s *sharding, saysSimple bool) error
 }
 
 func (op *Op) copyDocuments(from, to *collection) error {
-	// With a name that nothing has, this waits only for the last commits of evicted nodes.
-	if err := op.engine.catalog.AwaitOlder(op.Env.Context, catalog.Name{}); err != nil {
+	if err := op.engine.catalog.AwaitLateCommits(op.Env.Context); err != nil {
 		return err
 	}
 	cursor, err := op.Find(from.ns, &Query{})

@@ -194,6 +194,11 @@ func (t *txn) commit(op *Op) error {
 	if errors.Is(err, kv.ErrConflict) {
 		return errWriteConflict
 	}
+	if errors.Is(err, kv.ErrUnknownOutcome) {
+		for _, lease := range t.leases {
+			lease.OutlastCommit()
+		}
+	}
 	if note != nil {
 		op.wroteAt = at
 	}

@@ -354,6 +354,8 @@ func (w *writer) applyUnlessPaused() error {
 	if err == nil {
 		op.wroteAt = at
 		op.retry.committed()
+	} else if errors.Is(err, kv.ErrUnknownOutcome) {
+		w.lease.OutlastCommit()
 	}
 	return err
 }

@@ -3,7 +3,6 @@ package table
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
@@ -115,15 +114,15 @@ func awaitKnown(ctx context.Context, held []*lease) error {
 	return nil
 }
 
-// releaseAfterUse keeps the leases for as long as a commit may still land, if the outcome of one has
-// become unknown since there were so many doubts. A backfill that went ahead could miss its row.
+// releaseAfterUse has the leases outlast any commit whose outcome has become unknown since there
+// were so many doubts.
 func (e *Engine) releaseAfterUse(held []*lease, doubts uint64) {
-	if e.node == nil || e.rows.Doubts() == doubts {
-		release(held)
-		return
+	if e.rows.Doubts() != doubts {
+		for _, entry := range held {
+			entry.OutlastCommit()
+		}
 	}
-	kept := append([]*lease(nil), held...)
-	time.AfterFunc(e.node.LongestCommit(), func() { release(kept) })
+	release(held)
 }
 
 func release(held []*lease) {
