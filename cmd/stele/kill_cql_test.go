@@ -10,8 +10,8 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
-// transfer makes a writer's nth write: one batch that gives n to both of its partitions.
-func transfer(session *gocql.Session, writer, n int) error {
+// writePair makes a writer's nth write: one batch that gives n to both of its partitions.
+func writePair(session *gocql.Session, writer, n int) error {
 	batch := session.Batch(gocql.LoggedBatch)
 	for side := range 2 {
 		batch.Query(`UPDATE k.t SET n = ?, pad = ? WHERE writer = ? AND side = ?`, n, strings.Repeat("p", 2000), writer, side)
@@ -60,6 +60,6 @@ func TestKillUnderLoadLosesNoAcknowledgedBatch(t *testing.T) {
 		} else {
 			checkTransfers(t, session, acknowledged)
 		}
-		killUnderLoad(t, server, acknowledged, func(writer, n int) error { return transfer(session, writer, n+1) }, session.Close)
+		killUnderLoad(t, server, acknowledged, func(writer, n int) error { return writePair(session, writer, n+1) }, session.Close)
 	}
 }
