@@ -126,7 +126,7 @@ func (m *modifier) confirm(err error) (WriteResult, error) {
 	if r == nil || !r.shared || m.result.Modified > 0 || !m.result.Upserted.IsMissing() || err != nil && errcode.Of(err) == 0 {
 		return m.result, err
 	}
-	if err := r.recheck(m.op, m.Statement); err != nil {
+	if err := r.recheck(m.w, m.Statement); err != nil {
 		return WriteResult{}, err
 	}
 	if result, done := r.outcome(m.Statement); done {

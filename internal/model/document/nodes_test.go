@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/cluster/clustertest"
 	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
@@ -345,6 +346,31 @@ func TestRetryThatMatchesNothingReportsTheFirstAttempt(t *testing.T) {
 			result, err := op.Modify(testNS, &Modification{Return: ImageBefore})
 			return fmt.Sprint(result.Matched, result.Doc.Get("_id").AsInt(), err)
 		}); got != "1 1 <nil>" {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+// halfCommitted hides retry records from Get, as a shard does that has only prepared their commit.
+type halfCommitted struct{ kv.Store }
+
+func (s halfCommitted) Get(ctx context.Context, key kv.Key) (kv.Item, error) {
+	if key.Space == catalog.SessionSpace {
+		return kv.Item{}, nil
+	}
+	return s.Store.Get(ctx, key)
+}
+
+func TestRetryWaitsForARecordOnAnotherShard(t *testing.T) {
+	connect := storetest.Shared(t)
+	a, b := join(t, connect()), join(t, halfCommitted{connect()})
+	must(t, a.op().Shard(testNS, ShardOptions{Key: bson.D("_id", 1)}))
+	must(t, a.insert(bson.D("_id", 1, "state", "new")))
+	for _, node := range []member{a, b} {
+		if got := node.retried(func(op *Op) string {
+			result, err := op.Modify(testNS, &Modification{Query: Query{Filter: bson.D("state", "new")}, Update: bson.Of(bson.D("$set", bson.D("state", "taken")))})
+			return fmt.Sprint(result.Matched, err)
+		}); got != "1 <nil>" {
 			t.Errorf("got %s", got)
 		}
 	}

@@ -99,13 +99,20 @@ func (r *retry) moveTo(op *Op, token kv.Token) error {
 }
 
 // recheck finds out whether another attempt has applied a statement meanwhile.
-func (r *retry) recheck(op *Op, statement int) error {
+func (r *retry) recheck(w *writer, statement int) error {
+	op := w.op
 	if !r.shared {
 		return r.reload(op)
 	}
 	key := numberKey(r.token, &r.session, r.number)
-	record, err := op.engine.store.Get(op.Env.Context, withStatement(key, statement))
-	if err != nil || !record.Exists() {
+	if w.c.sharding != nil {
+		// A plain read could see a commit's documents before its record, on another shard. A condition waits for it.
+		var absent kv.Batch
+		absent.Require(withStatement(key, statement), kv.Absent)
+		if _, err := op.engine.store.Commit(op.Env.Context, &absent); !errors.Is(err, kv.ErrConflict) {
+			return err
+		}
+	} else if record, err := op.engine.store.Get(op.Env.Context, withStatement(key, statement)); err != nil || !record.Exists() {
 		return err
 	}
 	return r.readAll(op, key)

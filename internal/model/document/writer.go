@@ -363,7 +363,7 @@ func (w *writer) applyUnlessPaused() error {
 func (w *writer) explainConflict() error {
 	if r := w.op.retry; r != nil {
 		known := len(r.done)
-		if err := r.recheck(w.op, r.staged); err != nil || len(r.done) > known {
+		if err := r.recheck(w, r.staged); err != nil || len(r.done) > known {
 			return cmp.Or(err, kv.ErrConflict)
 		}
 	}
