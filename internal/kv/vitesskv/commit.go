@@ -50,10 +50,13 @@ func lockOrder(a, b step) int {
 }
 
 type commit struct {
-	steps   []step // in lock order, one for each row
-	bytes   int
-	note    []byte
-	version kv.Version
+	steps []step // in lock order, one for each row
+	bytes int
+	note  []byte
+	// unnoted is a note that was left out because the feed was off, which holds only until quietUntil.
+	unnoted    kv.Noter
+	quietUntil time.Time
+	version    kv.Version
 	// patience is when to stop trying again, and deadline is the batch's.
 	patience, deadline time.Time
 
@@ -63,6 +66,26 @@ type commit struct {
 }
 
 func (c *commit) isNoted() bool { return len(c.note) > 0 }
+
+// noteIfNeeded gives their notes to commits that could land after the feed has started, and reports whether any was.
+func (s *Store) noteIfNeeded(group ...*commit) (added bool) {
+	for _, c := range group {
+		if c.unnoted != nil && time.Now().After(c.quietUntil) {
+			if c.quietUntil = s.feedOffUntil().Add(offTrust); time.Now().After(c.quietUntil) {
+				c.addNote()
+				added = true
+			}
+		}
+	}
+	return added
+}
+
+// addNote puts in a note that was left out. A needless one does no harm.
+func (c *commit) addNote() {
+	if c.unnoted != nil {
+		c.note, c.unnoted = c.unnoted.AppendNote(nil), nil
+	}
+}
 
 func (c *commit) isLate() bool { return !c.deadline.IsZero() && time.Now().After(c.deadline) }
 
@@ -83,7 +106,7 @@ func (s *Store) commitAnySize(ctx context.Context, batch *kv.Batch) (kv.Time, er
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	c, err := s.newCommit(ctx, batch)
+	c, err := s.newCommit(batch)
 	if err != nil {
 		return 0, err
 	}
@@ -107,15 +130,10 @@ func (s *Store) commitAnySize(ctx context.Context, batch *kv.Batch) (kv.Time, er
 	return c.at, nil
 }
 
-func (s *Store) newCommit(ctx context.Context, batch *kv.Batch) (*commit, error) {
+func (s *Store) newCommit(batch *kv.Batch) (*commit, error) {
 	c := &commit{patience: time.Now().Add(s.options.Patience), deadline: batch.Deadline, done: make(chan struct{})}
-	if batch.Note != nil {
-		if on, err := s.feedIsOn(ctx); err != nil {
-			return nil, err
-		} else if on {
-			c.note = batch.Note.AppendNote(nil)
-		}
-	}
+	c.unnoted = batch.Note
+	s.noteIfNeeded(c)
 	steps := make([]step, 0, len(batch.Writes)+len(batch.Conditions))
 	for _, write := range lastWrites(batch.Writes) {
 		if write.Delete {
@@ -152,17 +170,18 @@ func lastWrites(writes []kv.Write) []kv.Write {
 	return slices.CompactFunc(writes, func(a, b kv.Write) bool { return a.Key.Compare(b.Key) == 0 })
 }
 
-// token returns one of the commit's tokens, where its note goes.
+// token is where the commit's note goes: on its first shard, which vtgate commits before it unlocks
+// any other. So whatever follows the commit finds its note there already.
 func (c *commit) token() kv.Token {
 	if len(c.steps) == 0 {
 		return 0
 	}
-	return c.steps[len(c.steps)-1].key.Token
+	return c.steps[0].key.Token
 }
 
 // shardOfCommit returns nil if it spans shards.
 func (s *Store) shardOfCommit(c *commit) *shard {
-	if shard := s.shardOf(c.token()); len(c.steps) == 0 || shard.holds(c.steps[0].key.Token) {
+	if shard := s.shardOf(c.token()); len(c.steps) == 0 || shard.holds(c.steps[len(c.steps)-1].key.Token) {
 		return shard
 	}
 	return nil
@@ -208,7 +227,13 @@ func splitCommits(waiting []*commit) (group, rest []*commit) {
 func (s *Store) serveCommits(group []*commit) {
 	for attempt := 0; len(group) > 0; attempt++ {
 		losers, err := s.attempt(group)
+		if codeOf(err) == codeOverflow { // with notes, they need not be so prompt by MySQL's clock
+			for _, c := range group {
+				c.addNote()
+			}
+		}
 		switch {
+		case errors.Is(err, errNeedsNote):
 		case len(losers) > 0:
 			group = finishSome(group, kv.ErrConflict, func(c *commit) bool { return losers[c] })
 		case err == nil || errors.Is(err, kv.ErrUnknownOutcome):

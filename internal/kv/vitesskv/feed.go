@@ -14,7 +14,8 @@ import (
 const (
 	// offTrust is how long a process goes on believing that the feed is off.
 	offTrust = 500 * time.Millisecond
-	// startDelay lets every process hear that it is on, and finish the commits begun before.
+	// startDelay lets every process hear that it is on. A commit with no note then has as long again
+	// to be sent, and as long again to land.
 	startDelay = 3 * offTrust
 	pollPeriod = 25 * time.Millisecond
 	timeBytes  = 8
@@ -27,19 +28,17 @@ var feedKey = kv.Key{Space: metaSpace, Bytes: []byte("feed")}
 // store, a position is a time, and lies after the change with that time.
 type feedState struct {
 	start, head kv.Time
-	// open is when every process has begun to write notes.
-	open    kv.Time
-	version kv.Version
+	version     kv.Version
 }
 
 func (f feedState) write(batch *kv.Batch) {
 	batch.Require(feedKey, f.version)
-	batch.Set(feedKey, appendTime(appendTime(appendTime(nil, f.start), f.head), f.open))
+	batch.Set(feedKey, appendTime(appendTime(nil, f.start), f.head))
 }
 
 // feed is what this process knows of the change feed.
 type feed struct {
-	on       atomic.Bool
+	onSince  atomic.Pointer[time.Time] // when this process first saw it on
 	offUntil atomic.Pointer[time.Time]
 	noted    chan struct{} // wakes the sequencer
 	awaited  chan struct{} // wakes the poller
@@ -93,24 +92,29 @@ func (s *Store) loadFeed(ctx context.Context) (feedState, error) {
 	case !item.Exists():
 		s.feed.offUntil.Store(&until)
 		return feedState{}, nil
-	case len(item.Value) < 3*timeBytes:
+	case len(item.Value) < 2*timeBytes:
 		return feedState{}, errDamaged
 	}
-	state := feedState{readTime(item.Value), readTime(item.Value[timeBytes:]), readTime(item.Value[2*timeBytes:]), item.Version}
-	s.feed.on.Store(true)
+	state := feedState{readTime(item.Value), readTime(item.Value[timeBytes:]), item.Version}
+	s.feed.onSince.CompareAndSwap(nil, new(time.Now()))
 	s.feed.announce(state.head)
 	return state, nil
 }
 
-// feedIsOn counts the feed as on while the shard that knows is down: a needless note does no harm.
-func (s *Store) feedIsOn(ctx context.Context) (bool, error) {
-	if s.feed.on.Load() || time.Now().Before(*s.feed.offUntil.Load()) {
-		return s.feed.on.Load(), nil
+// feedOffUntil returns how long the feed may be taken for off. That is past if it is on, or if the
+// shard that knows is down.
+func (s *Store) feedOffUntil() time.Time {
+	if s.feed.onSince.Load() == nil && time.Now().After(*s.feed.offUntil.Load()) {
+		short, cancel := context.WithTimeout(s.ctx, offTrust)
+		defer cancel()
+		if _, err := s.loadFeed(short); err != nil {
+			return time.Time{}
+		}
 	}
-	short, cancel := context.WithTimeout(ctx, offTrust)
-	defer cancel()
-	_, err := s.loadFeed(short)
-	return err != nil || s.feed.on.Load(), ctx.Err()
+	if s.feed.onSince.Load() != nil {
+		return time.Time{}
+	}
+	return *s.feed.offUntil.Load()
 }
 
 // startFeed returns the feed's state, once it is on for every process.
@@ -120,14 +124,13 @@ func (s *Store) startFeed(ctx context.Context) (feedState, error) {
 		if err != nil || state.start != 0 {
 			return state, err
 		}
-		if state.version == kv.Absent {
-			state.open = timeAt(time.Now().Add(startDelay))
-		} else if timeAt(time.Now()) < state.open {
-			if err := pause(ctx, pollPeriod); err != nil {
-				return state, err
+		if state.version != kv.Absent {
+			if left := startDelay - time.Since(*s.feed.onSince.Load()); left > 0 {
+				if err := pause(ctx, left); err != nil {
+					return state, err
+				}
+				continue
 			}
-			continue
-		} else {
 			state.start = s.Now()
 			state.head = state.start
 		}

@@ -27,7 +27,7 @@ const (
 // shard. Run once a commit has its locks, it gives a later one than to any commit that this one
 // waited for or saw there: they are timed by one clock, the shard's, and not by their processes'.
 func (s *Store) selectInbox(token kv.Token) statement {
-	q := statement("SELECT ").number(uint64(inboxSpaces)).text("+TIMESTAMPDIFF(MICROSECOND,'1970-01-01',UTC_TIMESTAMP(6)),")
+	q := statement("SELECT ").number(uint64(inboxSpaces)).text("+" + shardMicroseconds + ",")
 	return q.token(token).text(",x'',0,COUNT(*),NULL FROM ").text(s.table).wherePartition(inboxSpaces, token)
 }
 
@@ -53,7 +53,7 @@ func (s *Store) sequenceContinually() {
 		select {
 		case <-s.feed.noted:
 		case <-time.After(orphanPeriod):
-			if !s.feed.on.Load() {
+			if s.feed.onSince.Load() == nil {
 				continue
 			}
 		case <-s.ctx.Done():

@@ -16,6 +16,8 @@ const (
 	maxValueBytes = 8 << 20
 	// selectFresh opts out of the consolidator, which lets a read join an older one and miss a commit.
 	selectFresh = "SELECT /*vt+ CONSOLIDATOR=disabled */ "
+	// shardMicroseconds is when a statement began, by the clock of its MySQL.
+	shardMicroseconds = "TIMESTAMPDIFF(MICROSECOND,'1970-01-01',UTC_TIMESTAMP(6))"
 )
 
 // statement is SQL under construction. Data enters it only as decimal or hexadecimal digits.

@@ -213,6 +213,42 @@ func TestTheFeedOrdersTheCommitsOfTwoProcesses(t *testing.T) {
 	}
 }
 
+func TestACommitThatStallsWhileTheFeedStartsIsInIt(t *testing.T) {
+	options, ctx := fresh(t), t.Context()
+	writer, watcher := open(t, options), open(t, options)
+	must(writer.Commit(ctx, setting(spread(1), nil)))
+	batch := setting(spread(2), nil)
+	batch.Require(spread(1), must(writer.Get(ctx, spread(1))).Version)
+	batch.Note = kvtest.Note("stalled")
+	blocker := must(vitesstest.DB(t, options.Address).BeginTx(ctx, nil))
+	must(blocker.Exec(fmt.Sprint("UPDATE ", options.Address.Table, " SET v = v WHERE space = ", space)))
+	var writing sync.WaitGroup
+	writing.Go(func() { must(writer.Commit(ctx, batch)) })
+	time.Sleep(200 * time.Millisecond)
+	from := must(watcher.Head(ctx))
+	check(blocker.Rollback())
+	writing.Wait()
+	must(watcher.Head(ctx))
+	if changes, _, err := watcher.Changes(ctx, from, 100); err != nil || len(changes) != 1 || string(changes[0].Note) != "stalled" {
+		t.Errorf("the feed gives %v and %v", changes, err)
+	}
+}
+
+func TestANoteGoesOnTheShardThatCommitsFirst(t *testing.T) {
+	batch := setting(kv.Key{Space: space, Token: math.MaxUint64}, nil)
+	batch.Set(kv.Key{Space: space + 1, Token: 1}, nil)
+	if token := must(vitesskv.NoteToken(open(t, fresh(t)), batch)); token != 1 {
+		t.Errorf("the note goes with token %x", token)
+	}
+}
+
+func TestARefusedStatementIsCheckedAgainstThePresentShards(t *testing.T) {
+	store := open(t, fresh(t))
+	if vitesskv.HaveSplit(store, 1, 2) || !vitesskv.HaveSplit(store, 1, math.MaxUint64) {
+		t.Error("only tokens on two shards are parted")
+	}
+}
+
 func TestTheFeedForgetsOldChanges(t *testing.T) {
 	options, ctx := fresh(t), t.Context()
 	options.FeedRetention = time.Nanosecond

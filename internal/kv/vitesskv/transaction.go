@@ -18,6 +18,7 @@ const maxWriteBytes = 2 << 20
 // attempt tries once to commit a group. It returns the commits whose conditions do not hold, and
 // then nothing is written. So it is after any error but [kv.ErrUnknownOutcome].
 func (s *Store) attempt(group []*commit) (losers map[*commit]bool, err error) {
+	s.noteIfNeeded(group...)
 	steps := group[0].steps
 	if len(group) > 1 {
 		steps = nil
@@ -31,7 +32,7 @@ func (s *Store) attempt(group []*commit) (losers map[*commit]bool, err error) {
 			if slices.ContainsFunc(group, (*commit).isLate) {
 				return nil, errLate
 			}
-			matched, err := s.writeAlone(q)
+			matched, err := s.writeAlone(q, steps)
 			if err == nil && mustMatch && !matched {
 				losers = map[*commit]bool{group[0]: true}
 			}
@@ -41,23 +42,30 @@ func (s *Store) attempt(group []*commit) (losers map[*commit]bool, err error) {
 	return s.transact(group, steps)
 }
 
-var errLate = errors.New("a commit missed its deadline")
+var (
+	errLate      = errors.New("a commit missed its deadline")
+	errNeedsNote = errors.New("the change feed started during a commit")
+)
 
 // timely returns an expression that is true, or fails its statement if that reaches MySQL well
-// after the group's deadlines: the process may be paused between its own check and sending.
+// after the group's deadlines, or too late to go without notes: the process may be paused between
+// its own check and sending, and vtgate holds statements during a failover.
 // A transaction needs none, since a tablet ends it 30 s after its BEGIN.
 func timely(group []*commit) statement {
 	const skew = 5 * time.Second
-	var earliest time.Time
+	var limits []time.Time
 	for _, c := range group {
-		if earliest.IsZero() || !c.deadline.IsZero() && c.deadline.Before(earliest) {
-			earliest = c.deadline
+		if !c.deadline.IsZero() {
+			limits = append(limits, c.deadline.Add(skew))
+		}
+		if c.unnoted != nil {
+			limits = append(limits, c.quietUntil)
 		}
 	}
-	if earliest.IsZero() {
+	if len(limits) == 0 {
 		return nil
 	}
-	return statement("~0+(UNIX_TIMESTAMP()>").number(uint64(earliest.Add(skew).Unix())).text(")")
+	return statement("~0+(" + shardMicroseconds + ">").number(uint64(slices.MinFunc(limits, time.Time.Compare).UnixMicro())).text(")")
 }
 
 func unknownOutcome(cause error) error {
@@ -88,16 +96,23 @@ func (s *Store) loneStatement(steps []step, guard statement) (q statement, mustM
 	return nil, false
 }
 
-func (s *Store) writeAlone(q statement) (matched bool, err error) {
+func (s *Store) writeAlone(q statement, steps []step) (matched bool, err error) {
 	result, err := s.execOnce(context.Background(), s.db, q)
 	if err != nil {
-		if codeOf(err) != codeDuplicate && !isPermanent(err) && !hadNoEffect(err) {
+		if codeOf(err) != codeDuplicate && !isPermanent(err) && (!hadNoEffect(err) || codeOf(err) != 0 && s.mayHaveSplit(steps)) {
 			err = unknownOutcome(err)
 		}
 		return false, err
 	}
 	count, _ := result.RowsAffected() // the driver has it at hand, and never fails
 	return count > 0, nil
+}
+
+// mayHaveSplit reports whether a reshard may have put steps on several shards. vtgate then commits
+// their statement in two phases, and a refusal can come from the second.
+func (s *Store) mayHaveSplit(steps []step) bool {
+	first, last := steps[0].key.Token, steps[len(steps)-1].key.Token
+	return first != last && (s.loadShards(s.ctx) != nil || !s.shardOf(first).holds(last))
 }
 
 // needsLock reports whether a condition is checked by reading its row. An insert checks its own,
@@ -251,6 +266,9 @@ func (s *Store) transact(group []*commit, steps []step) (losers map[*commit]bool
 	t.add(notes)
 	if t.flush(); t.err != nil {
 		return nil, t.err
+	}
+	if s.noteIfNeeded(group...) {
+		return nil, errNeedsNote
 	}
 	if slices.ContainsFunc(group, (*commit).isLate) {
 		return nil, errLate
