@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -38,6 +39,7 @@ type users struct {
 	template []byte  // a document of holes
 	text     []byte  // what values are cut from
 	popular  []int32 // the numbers of the documents to ask for
+	inserted atomic.Uint32
 }
 
 func newUsers(collection string, count int) *users {
@@ -74,6 +76,26 @@ func newUsers(collection string, count int) *users {
 func (u *users) putValue(value []byte) { copy(value, u.text[rand.IntN(len(u.text)-fieldBytes):]) }
 
 func (u *users) pick() int { return int(u.popular[rand.IntN(len(u.popular))]) }
+
+// unused returns a number that no document has yet. The numbers come in no order.
+func (u *users) unused() int {
+	const scatter = 0x9E3779B1 // odd, so no two products are equal
+	return u.count + int(u.inserted.Add(1)*scatter)
+}
+
+// inserter returns a step that inserts one new document.
+func (u *users) inserter(c *conn) func() (int, error) {
+	head, appendDocument := command("insert", u.collection, "ordered", true), u.documents()
+	idAt := bytes.Index(u.template, []byte(idHole))
+	var m message
+	var document []byte
+	return func() (int, error) {
+		document = appendDocument(document[:0], 0)
+		putID(document[idAt:][:len(idHole)], u.unused())
+		m = append(m[:0], head...).with("documents", document)
+		return 1, c.write(m, 1)
+	}
+}
 
 // finder returns a step that finds up to limit documents, from a popular one on.
 func (u *users) finder(c *conn, m message, limit int) func() (int, error) {

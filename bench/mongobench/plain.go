@@ -113,5 +113,6 @@ func (p *Plain) Workloads() (pairs [][2]harness.Workload) {
 	add("read", func(c *conn) func() (int, error) { return u.reader(c) }, p.read)
 	add("half updates", func(c *conn) func() (int, error) { return halfAndHalf(u.reader(c), u.updater(c)) }, halfAndHalf(p.read, p.update))
 	add("updates", func(c *conn) func() (int, error) { return u.updater(c) }, p.update)
+	add("inserts", u.inserter, func() (int, error) { return 1, p.insert(u.unused(), 1) })
 	return pairs
 }
