@@ -72,6 +72,12 @@ func (n *Node) take(ctx context.Context, key kv.Key, wait bool) (*term, error) {
 
 // giveBack keeps trying in the background, since others would wait for as long as the node lives.
 func (n *Node) giveBack(term *term, key kv.Key) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ctx.Err() != nil { // the lock ends with the node
+		n.locks.Unlock(key)
+		return
+	}
 	n.background.Go(func() {
 		defer n.locks.Unlock(key)
 		for term.ctx.Err() == nil {

@@ -184,7 +184,9 @@ func (n *Node) renew(ctx context.Context) error {
 
 // Close leaves the cluster, so that nobody waits out the lease, and closes the store.
 func (n *Node) Close() error {
+	n.mu.Lock() // so that no background work starts during the wait
 	n.stop()
+	n.mu.Unlock()
 	n.background.Wait()
 	n.until.Store(new(time.Time))
 	ctx, cancel := context.WithTimeout(context.Background(), n.options.Lease)
