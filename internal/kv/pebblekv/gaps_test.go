@@ -57,6 +57,9 @@ func (q queue) head(reverse bool) (keys []int, cost int) {
 }
 
 func TestQueueStaysFastAfterDeletes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	const deleted, rounds = 100_000, 1000
 	for name, round := range map[string]func(q queue, i int) (want []int){
 		"drained": func(q queue, i int) []int {
@@ -92,6 +95,9 @@ func TestQueueStaysFastAfterDeletes(t *testing.T) {
 }
 
 func TestGapsHideNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	const size = 2000
 	q, random := newQueue(t), rand.New(rand.NewPCG(3, 4))
 	var live [size]bool

@@ -16,6 +16,9 @@ func (s *Store) isHot(key kv.Key) bool {
 }
 
 func TestHotValuesOutlastAPassOverColdData(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	const keys, hot = 10_000, 100
 	s := open(t, Options{CacheBytes: 4 << 20})
 	for i := range keys {
@@ -69,6 +72,9 @@ func TestHotGetDoesNotAllocate(t *testing.T) {
 
 // The keys are never read, so every condition is checked in Pebble, before and after flushes.
 func TestConditionsOnColdKeys(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	s, random := open(t, Options{CacheBytes: 4 << 20}), rand.New(rand.NewPCG(3, 3))
 	versions := make([]kv.Version, 200)
 	for step := range 3000 {

@@ -172,6 +172,9 @@ func TestStatementEndsWithItsTransactionsLifetime(t *testing.T) {
 }
 
 func TestRewritingOneDocumentCountsTowardsATransactionsLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	f := newFixture(t)
 	must(t, f.insert(bson.D("_id", 1)))
 	_, statement := f.begin()
@@ -222,6 +225,9 @@ func TestOutFailsIfItsDatabaseIsDropped(t *testing.T) {
 }
 
 func TestMultiUpdateChangesEachDocumentOnceInIndexOrder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	idBytes := scaled(4<<10, 16<<10)
 	docs := scaled(2*maxUpdatedBytes/idBytes, maxUpdatedBytes/idBytes+40)
 	f := newFixture(t)

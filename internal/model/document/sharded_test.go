@@ -68,6 +68,9 @@ func randomQuery(r bsontest.Random) Query {
 }
 
 func TestShardingChangesNoResult(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	plain := Namespace{"db", "plain"}
 	for seed, key := range []string{`{"k": 1}`, `{"_id": "hashed"}`, `{"k": 1, "n": 1}`} {
 		t.Run(key, func(t *testing.T) {
