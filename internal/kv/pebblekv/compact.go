@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -49,6 +50,22 @@ func (d *deletes) take() map[kv.Space]uint64 {
 	counts := maps.Clone(d.bySpace)
 	clear(d.bySpace)
 	return counts
+}
+
+// A store that has had no commit for quietTime flushes, if that empties 1/quietShare of a memtable.
+const (
+	quietTime  = time.Second
+	quietShare = 8
+)
+
+// flushIfWorthIt moves what a burst of writes left into tables, where neighbouring keys lie side by
+// side. In a memtable each step of a seek or a scan is a cache miss.
+func (s *Store) flushIfWorthIt() error {
+	if int64(s.db.Metrics().WAL.Size)*quietShare < memtableBytes(s.options.CacheBytes) {
+		return nil
+	}
+	_, err := s.db.AsyncFlush()
+	return err
 }
 
 // compactIfQuiet compacts the spaces that have many deleted keys, unless Pebble has flushed since the last call.

@@ -2,7 +2,10 @@ package pebblekv
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/steledb/stele/internal/kv"
 )
@@ -44,4 +47,25 @@ func TestAQuietStoreGivesBackTheRoomOfDeletedKeys(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAQuietStoreFlushesWhatABurstLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, Options{})
+		isUnflushed := func(at int, value string) bool {
+			put(t, s, at, value)
+			time.Sleep(2 * quietTime)
+			return s.db.Metrics().WAL.Size >= uint64(len(value))
+		}
+		worthIt := int(memtableBytes(DefaultCacheBytes) / quietShare)
+		if !isUnflushed(0, strings.Repeat("a", worthIt/64)) {
+			t.Error("a small write was flushed")
+		}
+		for i := range 64 {
+			put(t, s, i, strings.Repeat("b", worthIt/64))
+		}
+		if isUnflushed(0, strings.Repeat("c", worthIt/64)) {
+			t.Error("a burst was not flushed")
+		}
+	})
 }

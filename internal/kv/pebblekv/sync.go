@@ -73,9 +73,15 @@ func (s *Store) markDirty() {
 
 // syncPeriodically syncs the commits that nobody waits for. It sleeps while there are none.
 func (s *Store) syncPeriodically(ctx context.Context) {
+	var quiet <-chan time.Time
 	for {
 		select {
 		case <-s.syncs.dirty:
+		case <-quiet:
+			if err := s.flushIfWorthIt(); err != nil {
+				s.options.Logger.Error("flushing failed", "error", err)
+			}
+			continue
 		case <-ctx.Done():
 			return
 		}
@@ -87,5 +93,6 @@ func (s *Store) syncPeriodically(ctx context.Context) {
 		if err := errors.Join(s.renewReservation(), s.Sync(ctx)); err != nil && ctx.Err() == nil {
 			s.options.Logger.Error("periodic sync failed", "error", err)
 		}
+		quiet = time.After(quietTime)
 	}
 }
