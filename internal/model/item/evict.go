@@ -126,6 +126,15 @@ func (v *evictor) catchUp(ctx context.Context) error {
 	return nil
 }
 
+// segment returns the one at the hand.
+func (v *evictor) segment(space kv.Space) kv.Span {
+	span, width := kv.Whole(space), math.MaxUint64/v.segments
+	if span.First = kv.Token(v.hand * width); v.hand < v.segments-1 {
+		span.Last = span.First + kv.Token(width-1)
+	}
+	return span
+}
+
 // ageClass numbers ages in order, with 32 classes to each doubling.
 func ageClass(age Instant) uint32 {
 	const droppedBits = 23 - 5
@@ -142,10 +151,7 @@ func (v *evictor) trim(ctx context.Context) (room int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	span, width := kv.Whole(g.Space), math.MaxUint64/v.segments
-	if span.First = kv.Token(v.hand * width); v.hand < v.segments-1 {
-		span.Last = span.First + kv.Token(width-1)
-	}
+	span := v.segment(g.Space)
 	var sizes [ageClasses]int64
 	var total, live int64
 	oldest := now

@@ -73,8 +73,8 @@ type Op struct {
 
 // Result is what an [Op] did.
 type Result struct {
-	// Before is the item that it found, and After the one that it left if the status is OK. Their
-	// values must not be changed, and may point into those of the operations.
+	// Before is the item that it found, and After the one that it left if the status is OK. A plain
+	// Set does not look. Their values must not be changed, and may point into those of the operations.
 	Before, After Item
 	// Number is a counter's new value.
 	Number uint64
@@ -107,7 +107,7 @@ const (
 // Run works out op's result from what its key holds, which is nil for nothing. It touches no store.
 func (op *Op) Run(found *Item, now Instant) Effect {
 	op.Result = Result{At: now}
-	if found != nil && found.expired(now) {
+	if found != nil && (found.expired(now) || op.blind()) {
 		found = nil
 	}
 	if found != nil {

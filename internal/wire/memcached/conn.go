@@ -78,16 +78,20 @@ type request struct {
 func (c *conn) serve() {
 	c.in = make([]byte, 0, idleInputBytes)
 	for !c.closing && c.fill() {
-		if c.parse == nil {
-			if c.parse = (*conn).parseText; c.in[0] == requestMagic {
-				c.parse = (*conn).parseBinary
-			}
-		}
-		rest := c.consume(c.in)
-		c.runPending()
-		c.send()
-		c.keep(rest)
+		c.respond()
 	}
+}
+
+func (c *conn) respond() {
+	if c.parse == nil {
+		if c.parse = (*conn).parseText; c.in[0] == requestMagic {
+			c.parse = (*conn).parseBinary
+		}
+	}
+	rest := c.consume(c.in)
+	c.runPending()
+	c.send()
+	c.keep(rest)
 }
 
 // consume parses the whole requests in the input, and returns what follows them.
