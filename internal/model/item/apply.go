@@ -138,6 +138,9 @@ func (e *Engine) fetch(ctx context.Context, r *run) (err error) {
 
 // write commits as many of the operations as can share a commit.
 func (e *Engine) write(ctx context.Context, r *run, ops []Op) (done int, err error) {
+	if err := e.evictor.awaitRoom(ctx); err != nil {
+		return 0, err
+	}
 	ops = ops[:r.plan(ops)]
 	for i, key := range r.locked {
 		if err := e.locks.Lock(ctx, key); err != nil {

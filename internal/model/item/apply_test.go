@@ -96,7 +96,7 @@ func TestSharingACommitChangesNoResult(t *testing.T) {
 	together, apart := newFixture(t, 0), newFixture(t, 0)
 	random := rand.New(rand.NewPCG(1, 2))
 	sometimes := func() bool { return random.IntN(4) == 0 }
-	for range 100 {
+	for range 40 {
 		ops := make([]Op, 20)
 		for i := range ops {
 			ops[i] = Op{

@@ -36,8 +36,16 @@ type evictor struct {
 	// room is how much this node may write before the next segment is looked at.
 	room       atomic.Int64
 	due        chan struct{}
+	trimming   atomic.Pointer[trimming] // nil between trims
 	refreshAge atomic.Int64
 	uses       chan []byte
+}
+
+// trimming is a trim under way.
+type trimming struct {
+	// writersStop is the room at which writers wait for done.
+	writersStop int64
+	done        chan struct{}
 }
 
 func newEvictor(e *Engine) *evictor {
@@ -54,6 +62,21 @@ func (v *evictor) noteWritten(size int64) {
 	if v != nil && v.room.Add(-size) <= 0 {
 		signal(v.due)
 	}
+}
+
+// awaitRoom holds up a writer that is outrunning eviction, until the trim under way ends.
+func (v *evictor) awaitRoom(ctx context.Context) error {
+	if v == nil {
+		return nil
+	}
+	if t := v.trimming.Load(); t != nil && v.room.Load() < t.writersStop {
+		select {
+		case <-t.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 // noteUse has a read stored if the item might otherwise look unused: to another node, after a
@@ -111,12 +134,8 @@ func (v *evictor) catchUp(ctx context.Context) error {
 		if owed, round := -v.room.Load(), v.share*int64(v.segments-1)/(2*slackPart); owed > round {
 			v.room.Add(owed - round)
 		}
-		held, unlock, err := v.node.Lock(ctx, "evict items")
+		room, err := v.trimAlone(ctx)
 		if err != nil {
-			return err
-		}
-		room, err := v.trim(held)
-		if unlock(); err != nil {
 			return err
 		}
 		peers, _ := v.node.Peers()
@@ -126,13 +145,17 @@ func (v *evictor) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// segment returns the one at the hand.
-func (v *evictor) segment(space kv.Space) kv.Span {
-	span, width := kv.Whole(space), math.MaxUint64/v.segments
-	if span.First = kv.Token(v.hand * width); v.hand < v.segments-1 {
-		span.Last = span.First + kv.Token(width-1)
+func (v *evictor) trimAlone(ctx context.Context) (room int64, err error) {
+	t := &trimming{writersStop: v.room.Load() - 2*v.share/slackPart, done: make(chan struct{})}
+	v.trimming.Store(t)
+	defer close(t.done)
+	defer v.trimming.Store(nil)
+	held, unlock, err := v.node.Lock(ctx, "evict items")
+	if err != nil {
+		return 0, err
 	}
-	return span
+	defer unlock()
+	return v.trim(held)
 }
 
 // ageClass numbers ages in order, with 32 classes to each doubling.
@@ -151,7 +174,7 @@ func (v *evictor) trim(ctx context.Context) (room int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	span := v.segment(g.Space)
+	span := partOf(g.Space, v.hand, v.segments)
 	var sizes [ageClasses]int64
 	var total, live int64
 	oldest := now

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +19,8 @@ const (
 	// Up to this much is counted, and more is estimated from it.
 	sampleItems = 8 * pageItems
 	sampleBytes = 32 << 20
+	// sampleParts spreads a sample over the tokens.
+	sampleParts = 8
 	// estimateLife is how long an estimate is given again.
 	estimateLife = second
 )
@@ -124,7 +127,7 @@ func (e *Engine) Usage(ctx context.Context) (Usage, error) {
 	usage, fresh := c.last, c.last.Estimated && c.space == g.Space && c.at <= now && now < c.at+estimateLife
 	c.mu.Unlock()
 	if !fresh {
-		if usage, err = e.sample(ctx, g.Space, now); err != nil {
+		if usage, err = e.measure(ctx, g.Space, now); err != nil {
 			return Usage{}, err
 		}
 		c.mu.Lock()
@@ -135,13 +138,40 @@ func (e *Engine) Usage(ctx context.Context) (Usage, error) {
 	return usage, nil
 }
 
-func (e *Engine) sample(ctx context.Context, space kv.Space, now Instant) (usage Usage, err error) {
+func (e *Engine) measure(ctx context.Context, space kv.Space, now Instant) (Usage, error) {
+	usage, err := e.sample(ctx, kv.Whole(space), 1, now)
+	if err != nil || !usage.Estimated || e.evictor == nil || e.evictor.segments == 1 {
+		return usage, err
+	}
+	// Segments are trimmed in turn, so the first is no guide to the rest.
+	usage = Usage{Estimated: true}
+	for i := range uint64(sampleParts) {
+		part, err := e.sample(ctx, partOf(space, i, sampleParts), sampleParts, now)
+		if err != nil {
+			return Usage{}, err
+		}
+		usage.Items, usage.Bytes = usage.Items+part.Items, usage.Bytes+part.Bytes
+	}
+	return usage, nil
+}
+
+// partOf returns one of that many equal ranges of tokens.
+func partOf(space kv.Space, i, parts uint64) kv.Span {
+	span, width := kv.Whole(space), math.MaxUint64/parts
+	if span.First = kv.Token(i * width); i < parts-1 {
+		span.Last = span.First + kv.Token(width-1)
+	}
+	return span
+}
+
+// sample measures one of that many parts.
+func (e *Engine) sample(ctx context.Context, span kv.Span, parts int64, now Instant) (usage Usage, err error) {
 	var seenItems, seenBytes int64
-	err = e.walk(ctx, kv.Whole(space), func(pair kv.Pair, it *Item) {
+	err = e.walk(ctx, span, func(pair kv.Pair, it *Item) {
 		switch size := it.Size(pair.Key.Bytes); {
 		case usage.Estimated:
-		case seenItems == sampleItems || seenBytes >= sampleBytes:
-			scale := (1 << 64) / (float64(pair.Key.Token) + 1)
+		case seenItems == sampleItems/parts || seenBytes >= sampleBytes/parts:
+			scale := float64(span.Last-span.First) / (float64(pair.Key.Token-span.First) + 1)
 			usage = Usage{Items: int64(float64(usage.Items) * scale), Bytes: int64(float64(usage.Bytes) * scale), Estimated: true}
 		default:
 			if seenItems, seenBytes = seenItems+1, seenBytes+size; !it.expired(now) {

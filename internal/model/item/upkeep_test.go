@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/steledb/stele/internal/cluster/clustertest"
+	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -159,13 +161,47 @@ func TestNodesKeepOneCap(t *testing.T) {
 	})
 }
 
-func TestSegmentsCoverEveryToken(t *testing.T) {
-	v := newEvictor(&Engine{options: Options{LimitBytes: 7*minShareBytes + 5}})
+func TestWritersWaitForEvictionThatTheyOutrun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const limit = 100 << 10
+		store := &storetest.Faulty{Store: clustertest.Store(t)}
+		f := openOn(t, store, Options{LimitBytes: limit, manual: true})
+		f.fill("old", 200, strings.Repeat("v", 1000), 0)
+		var written atomic.Int64
+		store.Next(func(commit func() error) error {
+			go func() {
+				for ; written.Load() < 100; written.Add(1) {
+					f.fill(fmt.Sprint(written.Load(), "-"), 1, strings.Repeat("v", 1000), 0)
+				}
+			}()
+			if synctest.Wait(); written.Load() != 25 {
+				t.Errorf("%d items were written during one trim", written.Load())
+			}
+			return commit()
+		})
+		must(t, f.evictor.catchUp(f.ctx))
+		if synctest.Wait(); written.Load() != 100 {
+			t.Errorf("the writer stopped at %d", written.Load())
+		}
+	})
+}
+
+func TestEstimateAllowsForUnevenSegments(t *testing.T) {
+	f := newFixture(t, 2*minShareBytes)
+	f.fill("k", 4*sampleItems, "v", 0)
+	must(t, f.store.Reclaim(f.ctx, partOf(f.generation().Space, 1, 2)))
+	count, _ := f.stored()
+	if got, err := f.Usage(f.ctx); !got.Estimated || math.Abs(float64(got.Items)/float64(count)-1) > 0.07 {
+		t.Errorf("%d items give %+v, %v", count, got, err)
+	}
+}
+
+func TestPartsCoverEveryToken(t *testing.T) {
 	var next kv.Token
-	for v.hand = 0; v.hand < 7; v.hand++ {
-		span := v.segment(kv.FirstDataSpace)
-		if span.First != next || (span.Last == math.MaxUint64) != (v.hand == 6) {
-			t.Errorf("segment %d is %+v", v.hand, span)
+	for i := range uint64(7) {
+		span := partOf(kv.FirstDataSpace, i, 7)
+		if span.First != next || (span.Last == math.MaxUint64) != (i == 6) {
+			t.Errorf("part %d is %+v", i, span)
 		}
 		next = span.Last + 1
 	}
