@@ -4,15 +4,7 @@ import (
 	"bytes"
 	"context"
 	"iter"
-	"math"
-
-	"github.com/RaduBerinde/btreemap"
 )
-
-// Buffered is the version of a value that a [Txn] has staged. No store gives it to a key.
-const Buffered Version = math.MaxUint64
-
-const bufferDegree = 16
 
 // Txn reads a snapshot overlaid with its own writes, which it buffers until Commit.
 // Its commit fails if a key that it staged a condition on has changed since the snapshot.
@@ -20,10 +12,7 @@ const bufferDegree = 16
 type Txn struct {
 	store    Store
 	snapshot Snapshot
-
-	buffer *btreemap.BTreeMap[Key, Item] // the zero Item is a deletion
-	size   int                           // of the batch that the buffer will become
-	stages int                           // tells a scan that the buffer changed under it
+	buffer   Buffer
 
 	required map[keyID]Version
 	// read is what the snapshot has answered, or nil if it is global and needs no validating.
@@ -36,12 +25,7 @@ func Begin(ctx context.Context, store Store) (*Txn, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Txn{
-		store:    store,
-		snapshot: snapshot,
-		buffer:   btreemap.New[Key, Item](bufferDegree, Key.Compare),
-		required: map[keyID]Version{},
-	}
+	t := &Txn{store: store, snapshot: snapshot, required: map[keyID]Version{}}
 	if !snapshot.Global() {
 		t.read = map[keyID]Version{}
 	}
@@ -50,7 +34,7 @@ func Begin(ctx context.Context, store Store) (*Txn, error) {
 
 // Get implements [Reader].
 func (t *Txn) Get(ctx context.Context, key Key) (Item, error) {
-	if _, item, staged := t.buffer.Get(key); staged {
+	if item, staged := t.buffer.Get(key); staged {
 		return item, nil
 	}
 	item, err := t.snapshot.Get(ctx, key)
@@ -71,7 +55,7 @@ func (t *Txn) MultiGet(ctx context.Context, keys []Key, dst []Item) ([]Item, err
 		return dst, err
 	}
 	for i, key := range keys {
-		if _, item, staged := t.buffer.Get(key); staged {
+		if item, staged := t.buffer.Get(key); staged {
 			dst[first+i] = item
 		} else {
 			t.noteRead(key, dst[first+i].Version)
@@ -87,7 +71,7 @@ func (t *Txn) Versions(ctx context.Context, keys []Key) ([]Version, error) {
 	var unknown []Key
 	var places []int
 	for i, key := range keys {
-		if _, item, staged := t.buffer.Get(key); staged {
+		if item, staged := t.buffer.Get(key); staged {
 			versions[i] = item.Version
 		} else if version, read := t.remembered(key); read {
 			versions[i] = version
@@ -129,72 +113,13 @@ func (t *Txn) noteRead(key Key, version Version) {
 
 // Scan implements [Reader]. It sees what is staged ahead of it while it runs.
 func (t *Txn) Scan(ctx context.Context, span Span) iter.Seq2[Pair, error] {
-	direction := 1
-	if span.Reverse {
-		direction = -1
-	}
-	return func(yield func(Pair, error) bool) {
-		own, more := t.firstStaged(span)
-		emit := func(pair Pair) bool {
-			stages := t.stages
-			if pair.Exists() && !yield(pair, nil) {
-				return false
-			}
-			if stages != t.stages || more && own.Key.Compare(pair.Key) == 0 {
-				own, more = t.firstStaged(span.After(pair.Key))
-			}
-			return true
-		}
-		for pair, err := range t.snapshot.Scan(ctx, span) {
-			if err != nil {
-				yield(Pair{}, err)
-				return
-			}
-			for more && own.Key.Compare(pair.Key)*direction < 0 {
-				if !emit(own) {
-					return
-				}
-			}
-			if more && own.Key.Compare(pair.Key) == 0 {
-				pair = own
-			} else {
-				t.noteRead(pair.Key, pair.Version)
-			}
-			if !emit(pair) {
-				return
-			}
-		}
-		for more {
-			if !emit(own) {
-				return
-			}
-		}
-	}
-}
-
-// firstStaged returns the staged write, or deletion, that a scan of span meets first.
-func (t *Txn) firstStaged(span Span) (Pair, bool) {
-	var staged iter.Seq2[Key, Item]
-	switch {
-	case !span.Reverse:
-		staged = t.buffer.Ascend(btreemap.GE(Key{span.Space, span.First, span.Start}), btreemap.Max[Key]())
-	case span.End != nil:
-		staged = t.buffer.Descend(btreemap.LT(Key{span.Space, span.Last, span.End}), btreemap.Min[Key]())
-	case span.Last < math.MaxUint64:
-		staged = t.buffer.Descend(btreemap.LT(Key{Space: span.Space, Token: span.Last + 1}), btreemap.Min[Key]())
-	default:
-		staged = t.buffer.Descend(btreemap.LT(Key{Space: span.Space + 1}), btreemap.Min[Key]())
-	}
-	for key, item := range staged {
-		return Pair{key, item}, span.Contains(key)
-	}
-	return Pair{}, false
+	return t.buffer.Overlay(span, t.snapshot.Scan(ctx, span), func(pair Pair) { t.noteRead(pair.Key, pair.Version) })
 }
 
 // Stage buffers a copy of the batch's writes if its conditions hold in the transaction's view.
 // After [ErrConflict] or [ErrTooLarge] nothing of it is staged. The batch's note is not used.
 func (t *Txn) Stage(ctx context.Context, batch *Batch) error {
-	if t.size+batch.Size() > MaxBatchBytes {
+	if t.buffer.Size()+batch.Size() > MaxBatchBytes {
 		return ErrTooLarge
 	}
 	keys := make([]Key, len(batch.Conditions))
@@ -216,26 +141,15 @@ func (t *Txn) Stage(ctx context.Context, batch *Batch) error {
 		}
 	}
 	for _, write := range batch.Writes {
-		var item Item
-		if !write.Delete {
-			item = Item{bytes.Clone(write.Value), Buffered}
-		}
-		t.size += write.size()
-		if key, old, replaced := t.buffer.ReplaceOrInsert(write.Key.Clone(), item); replaced {
-			t.size -= (&Write{Key: key, Value: old.Value}).size()
-		}
+		t.buffer.Put(Write{Key: write.Key.Clone(), Value: bytes.Clone(write.Value), Delete: write.Delete})
 	}
-	t.stages++
 	return nil
 }
 
 // Commit applies what was staged, as [Store.Commit] does. If the snapshot is not global and
 // several tokens were read, every key that was read must be unchanged too.
 func (t *Txn) Commit(ctx context.Context, note Noter) (Time, error) {
-	batch := Batch{Writes: make([]Write, 0, t.buffer.Len()), Note: note}
-	for key, item := range t.buffer.Ascend(btreemap.Min[Key](), btreemap.Max[Key]()) {
-		batch.Writes = append(batch.Writes, Write{Key: key, Value: item.Value, Delete: !item.Exists()})
-	}
+	batch := Batch{Writes: t.buffer.AppendWrites(nil), Note: note}
 	required := t.required
 	if t.readSeveralTokens() {
 		required = t.read // Stage reads whatever it requires
