@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/catalog"},
 	{"internal/cluster"},
 	{"internal/kv"},
-	{"internal/keyenc", "internal/spill"},
+	{"internal/httpconn", "internal/keyenc", "internal/spill"},
 }
 
 // place returns the layer and the family of a package's folder. The layer is -1 if it has none.

@@ -34,6 +34,8 @@ type Options struct {
 	ReplicaSet string
 	// CacheBytes is the memory budget, 256 MiB by default. It is used only as the data grows.
 	CacheBytes int64
+	// MemcachedLimitBytes, if set, is the size beyond which memcached's items are evicted.
+	MemcachedLimitBytes int64
 	// Periodic acknowledges writes before they are synced, which then happens every 100 ms.
 	Periodic bool
 	// Logger takes the server's log. With none, it is silent.
@@ -62,6 +64,8 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		Periodic:   options.Periodic,
 		Logger:     options.Logger,
 		Now:        options.Now,
+
+		MemcachedLimitBytes: options.MemcachedLimitBytes,
 	})
 	if err != nil {
 		return nil, err

@@ -1,7 +1,7 @@
 // Command bench runs Stele beside the server that it replaces, checks every reply, and prints a
 // Markdown table. It needs Linux. From the root of the checkout:
 //
-//	go run ./bench [--queries | --sort | --cql | --partitions]
+//	go run ./bench [--queries | --sort | --cql | --partitions | --memcached]
 package main
 
 import (
@@ -23,6 +23,7 @@ import (
 	"github.com/steledb/stele/bench/cassandra"
 	"github.com/steledb/stele/bench/cqlbench"
 	"github.com/steledb/stele/bench/harness"
+	"github.com/steledb/stele/bench/memcachedbench"
 	"github.com/steledb/stele/bench/mongobench"
 )
 
@@ -41,6 +42,7 @@ type bench struct {
 	documents       int
 	queries, sort   bool
 	cql, partitions bool
+	memcached       bool
 	jars, store     string
 	profiles        string
 	stele, mongod   string
@@ -57,6 +59,7 @@ func main() {
 	pflag.BoolVar(&b.sort, "sort", false, "check that a sort of four times Stele's memory budget stays within twice that budget")
 	pflag.BoolVar(&b.cql, "cql", false, "run the CQL workloads, beside Cassandra")
 	pflag.BoolVar(&b.partitions, "partitions", false, "check reads of a CQL partition of 1 GB, and of one that is used as a queue")
+	pflag.BoolVar(&b.memcached, "memcached", false, "run get and set, beside the memcached on PATH")
 	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload on the peer for this long before its rounds (default 20s with --cql)")
 	pflag.StringVar(&b.store, "store", "", "run Stele on the local Vitess cluster at this `URL`, beside plain SQL")
 	pflag.StringVar(&b.profiles, "profile", "", "run Stele alone, and write a CPU profile of each workload to this `folder`")
@@ -97,6 +100,8 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), b.checkPartitions)
 	case b.cql:
 		return b.runCQL(ctx)
+	case b.memcached:
+		return b.runMemcached(ctx)
 	case b.sort:
 		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), checkSort)
 	}
@@ -163,6 +168,9 @@ func (b *bench) steleProgram(cache, httpPort int, flags ...string) harness.Progr
 	protocol, ready := "mongo", mongobench.Ready
 	if b.cql || b.partitions {
 		protocol, ready = "cql", cqlbench.Ready
+	}
+	if b.memcached {
+		protocol, ready = "memcached", memcachedbench.Ready
 	}
 	return harness.Program{Name: "Stele", Ready: ready, Command: func(dir string, port int) []string {
 		ports := fmt.Sprintf("%s=%d,http=%d", protocol, port, httpPort)

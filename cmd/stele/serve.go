@@ -63,6 +63,8 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.Advertise, "advertise", "", "the `host` that drivers are told, if it is not --host")
 	flags.Var(&durability, "durability", "sync before acknowledging a write, or every 100 ms")
 	flags.Var(&cache, "cache", "the memory budget, such as 1GiB")
+	flags.Var((*byteSize)(&config.MemcachedLimitBytes), "memcached-limit", "evict memcached's least recently used items beyond this size")
+	flags.Lookup("memcached-limit").DefValue = ""
 	flags.StringVar(&config.ReplicaSet, "replica-set", "", "present the MongoDB port as a replica set of this `name`")
 	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	flags.Var(&logFormat, "log-format", "the form of the log on standard error")

@@ -111,8 +111,8 @@ type Store interface {
 	// Snapshot starts a consistent read, which has every commit up to a time that Now returned
 	// before. Close it soon: a store may cap their number and age.
 	Snapshot(ctx context.Context) (Snapshot, error)
-	// Commit applies the whole batch if its preconditions hold, and returns its time.
-	// It keeps none of the batch's bytes.
+	// Commit applies the whole batch if its preconditions hold, and returns its time, which is the
+	// [Version] of each key that it sets. It keeps none of the batch's bytes.
 	Commit(ctx context.Context, batch *Batch) (Time, error)
 	// Sync waits until every commit that the caller has made or read is durable.
 	// Commits that nobody waits for are synced within [SyncPeriod].

@@ -38,6 +38,8 @@ type Config struct {
 	// Periodic acknowledges writes before they are synced.
 	Periodic   bool
 	CacheBytes int64
+	// MemcachedLimitBytes, if set, is the size beyond which memcached's items are evicted.
+	MemcachedLimitBytes int64
 	// ReplicaSet presents the MongoDB port as a replica set of this name.
 	ReplicaSet string
 	// Store is the URL of a Vitess keyspace to use in place of Dir.

@@ -18,6 +18,7 @@ import (
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/document"
+	"github.com/steledb/stele/internal/model/item"
 	"github.com/steledb/stele/internal/model/table"
 )
 
@@ -30,6 +31,7 @@ type Server struct {
 	store     kv.Store
 	documents *document.Engine
 	tables    *table.Engine
+	items     *item.Engine
 	endpoints []Endpoint
 
 	stop           context.CancelFunc
@@ -98,7 +100,7 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 		return err
 	}
 	s.onClose(s.tables.Close)
-	return nil
+	return s.openItems(ctx)
 }
 
 // emptySpillFolder clears away what a crash left. A server with no folder uses the system's folder.

@@ -1,0 +1,24 @@
+package server
+
+import (
+	"context"
+
+	"github.com/steledb/stele/internal/model/item"
+	"github.com/steledb/stele/internal/wire/memcached"
+)
+
+func (s *Server) openItems(ctx context.Context) (err error) {
+	c := s.config
+	if s.items, err = item.Open(ctx, s.store, item.Options{Logger: c.Logger, Now: c.Now, LimitBytes: c.MemcachedLimitBytes}); err == nil {
+		s.onClose(s.items.Close)
+	}
+	return err
+}
+
+// openMemcached gives a bare address, which is what memcached's clients take.
+func (s *Server) openMemcached(address string) (handler, string) {
+	c := s.config
+	return memcached.NewServer(s.items, memcached.Config{
+		Logger: c.Logger.With("protocol", "memcached"), Periodic: c.Periodic, MaxConnections: s.maxConnections, Now: c.Now,
+	}), address
+}
