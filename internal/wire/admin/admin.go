@@ -6,25 +6,24 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"runtime/pprof"
 	"strconv"
 	"time"
+
+	"github.com/steledb/stele/internal/httpconn"
 )
 
 const (
 	maxHeaderBytes    = 64 << 10
-	headerTimeout     = 10 * time.Second
-	idleTimeout       = 2 * time.Minute
 	healthTimeout     = 5 * time.Second
 	maxProfileSeconds = 300
 )
 
 // Server answers HTTP requests on the connections that it is given.
 type Server struct {
+	*httpconn.Server
 	health func(context.Context) error
-	http   *http.Server
 }
 
 // NewServer returns a server that is healthy whenever health returns nil.
@@ -34,56 +33,9 @@ func NewServer(log *slog.Logger, health func(context.Context) error) *Server {
 	routes.HandleFunc("GET /healthz", s.healthz)
 	routes.HandleFunc("GET /debug/pprof/profile", cpuProfile)
 	routes.HandleFunc("GET /debug/pprof/{name}", namedProfile)
-	s.http = &http.Server{
-		Handler:           routes,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       idleTimeout,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		ConnState: func(conn net.Conn, state http.ConnState) {
-			if state == http.StateClosed {
-				close(conn.(*oneConn).done)
-			}
-		},
-	}
+	s.Server = httpconn.NewServer(routes, maxHeaderBytes, log)
 	return s
 }
-
-// ServeConn returns when the connection closes or ctx ends.
-func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	one := &oneConn{Conn: conn, done: make(chan struct{})}
-	listener := &oneListener{conn: one}
-	_ = s.http.Serve(listener) // it ends with the error of the second Accept
-	if listener.accepted {
-		<-one.done
-	}
-}
-
-// Close releases the server. Its connections must have ended.
-func (s *Server) Close() { _ = s.http.Close() }
-
-type oneConn struct {
-	net.Conn
-	done chan struct{}
-}
-
-// oneListener hands net/http, which takes only listeners, a connection that is already accepted.
-type oneListener struct {
-	conn     *oneConn
-	accepted bool
-}
-
-func (l *oneListener) Accept() (net.Conn, error) {
-	if l.accepted {
-		return nil, net.ErrClosed
-	}
-	l.accepted = true
-	return l.conn, nil
-}
-
-func (l *oneListener) Addr() net.Addr { return l.conn.LocalAddr() }
-func (l *oneListener) Close() error   { return nil }
 
 func (s *Server) healthz(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
