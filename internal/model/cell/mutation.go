@@ -9,6 +9,7 @@ import (
 
 // The limits on what is stored.
 const (
+	MaxFamilies       = 1000
 	MaxRowKeyBytes    = math.MaxInt16
 	MaxQualifierBytes = math.MaxInt16
 	MaxValueBytes     = 10 << 20

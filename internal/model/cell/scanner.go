@@ -50,6 +50,8 @@ type Limits struct {
 type Scanner struct {
 	engine *Engine
 	table  *Table
+	// namedBytes is about the size of the keys, families and columns that it holds.
+	namedBytes int
 
 	mu     sync.Mutex
 	reader reader
@@ -66,11 +68,12 @@ func (e *Engine) NewScanner(ctx context.Context, table string, scan *Scan) (*Sca
 		return nil, err
 	}
 	defer held.Release()
-	s := &Scanner{engine: e, table: held.Value}
+	s := &Scanner{engine: e, table: held.Value, namedBytes: len(scan.Start) + len(scan.Stop) + len(scan.Prefix) + 16*len(held.Value.Families)}
 	r, q := &s.reader, scan.Query
 	q.Columns = slices.Clone(q.Columns)
 	for i := range q.Columns {
 		q.Columns[i].Qualifier = bytes.Clone(q.Columns[i].Qualifier)
+		s.namedBytes += len(q.Columns[i].Qualifier) + 4
 	}
 	if err := r.plan(e, s.table, &q); err != nil {
 		return nil, err
@@ -85,6 +88,9 @@ func (e *Engine) NewScanner(ctx context.Context, table string, scan *Scan) (*Sca
 
 // Table returns the name of the table that is scanned.
 func (s *Scanner) Table() string { return s.table.Name }
+
+// NeedsWholeRows reports whether the scanner's filter keeps it from stopping within a row.
+func (s *Scanner) NeedsWholeRows() bool { return s.reader.wholeRow }
 
 // Next resets a result and reads into it. An empty result is the end. So is an error, which it goes
 // on returning, since the rows that were read before it are lost.

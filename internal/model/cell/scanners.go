@@ -27,7 +27,7 @@ type scanners struct {
 type openScanner struct {
 	*Scanner
 	id     int32
-	cells  int
+	note   any
 	weight int
 	used   time.Time
 }
@@ -50,10 +50,10 @@ func (e *Engine) lockScanners() (s *scanners, now time.Time) {
 
 // KeepScanner gives a scanner a number that is good on this node until it is closed or stands idle.
 // The number is random, so that one from before a restart is unlikely to name another's scanner.
-// RequestBytes is the size of the request that described it. Cells is handed back with it.
-func (e *Engine) KeepScanner(scanner *Scanner, requestBytes, cells int) (int32, error) {
-	const growth = 8 // from a request's bytes to the memory of its columns and filters
-	open := &openScanner{Scanner: scanner, cells: cells, weight: scannerBytes + growth*requestBytes}
+// FilterBytes is the size of its filter's text. The note is handed back with it.
+func (e *Engine) KeepScanner(scanner *Scanner, filterBytes int, note any) (int32, error) {
+	const growth = 8 // from the bytes that describe a scanner to its memory
+	open := &openScanner{Scanner: scanner, note: note, weight: scannerBytes + growth*(filterBytes+scanner.namedBytes)}
 	s, now := e.lockScanners()
 	defer s.mu.Unlock()
 	if s.weight+open.weight > maxScannerBytes {
@@ -71,17 +71,17 @@ func (e *Engine) KeepScanner(scanner *Scanner, requestBytes, cells int) (int32, 
 }
 
 // Scanner returns what [Engine.KeepScanner] was given.
-func (e *Engine) Scanner(id int32) (scanner *Scanner, cells int, err error) {
+func (e *Engine) Scanner(id int32) (scanner *Scanner, note any, err error) {
 	s, now := e.lockScanners()
 	defer s.mu.Unlock()
 	place := s.byID[id]
 	if place == nil {
-		return nil, 0, ErrNoScanner
+		return nil, nil, ErrNoScanner
 	}
 	open := place.Value.(*openScanner)
 	open.used = now
 	s.byUse.MoveToBack(place)
-	return open.Scanner, open.cells, nil
+	return open.Scanner, open.note, nil
 }
 
 // CloseScanner forgets a scanner's number.

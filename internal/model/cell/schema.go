@@ -21,7 +21,6 @@ const (
 
 	maxNameBytes       = 255
 	maxFamilyBytes     = 127
-	maxFamilies        = 1000
 	maxDefinitionBytes = 1 << 20
 )
 
@@ -73,8 +72,8 @@ func (t *Table) family(name []byte) (int, error) {
 // withSchema returns the next version of a definition.
 func (t Table) withSchema(schema Schema) (*Table, error) {
 	schema.Families = slices.SortedFunc(slices.Values(schema.Families), func(a, b Family) int { return strings.Compare(a.Name, b.Name) })
-	if count := len(schema.Families); count == 0 || count > maxFamilies {
-		return nil, failure(ErrInvalid, "a table has from 1 to %d column families", maxFamilies)
+	if count := len(schema.Families); count == 0 || count > MaxFamilies {
+		return nil, failure(ErrInvalid, "a table has from 1 to %d column families", MaxFamilies)
 	}
 	numbers := make([]uint64, len(schema.Families))
 	for i, f := range schema.Families {

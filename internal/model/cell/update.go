@@ -193,7 +193,7 @@ func (e *Engine) combine(ctx context.Context, table string, row []byte, operands
 func (e *Engine) CheckAndWrite(ctx context.Context, table string, column Column, value []byte, m Mutation) (matched bool, err error) {
 	columns := []Column{column}
 	for _, c := range m.Changes {
-		if c.Timestamp == Latest && c.Qualifier != nil {
+		if c.Qualifier != nil {
 			columns = append(columns, c.Column)
 		}
 	}

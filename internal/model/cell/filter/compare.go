@@ -119,3 +119,6 @@ func NewTest(op Op, comparator Comparator) (Test, error) {
 func (t *Test) passes(stored []byte) bool {
 	return t.op == 0 || t.op&(Less<<(t.comparator.compare(stored)+1)) != 0
 }
+
+// Null is equal to no stored value, not even an empty one.
+func Null() Comparator { return matching(func([]byte) bool { return false }) }

@@ -1,0 +1,14 @@
+<!-- Names the jars of the HBase that benchmarks and tests compare Stele with. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>stele</groupId>
+  <artifactId>hbase</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hbase</groupId>
+      <artifactId>hbase-server</artifactId>
+      <version>2.6.3</version>
+    </dependency>
+  </dependencies>
+</project>
