@@ -118,11 +118,8 @@ func (r *reader) visit(key kv.Key, value []byte) {
 		r.masked, r.skipLen = timestamp, len(column)
 	case kind == olderMarker || timestamp <= r.masked || timestamp < max(r.times.From, oldest(f.ttl, r.now)):
 		r.nextColumn()
-	case timestamp >= r.times.Before && r.times.Before == 0:
-		r.nextRow()
 	case timestamp >= r.times.Before:
-		r.aim(len(column))
-		r.target = appendTail(r.target, r.times.Before-1, olderMarker)
+		// A seek to the time range could pass a marker that reaches into it.
 	case kind == versionMarker:
 		r.erased = timestamp
 	case timestamp != r.erased:
