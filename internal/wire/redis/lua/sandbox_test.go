@@ -209,3 +209,29 @@ func FuzzDecoders(f *testing.F) {
 		}
 	})
 }
+
+const limiter = `local n = tonumber(redis.call('echo', ARGV[1])) + 1
+	if n > 10 then return {0, n} end
+	redis.call('get', KEYS[1] .. ':' .. n)
+	return {1, n}`
+
+func BenchmarkScripts(b *testing.B) {
+	for name, source := range map[string]string{
+		"limiter": limiter,
+		"loop":    `local n=0 for i=1,1000000 do n=n+i%7 end return n`,
+		"calls":   `local function f(n) if n<2 then return n end return f(n-1)+f(n-2) end return f(25)`,
+		"tables":  `local t={} for i=1,100000 do t[#t+1]={id=i,name='n'..i} end return #cjson.decode(cjson.encode(t))`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			s, args := newSandbox(), [][]byte{[]byte("1")}
+			p, err := Compile([]byte(source))
+			var reply resp.Writer
+			for b.ReportAllocs(); b.Loop() && err == nil; reply.Bytes = reply.Bytes[:0] {
+				err = s.Run(p, host{s}, args, args, &reply)
+			}
+			if err != nil {
+				b.Fatal(err)
+			}
+		})
+	}
+}
