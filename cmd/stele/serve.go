@@ -91,7 +91,7 @@ func serve(cmd *cobra.Command, config server.Config) error {
 	}
 	config.Logger.Info("ready", "data", config.Dir, "took", time.Since(began).Round(time.Millisecond))
 	for _, endpoint := range running.Endpoints() {
-		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%-6s %s\n", endpoint.Protocol, endpoint.URL); err != nil {
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%-10s %s\n", endpoint.Protocol, endpoint.URL); err != nil {
 			return errors.Join(err, running.Close())
 		}
 	}

@@ -30,6 +30,7 @@ type protocol struct {
 var protocols = []protocol{
 	{"mongo", 27017, (*Server).openMongo},
 	{table.Protocol, 9042, (*Server).openCQL},
+	{"redis", 6379, (*Server).openRedis},
 	{"memcached", 11211, (*Server).openMemcached},
 	{"http", 7070, (*Server).openAdmin},
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/item"
+	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/model/table"
 )
 
@@ -27,12 +28,13 @@ const spillFolder = "tmp"
 
 // Server is a running Stele.
 type Server struct {
-	config    Config
-	store     kv.Store
-	documents *document.Engine
-	tables    *table.Engine
-	items     *item.Engine
-	endpoints []Endpoint
+	config     Config
+	store      kv.Store
+	documents  *document.Engine
+	tables     *table.Engine
+	structures *structure.Engine
+	items      *item.Engine
+	endpoints  []Endpoint
 
 	stop           context.CancelFunc
 	serving        sync.WaitGroup // the accept loops and the connections
@@ -100,6 +102,9 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 		return err
 	}
 	s.onClose(s.tables.Close)
+	if err := s.openStructures(ctx); err != nil {
+		return err
+	}
 	return s.openItems(ctx)
 }
 

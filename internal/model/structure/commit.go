@@ -19,7 +19,7 @@ func (t *Tx) Commit() error {
 	e := t.engine
 	e.interest.committed(t)
 	if t.expired > 0 {
-		e.expired.Add(t.expired)
+		e.Expired.Add(t.expired)
 	}
 	for _, message := range t.messages {
 		if e.Hub.Publish(message); e.mail != nil {

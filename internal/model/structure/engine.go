@@ -49,6 +49,8 @@ type Options struct {
 type Engine struct {
 	// Hub has this process's subscribers.
 	Hub pubsub.Hub
+	// Expired counts the keys that this process has found expired and deleted.
+	Expired atomic.Int64
 
 	store   kv.Store
 	node    *cluster.Node // nil if the store is this process's alone
@@ -62,7 +64,6 @@ type Engine struct {
 	gate     sync.RWMutex // held alone by a transaction that does not name its keys
 	stripes  [stripeCount]sync.Mutex
 	interest interest
-	expired  atomic.Int64
 
 	ctx        context.Context
 	stop       context.CancelFunc
@@ -154,9 +155,6 @@ func (e *Engine) Sync(ctx context.Context) error { return e.store.Sync(ctx) }
 
 // Now returns the time by which keys expire.
 func (e *Engine) Now() time.Time { return e.now() }
-
-// Expired counts the keys that this process has found expired and deleted.
-func (e *Engine) Expired() int64 { return e.expired.Load() }
 
 // Peek is a read of a string that needs no transaction, and allocates nothing. If it is not
 // sure, the key is one that only a transaction can read. The value must not be changed.

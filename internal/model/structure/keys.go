@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"maps"
 	"math/rand/v2"
-
-	"github.com/steledb/stele/internal/kv"
 )
 
 // Key is a name in a database, whatever it holds.
@@ -127,16 +125,6 @@ func (t *Tx) Counts(db int) Counts {
 		return true
 	})
 	return sum
-}
-
-// StoredBytes estimates the room that all the databases take.
-func (t *Tx) StoredBytes() (total int64) {
-	for _, space := range (codec{}).Spaces(t.leased) {
-		size, err := t.engine.store.Size(t.ctx, kv.Whole(space))
-		t.Fail(err)
-		total += size
-	}
-	return total
 }
 
 func (t *Tx) requireAlone() {

@@ -258,3 +258,8 @@ func (t *Tx) scan(span kv.Span, fresh bool, yield func(key, value []byte) bool) 
 		}
 	}
 }
+
+// IsConflict reports whether a failed commit wrote nothing, and is one that [Tx.Run] would try again.
+func IsConflict(err error) bool {
+	return errors.Is(err, kv.ErrConflict) || errors.Is(err, errOutOfScope)
+}

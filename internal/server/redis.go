@@ -1,0 +1,22 @@
+package server
+
+import (
+	"context"
+
+	"github.com/steledb/stele/internal/model/structure"
+	"github.com/steledb/stele/internal/wire/redis"
+)
+
+func (s *Server) openStructures(ctx context.Context) (err error) {
+	if s.structures, err = structure.Open(ctx, s.store, structure.Options{Logger: s.config.Logger, Now: s.config.Now}); err == nil {
+		s.onClose(s.structures.Close)
+	}
+	return err
+}
+
+func (s *Server) openRedis(address string) (handler, string) {
+	c := s.config
+	return redis.NewServer(s.structures, redis.Config{
+		Logger: c.Logger.With("protocol", "redis"), Periodic: c.Periodic, MaxConnections: s.maxConnections,
+	}), "redis://" + address
+}

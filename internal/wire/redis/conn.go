@@ -1,0 +1,162 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/steledb/stele/internal/model/structure"
+	"github.com/steledb/stele/internal/model/structure/pubsub"
+	"github.com/steledb/stele/internal/wire/redis/resp"
+)
+
+// flushBytes is how much of a pipeline's replies is gathered before they are sent.
+const flushBytes = 64 << 10
+
+// conn is a client. Only its own goroutine uses it, but for the parts that have a lock.
+type conn struct {
+	server  *Server
+	ctx     context.Context
+	stop    context.CancelFunc
+	id      int64
+	created time.Time
+
+	in     input
+	parser resp.Parser
+	out    resp.Writer
+	// writing is held by the connection's goroutine unless it is waiting, when the outbox may write.
+	writing  sync.Mutex
+	unsynced bool // out has a reply to a write
+	closing  bool
+
+	tx      *structure.Tx
+	call    call
+	batch   batch
+	args    [][]byte // of the batch's requests
+	keys    [][]byte
+	scratch []byte
+
+	multi         *multi // nil outside MULTI
+	watch         structure.Watch
+	subscriptions [pubsub.Kinds]map[string]struct{}
+	outbox        *outbox // nil until it first subscribes or monitors
+	silenced      bool    // by CLIENT REPLY OFF
+	skipNext      bool    // by CLIENT REPLY SKIP
+	last          *command
+	commands      int64 // since the profile was last updated
+
+	profile profile
+}
+
+func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
+	c := &conn{server: s, id: s.lastID.Add(1), created: time.Now(), in: input{socket: socket}, tx: s.engine.NewTx()}
+	c.ctx, c.stop = context.WithCancel(ctx)
+	c.call = call{server: s, conn: c, tx: c.tx, out: &c.out}
+	c.updateProfile()
+	return c
+}
+
+func (c *conn) serve() {
+	defer c.release()
+	defer context.AfterFunc(c.ctx, c.closeRead)()
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	for !c.closing {
+		first := len(c.args)
+		args, length, err := c.parser.Next(c.args, c.in.unused())
+		c.args, c.in.start = args, c.in.start+length
+		switch {
+		case err != nil:
+			c.endBatch()
+			c.out.Error("ERR " + err.Error())
+			c.closing = true
+		case length == 0:
+			c.refill()
+		case len(args) > first:
+			c.dispatch(args[first:len(args):len(args)])
+			if len(c.out.Bytes) >= flushBytes {
+				c.endBatch()
+				c.flush()
+			}
+			if len(c.batch.requests) == 0 {
+				c.args = c.args[:0]
+			}
+		}
+	}
+	c.endBatch()
+	c.flush()
+}
+
+// closeRead wakes the connection's goroutine, and lets it send the replies that it has.
+func (c *conn) closeRead() {
+	if socket, ok := c.in.socket.(interface{ CloseRead() error }); !ok || socket.CloseRead() != nil {
+		_ = c.in.socket.Close()
+	}
+}
+
+func (c *conn) refill() {
+	const maxKeptArgs = 4 << 10
+	c.endBatch()
+	if c.args = c.args[:0]; cap(c.args) > maxKeptArgs || cap(c.in.buffer) > keptBufferBytes {
+		c.args, c.keys, c.scratch, c.call.args, c.batch.requests = nil, nil, nil, nil, nil
+	}
+	if c.flush(); c.closing {
+		return
+	}
+	c.writing.Unlock()
+	err := c.in.fill()
+	c.writing.Lock()
+	if c.closing = err != nil || c.ctx.Err() != nil; errors.Is(err, errBacklog) {
+		c.server.config.Logger.Warn("closed a connection", "client", c.in.socket.RemoteAddr(), "error", errBacklog)
+	}
+}
+
+// flush sends the replies so far. No transaction may be open.
+func (c *conn) flush() {
+	if c.commands > 0 {
+		c.updateProfile()
+	}
+	var err error
+	if c.unsynced && !c.server.config.Periodic {
+		err = c.server.engine.Sync(context.WithoutCancel(c.ctx))
+	}
+	if err == nil && len(c.out.Bytes) > 0 {
+		err = c.in.write(c.out.Bytes)
+	}
+	if c.unsynced, c.out.Bytes = false, c.out.Bytes[:0]; cap(c.out.Bytes) > keptBufferBytes {
+		c.out.Bytes = nil
+	}
+	c.closing = c.closing || err != nil
+}
+
+func (c *conn) release() {
+	c.tx.Rollback() // after a panic
+	c.stop()
+	c.reset()
+	if c.outbox != nil {
+		c.outbox.close()
+	}
+}
+
+// reset puts the connection back as it was when it opened.
+func (c *conn) reset() {
+	c.discard()
+	for kind, names := range c.subscriptions {
+		for name := range names {
+			c.server.engine.Hub.Remove(pubsub.Kind(kind), name, c.outbox)
+		}
+		clear(names)
+	}
+	c.server.monitors.remove(c.outbox)
+	c.tx.DB, c.silenced, c.skipNext = 0, false, false
+	c.setProtocol(false)
+	c.profile.set(&c.profile.name, "")
+}
+
+func (c *conn) setProtocol(three bool) {
+	if c.out.Three = three; c.outbox != nil {
+		c.outbox.setProtocol(three)
+	}
+}

@@ -1,0 +1,139 @@
+package redis
+
+import "github.com/steledb/stele/internal/wire/redis/resp"
+
+const greeting = local | noScript | whileBusy
+
+var connectionCommands = []command{
+	row("hello", -1, greeting, noKeys, hello),
+	row("auth", -2, greeting, noKeys, auth),
+	row("quit", -1, greeting|immediate|whileSubscribed, noKeys, quit),
+	row("reset", 1, greeting|immediate|whileSubscribed, noKeys, reset),
+	row("ping", -1, local|whileSubscribed, noKeys, ping),
+	row("echo", 2, local, noKeys, echo),
+	row("select", 2, local, noKeys, selectDatabase),
+	row("monitor", 1, admin|local|noScript, noKeys, monitor),
+}
+
+const defaultUser = "default"
+
+// logIn takes any password for the default user, as a Redis with no password does.
+func logIn(user []byte) error {
+	if string(user) != defaultUser {
+		return replyError("WRONGPASS invalid username-password pair or user is disabled.")
+	}
+	return nil
+}
+
+func auth(c *call) error {
+	switch {
+	case len(c.args) > 3:
+		return errSyntax
+	case len(c.args) == 2:
+		return replyError("ERR AUTH <password> called without any password configured for the default user. " +
+			"Are you sure your configuration is correct?")
+	}
+	if err := logIn(c.args[1]); err != nil {
+		return err
+	}
+	return c.ok()
+}
+
+func hello(c *call) error {
+	version := c.conn.protocol()
+	if len(c.args) > 1 {
+		var ok bool
+		if version, ok = resp.ParseInt(c.args[1]); !ok {
+			return replyError("ERR Protocol version is not an integer or out of range")
+		} else if version != 2 && version != 3 {
+			return replyError("NOPROTO unsupported protocol version")
+		}
+	}
+	var user, name []byte
+	for options := c.args[min(2, len(c.args)):]; len(options) > 0; {
+		switch {
+		case is(options[0], "auth") && len(options) > 2:
+			user, options = options[1], options[3:]
+		case is(options[0], "setname") && len(options) > 1:
+			if name, options = options[1], options[2:]; !isLabel(name) {
+				return errBadName
+			}
+		default:
+			return errorf("ERR Syntax error in HELLO option '%s'", options[0])
+		}
+	}
+	if err := logIn(user); user != nil && err != nil {
+		return err
+	}
+	if name != nil {
+		c.conn.profile.set(&c.conn.profile.name, string(name))
+	}
+	c.conn.setProtocol(version == 3)
+	c.out.Map(7)
+	for _, text := range []string{"server", "redis", "version", Version, "proto"} {
+		c.out.Text(text)
+	}
+	c.out.Int(version)
+	c.out.Text("id")
+	c.out.Int(c.conn.id)
+	for _, text := range []string{"mode", "standalone", "role", "master", "modules"} {
+		c.out.Text(text)
+	}
+	c.out.Array(0)
+	return nil
+}
+
+func (c *conn) protocol() int64 {
+	if c.out.Three {
+		return 3
+	}
+	return 2
+}
+
+func quit(c *call) error {
+	c.conn.closing = true
+	return c.ok()
+}
+
+func reset(c *call) error {
+	c.conn.reset()
+	c.conn.takeMessages()
+	c.out.Status("RESET")
+	return nil
+}
+
+func ping(c *call) error {
+	switch {
+	case len(c.args) > 2:
+		return arityError("ping")
+	case !c.out.Three && !c.nested && c.conn.subscribed():
+		c.out.Bulks([][]byte{[]byte("pong"), append(c.args[1:], nil)[0]})
+	case len(c.args) == 2:
+		c.out.Bulk(c.args[1])
+	default:
+		c.out.Status("PONG")
+	}
+	return nil
+}
+
+func echo(c *call) error {
+	c.out.Bulk(c.args[1])
+	return nil
+}
+
+func selectDatabase(c *call) error {
+	db, err := parseDatabase(c.args[1])
+	if err != nil {
+		return err
+	}
+	c.tx.DB = db
+	return c.ok()
+}
+
+func monitor(c *call) error {
+	if c.nested {
+		return replyError("ERR MONITOR isn't allowed for DENY BLOCKING client")
+	}
+	c.server.monitors.add(c.conn.openOutbox())
+	return c.ok()
+}

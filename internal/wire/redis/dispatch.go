@@ -1,0 +1,174 @@
+package redis
+
+import (
+	"errors"
+
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/structure"
+)
+
+// A batch ends at either of these, so that other clients get their turn at its keys.
+const (
+	maxBatchRequests = 128
+	maxBatchBytes    = 1 << 20
+)
+
+// request is a command with its arguments.
+type request struct {
+	cmd  *command
+	args [][]byte
+}
+
+// batch is the commands that have run in the open transaction.
+type batch struct {
+	requests []request
+	mark     int // where their replies start
+	db       int
+}
+
+func (c *conn) dispatch(args [][]byte) {
+	if !c.silenced && !c.skipNext {
+		c.route(args)
+		return
+	}
+	c.endBatch()
+	mark, skipped := c.out.Mark(), c.skipNext
+	c.skipNext = false
+	c.route(args)
+	if c.endBatch(); c.silenced || skipped && c.last.name != "client|reply" {
+		c.out.Bytes = c.out.Bytes[:min(mark, len(c.out.Bytes))]
+	}
+}
+
+func (c *conn) route(args [][]byte) {
+	cmd, err := c.server.lookup(args)
+	if c.commands++; cmd != nil {
+		c.last = cmd
+	}
+	if err == nil {
+		err = c.refusal(cmd)
+	}
+	if err != nil {
+		c.endBatch()
+		c.reject(cmd, err)
+		return
+	}
+	if c.multi != nil && cmd.flags&immediate == 0 {
+		c.queue(cmd, args)
+		return
+	}
+	c.server.monitors.show(c, cmd, args)
+	switch {
+	case cmd.flags&local != 0:
+		c.endBatch()
+		c.call.run(cmd, args)
+		c.takeMessages()
+	case cmd.name == "get" && c.peek(args[1]):
+	case cmd.flags&(alone|blocks) != 0:
+		c.endBatch()
+		c.runSingly(request{cmd, args})
+	default:
+		c.runInBatch(request{cmd, args})
+	}
+}
+
+func (c *conn) refusal(cmd *command) error {
+	if busy := c.server.busy.Load(); busy != nil && cmd.flags&whileBusy == 0 {
+		return *busy
+	}
+	if c.outbox != nil && !c.out.Three && cmd.flags&whileSubscribed == 0 && c.subscribed() {
+		return errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", cmd.name)
+	}
+	return nil
+}
+
+// peek answers a GET with no transaction and no lock, unless it follows commands that are not committed.
+func (c *conn) peek(name []byte) bool {
+	if c.tx.Open() {
+		return false
+	}
+	value, found, sure := c.server.engine.Peek(c.tx.DB, name, &c.scratch)
+	if sure {
+		c.out.Maybe(value, found)
+	}
+	return sure
+}
+
+func (c *conn) scopeOf(r request) structure.Scope {
+	c.keys = r.cmd.keys.appendKeys(c.keys[:0], r.args)
+	return structure.Scope{Keys: c.keys, Alone: r.cmd.flags&alone != 0}
+}
+
+// runOpen runs a request in the open transaction, whose keys c.keys has.
+func (c *conn) runOpen(r request) {
+	if c.tx.Events()&structure.EventKeyMiss != 0 && r.cmd.flags&(reads|writes) == reads {
+		c.call.noteMisses(c.keys)
+	}
+	c.unsynced = c.unsynced || r.cmd.flags&writes != 0
+	c.call.run(r.cmd, r.args)
+}
+
+func (c *conn) runInBatch(r request) {
+	scope := c.scopeOf(r)
+	if c.tx.Open() && !c.tx.Extend(scope.Keys) {
+		c.endBatch()
+		scope = c.scopeOf(r)
+	}
+	if !c.tx.Open() {
+		c.batch.mark, c.batch.db = c.out.Mark(), c.tx.DB
+		c.tx.Begin(scope)
+	}
+	c.batch.requests = append(c.batch.requests, r)
+	c.runOpen(r)
+	if len(c.batch.requests) >= maxBatchRequests || c.tx.Size() > maxBatchBytes || c.tx.HasWaiters() || c.tx.Err() != nil || c.outbox != nil {
+		c.endBatch()
+	}
+}
+
+// endBatch commits the open transaction. If that surely wrote nothing, each command gets one of its own.
+func (c *conn) endBatch() {
+	requests := c.batch.requests
+	if len(requests) == 0 {
+		return
+	}
+	c.batch.requests = requests[:0]
+	if err := c.tx.Commit(); err != nil {
+		c.out.Bytes, c.tx.DB = c.out.Bytes[:c.batch.mark], c.batch.db
+		for _, r := range requests {
+			if mayRunAgain(err, len(requests)) {
+				c.runSingly(r)
+			} else {
+				c.out.Error(c.server.errorText(err))
+			}
+		}
+	}
+	c.tx.ServeWaiters()
+	c.takeMessages()
+}
+
+func mayRunAgain(err error, commands int) bool {
+	return structure.IsConflict(err) || commands > 1 && errors.Is(err, kv.ErrTooLarge)
+}
+
+// runSingly runs a request in a transaction of its own, and then waits if it blocks.
+func (c *conn) runSingly(r request) {
+	c.transact(c.scopeOf(r), func() { c.runOpen(r) })
+	if waiting := c.call.waiting; waiting != nil {
+		c.call.waiting = nil
+		c.await(waiting)
+	}
+	c.takeMessages()
+}
+
+// transact replaces what do replies with an error if its transaction fails.
+func (c *conn) transact(scope structure.Scope, do func()) {
+	mark, db := c.out.Mark(), c.tx.DB
+	err := c.tx.Run(scope, func() {
+		c.out.Bytes, c.call.waiting = c.out.Bytes[:mark], nil
+		do()
+	})
+	if err != nil {
+		c.out.Bytes, c.call.waiting, c.tx.DB = c.out.Bytes[:mark], nil, db
+		c.out.Error(c.server.errorText(err))
+	}
+}
