@@ -32,6 +32,8 @@ var protocols = []protocol{
 	{table.Protocol, 9042, (*Server).openCQL},
 	{"redis", 6379, (*Server).openRedis},
 	{"memcached", 11211, (*Server).openMemcached},
+	{"hbase", 9090, (*Server).openThrift},
+	{"hbase-rest", 8080, (*Server).openREST},
 	{"http", 7070, (*Server).openAdmin},
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
+	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/item"
 	"github.com/steledb/stele/internal/model/structure"
@@ -34,6 +35,7 @@ type Server struct {
 	tables     *table.Engine
 	structures *structure.Engine
 	items      *item.Engine
+	cells      *cell.Engine
 	endpoints  []Endpoint
 
 	stop           context.CancelFunc
@@ -102,10 +104,12 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 		return err
 	}
 	s.onClose(s.tables.Close)
-	if err := s.openStructures(ctx); err != nil {
-		return err
+	for _, open := range []func(context.Context) error{s.openStructures, s.openItems, s.openCells} {
+		if err := open(ctx); err != nil {
+			return err
+		}
 	}
-	return s.openItems(ctx)
+	return nil
 }
 
 // emptySpillFolder clears away what a crash left. A server with no folder uses the system's folder.
