@@ -39,10 +39,17 @@ type Range struct{ Min, Max float64 }
 // neighbors are in the order in which Redis searches, which is that of an unsorted reply.
 var neighbors = [...]struct{ east, north int }{{0, 0}, {0, 1}, {0, -1}, {1, 0}, {-1, 0}, {1, 1}, {-1, 1}, {1, -1}, {-1, -1}}
 
-// moved returns another cell. The grid wraps round in both directions.
+// moved returns another cell. The grid wraps round in both directions. A point on its far edge lies
+// in a row or column beyond it, and moving along that stays there.
 func (c cell) moved(east, north int) cell {
 	mask := uint32(1)<<c.steps - 1
-	return cell{(c.x + uint32(east)) & mask, (c.y + uint32(north)) & mask, c.steps}
+	if east != 0 {
+		c.x = (c.x + uint32(east)) & mask
+	}
+	if north != 0 {
+		c.y = (c.y + uint32(north)) & mask
+	}
+	return c
 }
 
 // Cover returns at most nine ranges that do not overlap, and that hold every point of the shape.
@@ -62,11 +69,7 @@ func (s Shape) Cover() []Range {
 			n.east < 0 && low.Longitude < least.Longitude || n.east > 0 && high.Longitude > most.Longitude) {
 			continue
 		}
-		c := middle
-		if n.east != 0 || n.north != 0 {
-			c = middle.moved(n.east, n.north)
-		}
-		bits, shift := c.bits(), 2*(maxSteps-c.steps)
+		bits, shift := middle.moved(n.east, n.north).bits(), 2*(maxSteps-middle.steps)
 		if r := (Range{float64(bits << shift), float64((bits + 1) << shift)}); !slices.Contains(ranges, r) {
 			ranges = append(ranges, r)
 		}
