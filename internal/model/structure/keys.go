@@ -35,6 +35,9 @@ func (o *object) SetExpireAt(at int64) {
 	}
 }
 
+// Touch counts as a change for watchers, as some of Redis's commands do that change nothing.
+func (o *object) Touch() { o.changed() }
+
 // Bytes estimates the room that the key takes.
 func (k Key) Bytes() int64 {
 	size := int64(len(k.key) + 1 + len(k.body))

@@ -23,6 +23,8 @@ type call struct {
 	args [][]byte
 	// nested is set within an EXEC or a script, where nothing blocks.
 	nested bool
+	// inScript is set for the commands of a script.
+	inScript bool
 	// waiting is what the command has asked to wait for, in place of a reply.
 	waiting *wait
 }
