@@ -73,13 +73,21 @@ func (r *reader) stream(kind byte) *Stream {
 		r.id() // the first entry's
 		s.MaxDeletedID, s.EntriesAdded = r.id(), r.length()
 	}
-	r.require(len(s.Entries) == 0 || s.Entries[len(s.Entries)-1].ID.compare(s.LastID) <= 0)
+	r.require(s.top().compare(s.LastID) <= 0 && int64(s.EntriesAdded) >= int64(len(s.Entries)))
 	r.each(func() { s.Groups = append(s.Groups, r.group(s, kind)) })
 	if len(s.Groups) > 0 {
 		distinct(r, s.Groups, func(g Group) []byte { return g.Name })
 	}
 	// What follows from typeStream4 on is a short memory of producers' messages, which is dropped.
 	return s
+}
+
+// top returns the newest entry's ID, or 0-0, which no entry has.
+func (s *Stream) top() ID {
+	if len(s.Entries) == 0 {
+		return ID{}
+	}
+	return s.Entries[len(s.Entries)-1].ID
 }
 
 // node reads a listpack of entries. It starts with their counts and with field names that they may
@@ -115,7 +123,7 @@ func (r *reader) node(s *Stream) {
 			}
 		}
 		if take(1); flags&deletedEntry == 0 {
-			r.require(len(entry.Fields) > 0 && (len(s.Entries) == 0 || s.Entries[len(s.Entries)-1].ID.compare(entry.ID) < 0))
+			r.require(len(entry.Fields) > 0 && s.top().compare(entry.ID) < 0)
 			s.Entries = append(s.Entries, entry)
 		}
 	}
@@ -132,7 +140,7 @@ func (r *reader) group(s *Stream, kind byte) Group {
 	}
 	r.each(func() {
 		p := Pending{r.rawID(), unclaimed, r.signed(8), r.length()}
-		r.require(len(g.Pending) == 0 || g.Pending[len(g.Pending)-1].ID.compare(p.ID) < 0)
+		r.require(int64(p.Deliveries) >= 0 && (len(g.Pending) == 0 || g.Pending[len(g.Pending)-1].ID.compare(p.ID) < 0))
 		g.Pending = append(g.Pending, p)
 	})
 	claimed := 0
