@@ -69,18 +69,18 @@ type fieldOptions struct {
 }
 
 // parseFields reads FIELDS and what follows it, with width arguments for each field, and returns how many it used.
-func (o *fieldOptions) parseFields(args [][]byte, width int64, badCount, tooFew replyError) (int, error) {
+func (o *fieldOptions) parseFields(args [][]byte, width int64, badCount replyError) (int, error) {
 	if o.fields != nil {
 		return 0, replyError("ERR FIELDS keyword specified multiple times")
 	}
-	if len(args) < 2 {
-		return 0, tooFew
+	if len(args) < 3 {
+		return 0, replyError("ERR FIELDS requires at least numfields and one field argument")
 	}
 	n, ok := resp.ParseInt(args[1])
 	if !ok || n < 1 {
 		return 0, badCount
 	} else if n > int64(len(args)-2)/width {
-		return 0, tooFew
+		return 0, replyError("ERR wrong number of arguments")
 	}
 	o.fields = args[2:][:n*width]
 	return 2 + len(o.fields), nil
@@ -95,7 +95,7 @@ func expireFields(unit timeUnit) func(*call) error {
 		for args, used := c.args[3:], 0; len(args) > 0; args = args[used:] {
 			switch condition := parseExpiryCondition(args[0]); {
 			case is(args[0], "fields"):
-				used, err = o.parseFields(args, 1, "ERR Parameter `numFields` should be greater than 0", "ERR wrong number of arguments")
+				used, err = o.parseFields(args, 1, "ERR Parameter `numFields` should be greater than 0")
 			case condition == 0:
 				err = errorf("ERR unknown argument: %s", args[0])
 			case o.condition != 0:
@@ -213,7 +213,7 @@ func (c *call) parseFieldOptions(width int64, keyword, shown string) (o fieldOpt
 		used = 1
 		switch unit, condition := timeUnit(which(args[0], "ex", "px", "exat", "pxat")), which(args[0], "fnx", "fxx"); {
 		case is(args[0], "fields"):
-			used, err = o.parseFields(args, width, "ERR invalid number of fields", "ERR wrong number of arguments")
+			used, err = o.parseFields(args, width, "ERR invalid number of fields")
 		case (unit >= 0 || is(args[0], keyword)) && (o.timed || o.keyword):
 			err = errorf("ERR Only one of EX, PX, EXAT, PXAT or %s arguments can be specified", shown)
 		case unit >= 0 && len(args) < 2:
