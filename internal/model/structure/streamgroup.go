@@ -62,7 +62,7 @@ func (s *Stream) Group(name []byte) *Group {
 func (s *Stream) GroupCount() int64 { return s.groups }
 
 // Groups returns the groups in the order of their names.
-func (s *Stream) Groups() (groups Referrers) {
+func (s *Stream) Groups() (groups []*Group) {
 	if s.groups > 0 {
 		for name, record := range s.parts(groupTag, nil, nil, false) {
 			groups = append(groups, s.decodeGroup(name, record))
@@ -152,9 +152,17 @@ func (s *Stream) addedUpTo(id StreamID) int64 {
 	return s.marks.Added - s.count
 }
 
-// ReadNew visits up to count entries that are new to the group. They become pending for the
-// consumer, which it saves, if track is set.
-func (g *Group) ReadNew(c *Consumer, count int64, track bool, visit func(Entry)) {
+// HasNew reports whether any entry is new to the group.
+func (g *Group) HasNew() bool {
+	for range g.s.After(g.lastID) {
+		return true
+	}
+	return false
+}
+
+// ReadNew visits up to count entries that are new to the group, or all if it is 0, until visit says
+// to stop. If track is set they become pending for the consumer, which it saves.
+func (g *Group) ReadNew(c *Consumer, count int64, track bool, visit func(Entry) bool) {
 	s := g.s
 	var ids []StreamID
 	for e := range s.After(g.lastID) {
@@ -163,8 +171,7 @@ func (g *Group) ReadNew(c *Consumer, count int64, track bool, visit func(Entry))
 		} else {
 			g.read = s.addedUpTo(e.ID)
 		}
-		visit(e)
-		if g.lastID, ids = e.ID, append(ids, e.ID); int64(len(ids)) == count {
+		if g.lastID, ids = e.ID, append(ids, e.ID); !visit(e) || int64(len(ids)) == count {
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package structure
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"slices"
@@ -48,6 +49,22 @@ func (t *Trim) allows(deleted int64) bool { return t.Limit == 0 || deleted <= t.
 // Referrers is a stream's groups, read once for the deletion of many entries.
 type Referrers []*Group
 
+// Referrers returns the groups that a choice must look at.
+func (s *Stream) Referrers(references References) Referrers {
+	if references == KeepReferences {
+		return nil
+	}
+	return s.Groups()
+}
+
+// Find returns one of the groups, or nil.
+func (groups Referrers) Find(name []byte) *Group {
+	if i := slices.IndexFunc(groups, func(g *Group) bool { return bytes.Equal(g.Name, name) }); i >= 0 {
+		return groups[i]
+	}
+	return nil
+}
+
 // Release applies a choice to an entry that is about to be deleted, and reports whether it may be.
 func (groups Referrers) Release(id StreamID, references References) bool {
 	switch references {
@@ -94,10 +111,7 @@ func (s *Stream) Trim(t Trim) int64 {
 		return 0
 	}
 	before := s.count
-	var groups Referrers
-	if t.References != KeepReferences {
-		groups = s.Groups()
-	}
+	groups := s.Referrers(t.References)
 	if len(groups) == 0 {
 		s.trimBlocks(&t)
 	}
