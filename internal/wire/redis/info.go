@@ -73,7 +73,7 @@ func clientsInfo(c *call) []any {
 }
 
 // memoryInfo is of the whole process, whose heap never shrinks below its peak in this measure.
-func memoryInfo(*call) []any {
+func memoryInfo(c *call) []any {
 	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/total:bytes"}}
 	metrics.Read(samples)
 	used, peak := samples[0].Value.Uint64(), samples[1].Value.Uint64()
@@ -81,6 +81,7 @@ func memoryInfo(*call) []any {
 	return []any{
 		"used_memory", used, "used_memory_human", human(used), "used_memory_peak", peak, "used_memory_peak_human", human(peak),
 		"maxmemory", 0, "maxmemory_human", "0B", "maxmemory_policy", "noeviction",
+		"number_of_cached_scripts", c.server.scripts.cache.count(),
 	}
 }
 
