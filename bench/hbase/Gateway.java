@@ -93,10 +93,12 @@ public class Gateway {
         case "disableTable" -> admin.disableTable(table);
         case "enableTable" -> admin.enableTable(table);
         case "deleteTable" -> admin.deleteTable(table);
-        // HBase's own call only asks for a compaction, and leaves out what is still in memory.
+        // HBase's own call only asks for a compaction, and leaves out what is still in memory. Closing
+        // the region writes that out, and ends the scanners for whose sake old cells would be kept.
         case "majorCompact" -> {
+          admin.disableTable(table);
+          admin.enableTable(table);
           for (HRegion region : cluster.getRegionServer(0).getRegions(table)) {
-            region.flush(true);
             region.compact(true);
           }
         }
@@ -188,7 +190,7 @@ public class Gateway {
   }
 
   static Scan scan(Struct s) throws IOException {
-    Scan scan = new Scan().withStartRow(s.has(1) ? s.bytes(1) : new byte[0]).withStopRow(s.has(2) ? s.bytes(2) : new byte[0]);
+    Scan scan = new Scan().setStartRow(s.has(1) ? s.bytes(1) : new byte[0]).setStopRow(s.has(2) ? s.bytes(2) : new byte[0]);
     scan.setTimeRange(0, s.has(3) ? s.i64(3) : Long.MAX_VALUE).setCaching(s.has(5) ? s.i32(5) : -1).setBatch(s.has(7) ? s.i32(7) : -1);
     for (byte[] name : s.<byte[]>list(4)) {
       byte[][] column = CellUtil.parseColumn(name);

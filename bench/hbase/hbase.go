@@ -35,13 +35,15 @@ const (
 	Reference Tuning = "-Xmx1g -XX:+UseParallelGC -XX:TieredStopAtLevel=1"
 )
 
+// Loading families on demand is meant to change no result, but fails reverse scans and hides cells from SKIP.
 var settings = strings.Fields(`
+	hbase.hregion.scan.loadColumnFamiliesOnDemand=false
 	hbase.zookeeper.quorum=127.0.0.1 hbase.zookeeper.property.clientPortAddress=127.0.0.1
 	hbase.master.hostname=127.0.0.1 hbase.master.ipc.address=127.0.0.1 hbase.master.port=0 hbase.master.info.port=-1
 	hbase.unsafe.regionserver.hostname=127.0.0.1 hbase.regionserver.ipc.address=127.0.0.1
 	hbase.regionserver.port=0 hbase.regionserver.info.port=-1
 	hbase.unsafe.stream.capability.enforce=false hbase.wal.provider=filesystem
-	hbase.master.wait.on.regionservers.maxtostart=1 hbase.client.retries.number=3`)
+	hbase.master.wait.on.regionservers.maxtostart=1 hbase.client.retries.number=8 hbase.client.pause=10`)
 
 const logging = `log4j.rootLogger=WARN,out
 log4j.appender.out=org.apache.log4j.ConsoleAppender

@@ -41,7 +41,7 @@ type sweep struct {
 }
 
 // run sweeps all of the table. After each page it rests for that many times as long as the page took.
-func (s *sweep) run(ctx context.Context, restPerWork time.Duration) error {
+func (s *sweep) run(ctx context.Context, restPerWork int) error {
 	s.rest = kv.Whole(s.table.cells)
 	for _, page := range []func(context.Context, *lease) (bool, error){s.cells, s.guards} {
 		for more := true; more; {
@@ -55,7 +55,7 @@ func (s *sweep) run(ctx context.Context, restPerWork time.Duration) error {
 				return err
 			}
 			select {
-			case <-time.After(restPerWork * time.Since(began)):
+			case <-time.After(time.Duration(restPerWork) * time.Since(began)):
 			case <-ctx.Done():
 				return ctx.Err()
 			}

@@ -54,7 +54,7 @@ func (e *Engine) logUpkeep(err error) {
 }
 
 // upkeep brings forward the sweeps that this node's writes call for, and runs those that are due.
-func (e *Engine) upkeep(ctx context.Context, restPerWork time.Duration) error {
+func (e *Engine) upkeep(ctx context.Context, restPerWork int) error {
 	tables, err := e.Tables(ctx)
 	for _, t := range tables {
 		due, problem := e.schedule(ctx, t, func(due int64) (int64, error) { return e.nextSweep(ctx, t, due) })
@@ -121,7 +121,7 @@ func (e *Engine) schedule(ctx context.Context, t *Table, next func(due int64) (i
 type locker func(ctx context.Context, name string) (context.Context, func(), error)
 
 // sweep runs one and sets the time of the next. The lock only spares nodes the same work.
-func (e *Engine) sweep(ctx context.Context, t *Table, lock locker, grace, restPerWork time.Duration) error {
+func (e *Engine) sweep(ctx context.Context, t *Table, lock locker, grace time.Duration, restPerWork int) error {
 	ctx, unlock, err := lock(ctx, fmt.Sprint("sweep cells ", t.cells))
 	if err != nil {
 		return err

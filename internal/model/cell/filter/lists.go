@@ -87,7 +87,20 @@ type anyOf struct {
 
 type rest struct {
 	reach          Reach
+	to             []byte
 	family, column uint64
+}
+
+func (r *rest) covers(c *Cell) bool {
+	switch r.reach {
+	case NextColumn:
+		return r.column == c.ColumnNumber
+	case ToColumn:
+		return r.family == c.FamilyNumber && bytes.Compare(c.Qualifier, r.to) < 0
+	case NextFamily:
+		return r.family == c.FamilyNumber
+	}
+	return r.reach == ToRow
 }
 
 // Any passes what any member passes. With no members it passes everything, as HBase's list does.
@@ -124,10 +137,10 @@ func (f *anyOf) Cell(c *Cell) (sum Verdict) {
 			continue
 		}
 		r := &f.rests[i]
-		v := Verdict{Reach: r.reach}
-		if resting := r.reach == NextColumn && r.column == c.ColumnNumber || r.reach == NextFamily && r.family == c.FamilyNumber; !resting {
+		v := Verdict{Reach: r.reach, To: r.to}
+		if !r.covers(c) {
 			v = member.Cell(c)
-			*r = rest{v.Reach, c.FamilyNumber, c.ColumnNumber}
+			*r = rest{v.Reach, v.To, c.FamilyNumber, c.ColumnNumber}
 		}
 		if first || f.further(sum, v) {
 			sum.Reach, sum.To, first = v.Reach, v.To, false
