@@ -1,7 +1,7 @@
 // Command bench runs Stele beside the server that it replaces, checks every reply, and prints a
 // Markdown table. It needs Linux. From the root of the checkout:
 //
-//	go run ./bench [--queries | --sort | --cql | --partitions | --memcached]
+//	go run ./bench [--queries | --sort | --cql | --partitions | --redis | --keys | --memcached]
 package main
 
 import (
@@ -25,6 +25,7 @@ import (
 	"github.com/steledb/stele/bench/harness"
 	"github.com/steledb/stele/bench/memcachedbench"
 	"github.com/steledb/stele/bench/mongobench"
+	"github.com/steledb/stele/bench/redisbench"
 )
 
 const (
@@ -42,6 +43,7 @@ type bench struct {
 	documents       int
 	queries, sort   bool
 	cql, partitions bool
+	redis, keys     bool
 	memcached       bool
 	jars, store     string
 	profiles        string
@@ -59,6 +61,8 @@ func main() {
 	pflag.BoolVar(&b.sort, "sort", false, "check that a sort of four times Stele's memory budget stays within twice that budget")
 	pflag.BoolVar(&b.cql, "cql", false, "run the CQL workloads, beside Cassandra")
 	pflag.BoolVar(&b.partitions, "partitions", false, "check reads of a CQL partition of 1 GB, and of one that is used as a queue")
+	pflag.BoolVar(&b.redis, "redis", false, "run redis-benchmark's workloads, beside the redis-server on PATH")
+	pflag.BoolVar(&b.keys, "keys", false, "check the memory that ten million Redis keys take, and a restart with them")
 	pflag.BoolVar(&b.memcached, "memcached", false, "run get and set, beside the memcached on PATH")
 	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload on the peer for this long before its rounds (default 20s with --cql)")
 	pflag.StringVar(&b.store, "store", "", "run Stele on the local Vitess cluster at this `URL`, beside plain SQL")
@@ -100,6 +104,10 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), b.checkPartitions)
 	case b.cql:
 		return b.runCQL(ctx)
+	case b.redis:
+		return b.runRedis(ctx)
+	case b.keys:
+		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), func(stele *harness.Server) error { return b.checkKeys(ctx, stele) })
 	case b.memcached:
 		return b.runMemcached(ctx)
 	case b.sort:
@@ -168,6 +176,9 @@ func (b *bench) steleProgram(cache, httpPort int, flags ...string) harness.Progr
 	protocol, ready := "mongo", mongobench.Ready
 	if b.cql || b.partitions {
 		protocol, ready = "cql", cqlbench.Ready
+	}
+	if b.redis || b.keys {
+		protocol, ready = "redis", redisbench.Ready
 	}
 	if b.memcached {
 		protocol, ready = "memcached", memcachedbench.Ready

@@ -42,10 +42,12 @@ type Server struct {
 	StartTime time.Duration
 	IdleBytes int64
 
-	pid    int
-	dir    string
-	stop   context.CancelFunc
-	exited chan struct{}
+	program Program
+	line    []string
+	pid     int
+	dir     string
+	stop    context.CancelFunc
+	exited  chan struct{}
 }
 
 // FreePort returns a port of 127.0.0.1 that was free a moment ago.
@@ -74,37 +76,51 @@ func Start(ctx context.Context, parent string, program Program) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	log, err := os.Create(filepath.Join(dir, "log"))
-	if err != nil {
+	s := &Server{Name: program.Name, Addr: fmt.Sprint("127.0.0.1:", port), program: program, line: program.Command(data, port), dir: dir}
+	if err := s.launch(ctx); err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(ctx)
-	line := program.Command(data, port)
-	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = log, log, stopTimeout
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	began := time.Now()
-	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
-		stop()
-		return nil, err
-	}
-	s := &Server{
-		Name: program.Name, Addr: fmt.Sprint("127.0.0.1:", port),
-		pid: cmd.Process.Pid, dir: dir, stop: stop, exited: make(chan struct{}),
-	}
-	go func() {
-		_ = cmd.Wait() // an early end shows as a failed request
-		close(s.exited)
-	}()
-	if err := s.await(program.Ready); err != nil {
-		return nil, errors.Join(s.failed(err), s.Stop())
-	}
-	s.StartTime = time.Since(began)
 	time.Sleep(time.Second)
 	if s.IdleBytes, err = s.ResidentBytes(); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
+}
+
+func (s *Server) launch(ctx context.Context) error {
+	log, err := os.Create(filepath.Join(s.dir, "log"))
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	cmd := exec.CommandContext(ctx, s.line[0], s.line[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = log, log, stopTimeout
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	began := time.Now()
+	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
+		stop()
+		return err
+	}
+	s.pid, s.stop, s.exited = cmd.Process.Pid, stop, make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // an early end shows as a failed request
+		close(s.exited)
+	}()
+	if err := s.await(s.program.Ready); err != nil {
+		return errors.Join(s.failed(err), s.Stop())
+	}
+	s.StartTime = time.Since(began)
+	return nil
+}
+
+// Crash kills the server, and starts it again on the same data.
+func (s *Server) Crash(ctx context.Context) error {
+	if err := syscall.Kill(s.pid, syscall.SIGKILL); err != nil {
+		return err
+	}
+	<-s.exited
+	s.stop()
+	return s.launch(ctx)
 }
 
 func (s *Server) await(ready func(addr string) error) error {

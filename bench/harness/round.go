@@ -26,6 +26,8 @@ type Workload struct {
 	Connect func(addr string, number int) (Client, error)
 	// Finite makes a round last until every client returns io.EOF, however long that is.
 	Finite bool
+	// Tool, if set, runs a program that makes the requests in place of Connect. It returns their number too.
+	Tool func(addr string, about time.Duration) (Result, int, error)
 }
 
 // Client is one connection's part of a workload.
@@ -106,12 +108,16 @@ func (m Method) Round(w Workload, server *Server) (result Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	tally, err := Drive(w, server.Addr, m.Duration)
+	var tally Tally
+	if w.Tool != nil {
+		result, tally.operations, err = w.Tool(server.Addr, m.Duration)
+	} else if tally, err = Drive(w, server.Addr, m.Duration); err == nil {
+		result = tally.Result()
+	}
 	if err != nil {
 		return Result{}, err
 	}
 	after, err := server.settle()
-	result = tally.Result()
 	result.CPU = (after - before) / time.Duration(tally.operations)
 	return result, err
 }

@@ -1,0 +1,88 @@
+// Package redisbench has the workloads for Redis's protocol. Redis's own redis-benchmark makes the
+// requests, and stops at any reply that is an error.
+package redisbench
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/steledb/stele/bench/harness"
+)
+
+// connections is redis-benchmark's default.
+const connections = 50
+
+// Program returns a Redis that syncs each write before it replies.
+func Program(path string) harness.Program {
+	return harness.Program{Name: "Redis", Ready: Ready, Command: func(dir string, port int) []string {
+		return []string{
+			path, "--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir,
+			"--save", "", "--appendonly", "yes", "--appendfsync", "always",
+		}
+	}}
+}
+
+// run makes requests whose __rand_int__ is one of so many numbers.
+func run(addr string, requests, depth, keys int, command string) (harness.Result, error) {
+	const rateColumn, p99Column = 1, 6
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		return harness.Result{}, err
+	}
+	flags := fmt.Sprintf("-h %s -p %s -c %d -n %d -P %d -r %d --csv %s", host, port, connections, requests, depth, keys, command)
+	report, err := exec.Command("redis-benchmark", strings.Fields(flags)...).CombinedOutput()
+	rows, _ := csv.NewReader(bytes.NewReader(report)).ReadAll() // a fault shows in their number
+	if err != nil || len(rows) != 2 || len(rows[1]) <= p99Column {
+		return harness.Result{}, errors.Join(fmt.Errorf("redis-benchmark printed %q", report), err)
+	}
+	rate, rateErr := strconv.ParseFloat(rows[1][rateColumn], 64)
+	p99, p99Err := time.ParseDuration(rows[1][p99Column] + "ms")
+	return harness.Result{PerSecond: rate, P99: p99}, errors.Join(rateErr, p99Err)
+}
+
+// Core returns the workloads, on that many keys or members, one request at a time and then 16 at once.
+func Core(keys int) (workloads []harness.Workload) {
+	const set, zadd = "SET key:__rand_int__ xxx", "ZADD zset __rand_int__ member:__rand_int__"
+	for _, w := range []struct {
+		command, load string
+		// rate is about what a server manages one at a time, and sizes a round.
+		rate int
+	}{
+		{"GET key:__rand_int__", set, 60_000},
+		{set, set, 40_000},
+		{"INCR counter:__rand_int__", "", 40_000},
+		{"LPUSH list xxx", "", 40_000},
+		{"HSET hash field:__rand_int__ xxx", "", 30_000},
+		{zadd, zadd, 15_000},
+		{"ZRANGE zset 0 9", zadd, 30_000},
+	} {
+		var loaded []string
+		prepare := func(addr string) (err error) {
+			if w.load != "" && !slices.Contains(loaded, addr) {
+				loaded = append(loaded, addr)
+				_, err = run(addr, 5*keys, 64, keys, w.load)
+			}
+			return err
+		}
+		for i, depth := range []int{1, 16} {
+			name := strings.ToLower(strings.Fields(w.command)[0]) + []string{"", "-pipelined"}[i]
+			workloads = append(workloads, harness.Workload{
+				Name: name, Connections: connections, Prepare: prepare,
+				Tool: func(addr string, about time.Duration) (harness.Result, int, error) {
+					requests := int(about.Seconds() * float64(w.rate*(1+5*i)))
+					result, err := run(addr, requests, depth, keys, w.command)
+					return result, requests, err
+				},
+			})
+		}
+	}
+	return workloads
+}
