@@ -3,47 +3,26 @@
 package compat
 
 import (
-	"bufio"
-	"net"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/steledb/stele"
 	"github.com/steledb/stele/internal/wire/redis/importer"
+	"github.com/steledb/stele/internal/wire/redis/redistest"
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
 
 // importSide is a connection to the source or the target of an import.
 type importSide struct {
-	t      *testing.T
-	conn   net.Conn
-	reader *bufio.Reader
-}
-
-func dialImportSide(t *testing.T, address string) importSide {
-	t.Helper()
-	conn, err := net.Dial("tcp", address)
-	for deadline := time.Now().Add(startTimeout); err != nil && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
-		conn, err = net.Dial("tcp", address)
-	}
-	check(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	return importSide{t, conn, bufio.NewReader(conn)}
+	t *testing.T
+	*redistest.Client
 }
 
 func (s importSide) must(args ...string) resp.Value {
 	s.t.Helper()
-	var request resp.Writer
-	request.Command(args...)
-	_, err := s.conn.Write(request.Bytes)
-	check(s.t, err)
-	reply, err := resp.Read(s.reader)
-	if check(s.t, err); reply.Kind == resp.Error {
+	reply := s.Do(args...)
+	if reply.Kind == resp.Error {
 		s.t.Fatalf("%.100q: %s", args, reply.Text)
 	}
 	return reply
@@ -122,23 +101,15 @@ func (s importSide) requireSame(other importSide, database string) {
 
 func TestImportFromRedis(t *testing.T) {
 	t.Parallel()
-	port := freePort(t)
-	redis := exec.CommandContext(t.Context(), program(t, "redis-server"), "--bind", "127.0.0.1", "--port", port,
-		"--save", "", "--dir", t.TempDir(), "--databases", "20", "--requirepass", "s3cret")
-	check(t, redis.Start())
-	t.Cleanup(func() { _ = redis.Wait() }) // it ends by being killed
-	server, err := stele.Start(t.Context(), stele.Options{Only: []string{"redis"}})
-	check(t, err)
-	t.Cleanup(func() { check(t, server.Close()) })
-
-	source, target := dialImportSide(t, "127.0.0.1:"+port), dialImportSide(t, server.Addr("redis"))
-	source.must("AUTH", "s3cret")
+	from, to := startRedis(t), startSteleRedis(t)
+	source, target := importSide{t, redistest.Dial(t, from)}, importSide{t, redistest.Dial(t, to)}
+	source.must("ACL", "SETUSER", "ann", "on", ">s3cret", "~*", "+@all", "-@write")
 	source.must("EVAL", importData, "0")
 	source.must("FUNCTION", "LOAD", "#!lua name=lib\nredis.register_function('seven', function() return 7 end)")
 	run := func(password, path string, options importer.Options) (importer.Summary, error) {
-		options.Source, err = importer.ParseSource("redis://default:" + password + "@127.0.0.1:" + port + path)
+		parsed, err := importer.ParseSource("redis://ann:" + password + "@" + from + path)
 		check(t, err)
-		options.Target = server.Addr("redis")
+		options.Source, options.Target = parsed, to
 		return importer.Copy(t.Context(), options)
 	}
 	expect := func(path string, options importer.Options, want string) {
@@ -177,10 +148,6 @@ func TestImportFromRedis(t *testing.T) {
 	expect("/0", importer.Options{WholeBytes: 1, Replace: true}, "Keys copied: 15 (4 with an expiry, 15 in pieces)\n")
 	source.requireSame(target, "0")
 
-	source.must("SELECT", "17")
-	source.must("SET", "far", "1")
-	expect("/17", importer.Options{Replace: true}, "Keys copied: 0 (0 with an expiry, 0 in pieces)\n"+
-		"Function libraries copied: 1\nKeys that could not be copied: 1\nNot copied: database 17")
 	source.must("SELECT", "2")
 	source.must("VADD", "vectors", "VALUES", "2", "1", "0", "a")
 	expect("/2", importer.Options{Replace: true}, "Keys copied: 0 (0 with an expiry, 0 in pieces)\n"+

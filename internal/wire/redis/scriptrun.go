@@ -58,6 +58,7 @@ func (c *call) runProgram(p *lua.Program, kind programKind, keys, args [][]byte)
 	s, db := c.server, c.tx.DB
 	r, sandbox := &s.scripts.runner, s.sandbox()
 	r.host = scriptHost{call: *c.within(nil), readOnly: readOnly || declaredReadOnly}
+	r.host.call.inScript = true
 	s.watchProgram(runningProgram{c.conn, p.Name, kind, c.args, time.Now(), s.settings.busyAfter()})
 	defer s.unwatchProgram()
 	err := sandbox.Run(p, &r.host, keys, args, c.out)
