@@ -10,6 +10,7 @@
 package structure
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -98,8 +99,9 @@ func (codec) Encode(d *definition) []byte {
 }
 
 func (codec) Decode(_ catalog.Name, encoded []byte) (*definition, error) {
-	d := new(definition)
-	return d, json.Unmarshal(encoded, d)
+	d, decoder := new(definition), json.NewDecoder(bytes.NewReader(encoded))
+	decoder.DisallowUnknownFields() // a newer version's must not be dropped by the next edit
+	return d, decoder.Decode(d)
 }
 
 func (codec) Spaces(d *definition) (spaces []kv.Space) {

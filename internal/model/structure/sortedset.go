@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"slices"
+	"sort"
 
 	"github.com/steledb/stele/internal/keyenc"
 )
@@ -42,17 +43,22 @@ func ScoreCut(score float64, after bool) Cut {
 	return cut
 }
 
-// MemberCut returns the cut before or after a name, in a set whose members all have one score.
+// MemberCut returns the cut before or after a name, in a set whose names ascend with their ranks.
 func (z SortedSet) MemberCut(member []byte, after bool) Cut {
-	var score float64
-	for _, score = range z.Between(First, Last, false) {
-		break
+	if member = z.tx.clone(member); after {
+		member = append(member, 0)
 	}
-	cut := append(keyenc.AppendFloat64(nil, score), member...)
-	if after {
-		return append(cut, 0)
+	at := func(rank int) (entry Cut) {
+		reverse := int64(rank) > z.count/2 // the ends are found with no walk
+		for name, score := range z.Range(int64(rank), min(int64(rank)+1, z.count), reverse) {
+			return z.entry(name, score)
+		}
+		return Last
 	}
-	return cut
+	if first := at(0)[:scoreBytes:scoreBytes]; z.count == 0 || bytes.HasPrefix(at(int(z.count-1)), first) {
+		return append(first, member...)
+	}
+	return at(sort.Search(int(z.count), func(rank int) bool { return bytes.Compare(at(rank)[scoreBytes:], member) >= 0 }))
 }
 
 func (z SortedSet) entry(member []byte, score float64) []byte {

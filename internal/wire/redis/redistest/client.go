@@ -100,3 +100,6 @@ func Words(t testing.TB, command string) (words []string) {
 	}
 	return words
 }
+
+// For returns the same connection for another test.
+func (c *Client) For(t testing.TB) *Client { return &Client{c.Conn, t, c.in} }
