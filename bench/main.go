@@ -1,7 +1,7 @@
 // Command bench runs Stele beside the server that it replaces, checks every reply, and prints a
 // Markdown table. It needs Linux. From the root of the checkout:
 //
-//	go run ./bench [--queries | --sort | --cql | --partitions | --redis | --keys | --memcached]
+//	go run ./bench [--queries | --sort | --cql | --partitions | --redis | --keys | --memcached | --hbase | --wide-row]
 package main
 
 import (
@@ -23,6 +23,7 @@ import (
 	"github.com/steledb/stele/bench/cassandra"
 	"github.com/steledb/stele/bench/cqlbench"
 	"github.com/steledb/stele/bench/harness"
+	"github.com/steledb/stele/bench/hbase"
 	"github.com/steledb/stele/bench/memcachedbench"
 	"github.com/steledb/stele/bench/mongobench"
 	"github.com/steledb/stele/bench/redisbench"
@@ -45,6 +46,7 @@ type bench struct {
 	cql, partitions bool
 	redis, keys     bool
 	memcached       bool
+	hbase, wideRow  bool
 	jars, store     string
 	profiles        string
 	stele, mongod   string
@@ -64,7 +66,9 @@ func main() {
 	pflag.BoolVar(&b.redis, "redis", false, "run redis-benchmark's workloads, beside the redis-server on PATH")
 	pflag.BoolVar(&b.keys, "keys", false, "check the memory that ten million Redis keys take, and a restart with them")
 	pflag.BoolVar(&b.memcached, "memcached", false, "run get and set, beside the memcached on PATH")
-	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload on the peer for this long before its rounds (default 20s with --cql)")
+	pflag.BoolVar(&b.hbase, "hbase", false, "run gets, scans and puts, beside the HBase in $"+hbase.JarsVariable)
+	pflag.BoolVar(&b.wideRow, "wide-row", false, "check reads of an HBase row of a million columns")
+	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload on the peer for this long before its rounds (default 20s with --cql or --hbase)")
 	pflag.StringVar(&b.store, "store", "", "run Stele on the local Vitess cluster at this `URL`, beside plain SQL")
 	pflag.StringVar(&b.profiles, "profile", "", "run Stele alone, and write a CPU profile of each workload to this `folder`")
 	pflag.StringVar(&b.stele, "stele", "", "Stele's `program` (default: built from this checkout)")
@@ -72,7 +76,7 @@ func main() {
 	pflag.StringVar(&b.jars, "cassandra", os.Getenv(cassandra.JarsVariable), "the `folder` of Cassandra's jars, or $"+cassandra.JarsVariable)
 	pflag.StringVar(&b.dir, "dir", os.TempDir(), "the `folder` under which the servers keep their data")
 	pflag.Parse()
-	if b.cql && !pflag.CommandLine.Changed("warmup") {
+	if (b.cql || b.hbase) && !pflag.CommandLine.Changed("warmup") {
 		b.Warmup = jvmWarmup
 	}
 
@@ -110,6 +114,10 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), func(stele *harness.Server) error { return b.checkKeys(ctx, stele) })
 	case b.memcached:
 		return b.runMemcached(ctx)
+	case b.hbase:
+		return b.runHBase(ctx)
+	case b.wideRow:
+		return b.with(ctx, b.steleProgram(cacheBytes, 0), b.checkWideRow)
 	case b.sort:
 		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), checkSort)
 	}
@@ -182,6 +190,9 @@ func (b *bench) steleProgram(cache, httpPort int, flags ...string) harness.Progr
 	}
 	if b.memcached {
 		protocol, ready = "memcached", memcachedbench.Ready
+	}
+	if b.hbase || b.wideRow {
+		protocol, ready = "hbase", hbase.Ready
 	}
 	return harness.Program{Name: "Stele", Ready: ready, Command: func(dir string, port int) []string {
 		ports := fmt.Sprintf("%s=%d,http=%d", protocol, port, httpPort)

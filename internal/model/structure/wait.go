@@ -19,6 +19,8 @@ type Waiter struct {
 	// Kind is what the keys must hold. A stream's waiters are also tried when it is deleted.
 	Kind Kind
 	Keys [][]byte
+	// NeedsKey says that the deletion of a key ends the wait.
+	NeedsKey bool
 	// Scope is what Try locks.
 	Scope Scope
 	// Try does the client's command in another goroutine's transaction, and reports whether it is
@@ -117,6 +119,18 @@ func (in *interest) after(ref keyRef, kind Kind, ticket uint64) *Waiter {
 
 // Awaited counts the keys that have waiters.
 func (e *Engine) Awaited() int64 { return e.interest.awaited.Load() }
+
+// AwaitedToStay counts the keys whose deletion would end a wait.
+func (e *Engine) AwaitedToStay() (keys int64) {
+	e.interest.mu.Lock()
+	defer e.interest.mu.Unlock()
+	for _, q := range e.interest.queues {
+		if slices.ContainsFunc(q.byKind[StreamKind], func(w *Waiter) bool { return w.NeedsKey }) {
+			keys++
+		}
+	}
+	return keys
+}
 
 func (t *Tx) noteReady(o *object) {
 	in := &t.engine.interest

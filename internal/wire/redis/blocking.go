@@ -48,6 +48,7 @@ func (c *call) block(kind structure.Kind, keys [][]byte, timeout time.Duration, 
 	w := &wait{timeout: timeout, reply: resp.Writer{Three: c.out.Three}, writes: c.cmd.flags&writes != 0}
 	server, cmd, args := c.server, c.cmd, cloneArgs(args)
 	w.Kind, w.Keys, w.Scope.Keys = kind, keys, cmd.keys.appendKeys(nil, args)
+	w.NeedsKey = kind == structure.StreamKind && w.writes
 	w.Try = func(tx *structure.Tx) bool {
 		w.reply.Bytes = w.reply.Bytes[:0]
 		(&call{server: server, tx: tx, out: &w.reply}).run(cmd, args)

@@ -69,6 +69,7 @@ func clientsInfo(c *call) []any {
 	return []any{
 		"connected_clients", len(s.conns), "maxclients", s.config.MaxConnections,
 		"blocked_clients", s.blocked.Load(), "total_blocking_keys", s.engine.Awaited(),
+		"total_blocking_keys_on_nokey", s.engine.AwaitedToStay(),
 	}
 }
 
