@@ -44,6 +44,7 @@ type conn struct {
 	outbox        *outbox // nil until it first subscribes or monitors
 	silenced      bool    // by CLIENT REPLY OFF
 	skipNext      bool    // by CLIENT REPLY SKIP
+	muted         bool    // while a command runs whose reply is to be dropped
 	last          *command
 	commands      int64 // since the profile was last updated
 

@@ -152,3 +152,18 @@ func FuzzCommands(f *testing.F) {
 		c.Want("PING", "+PONG")
 	})
 }
+
+func TestRepliesCanBeSwitchedOffAndMessagesStillCome(t *testing.T) {
+	c := connect(t)
+	c.Do("HELLO", "3")
+	for command := range strings.SplitSeq("CLIENT REPLY OFF;SUBSCRIBE x;INCR n;NOSUCH;CLIENT REPLY ON;CLIENT REPLY SKIP;INCR n;INCR n", ";") {
+		c.Send(redistest.Words(t, command))
+	}
+	if got := fmt.Sprint(c.Receive(), c.Receive(), c.Receive()); got != `>["subscribe" "x" 1] +OK 3` {
+		t.Errorf("the replies are %s", got)
+	}
+	c.Send([]string{"CLIENT", "REPLY", "OFF"}, []string{"PUBLISH", "x", "hello"})
+	if got := c.Receive().String(); got != `>["message" "x" "hello"]` {
+		t.Errorf("the message is %s", got)
+	}
+}

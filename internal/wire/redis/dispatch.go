@@ -27,21 +27,26 @@ type batch struct {
 }
 
 func (c *conn) dispatch(args [][]byte) {
-	if !c.silenced && !c.skipNext {
-		c.route(args)
+	cmd, err := c.server.lookup(args)
+	muted := c.silenced || c.skipNext
+	// A subscription's confirmations are messages, and not replies.
+	if c.skipNext = false; !muted || err == nil && cmd.flags == subscribing {
+		c.route(cmd, args, err)
 		return
 	}
-	c.endBatch()
-	mark, skipped := c.out.Mark(), c.skipNext
-	c.skipNext = false
-	c.route(args)
-	if c.endBatch(); c.silenced || skipped && c.last.name != "client|reply" {
-		c.out.Bytes = c.out.Bytes[:min(mark, len(c.out.Bytes))]
+	if c.endBatch(); len(c.out.Bytes) > 0 {
+		c.flush()
 	}
+	c.muted = true
+	c.route(cmd, args, err)
+	if c.endBatch(); c.silenced || err != nil || cmd.name != "client|reply" {
+		c.out.Bytes = c.out.Bytes[:0]
+	}
+	c.muted = false
 }
 
-func (c *conn) route(args [][]byte) {
-	cmd, err := c.server.lookup(args)
+// route takes what lookup returned.
+func (c *conn) route(cmd *command, args [][]byte, err error) {
 	if c.commands++; cmd != nil {
 		c.last = cmd
 	}

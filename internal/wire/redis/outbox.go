@@ -117,7 +117,7 @@ func (c *conn) kill() {
 
 // takeMessages puts the waiting messages after the replies so far.
 func (c *conn) takeMessages() {
-	if c.outbox != nil && !c.silenced {
+	if c.outbox != nil && !c.muted {
 		c.out.Bytes = append(c.out.Bytes, c.outbox.take(false)...)
 	}
 }
