@@ -100,6 +100,26 @@ func TestASweepKeepsAMarkerWhoseCellsItCouldNotDelete(t *testing.T) {
 	equal(t, "keys after another sweep", f.storedKeys(), 0)
 }
 
+func TestASweepSparesAFamilyThatIsNewerThanItsLease(t *testing.T) {
+	f := newFixture(t)
+	held, err := f.lease(f.ctx, "t")
+	must(t, err)
+	altered := make(chan error)
+	go func() {
+		altered <- f.AlterTable(f.ctx, "t", func(s Schema) Schema {
+			return Schema{Families: append([]Family{{Name: "c", Versions: 1}}, s.Families...)}
+		})
+	}()
+	for f.table() == held.Value {
+		time.Sleep(time.Millisecond)
+	}
+	f.write("r", put("c:q", "v", 1))
+	_, err = (&sweep{engine: f.Engine, rest: kv.Whole(held.Value.cells)}).cells(f.ctx, held)
+	held.Release()
+	must(t, errors.Join(err, <-altered))
+	equal(t, "the row", f.get("r"), "r/c:q@1=v")
+}
+
 func TestDroppedDataStaysGone(t *testing.T) {
 	f := newFixture(t)
 	f.write("r", put("a:q", "v", 1), put("b:q", "v", 1))

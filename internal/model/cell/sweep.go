@@ -31,8 +31,9 @@ type sweep struct {
 	// key is the last key up to its timestamp, and familyLen the length of its row and family.
 	key       []byte
 	familyLen int
-	// family is nil for one that has been dropped.
+	// family is nil for one that the definition lacks. That has been dropped, unless it is newer.
 	family         *Family
+	familyIsNewer  bool
 	masked, erased int64
 	versions       int
 	columnIsMasked bool
@@ -115,8 +116,10 @@ func (s *sweep) cells(ctx context.Context, held *lease) (bool, error) {
 
 func (s *sweep) findFamily() {
 	encoded := s.key[keyenc.StringLen(s.key, 0):s.familyLen]
-	s.family = nil
-	if at, err := s.table.family(encoded[:bytes.IndexByte(encoded, 0)]); err == nil && bytes.Equal(s.table.prefixes[at].encoded, encoded) {
+	name, rest, _ := bytes.Cut(encoded, []byte{0})
+	number, _ := binary.Uvarint(rest)
+	s.family, s.familyIsNewer = nil, number > s.table.lastNumber
+	if at, err := s.table.family(name); err == nil && s.table.numbers[at] == number {
 		s.family = &s.table.Families[at]
 	}
 }
@@ -139,6 +142,7 @@ func (s *sweep) see(pair kv.Pair) {
 		s.enter(column)
 	}
 	switch {
+	case s.familyIsNewer:
 	case s.family == nil || s.columnIsMasked || timestamp <= s.masked || timestamp < oldest(s.family.TTL, s.now):
 		s.remove(pair)
 	case column[s.familyLen] == familySection:

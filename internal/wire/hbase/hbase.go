@@ -40,13 +40,16 @@ func (a Access) String() string { return [...]string{"reads", "writes", "adminis
 // ErrUnsupported marks an option of HBase's that would change a result, and is not built.
 var ErrUnsupported = errors.New("not supported")
 
+// ErrPartial marks a failure after work that must not be done twice.
+var ErrPartial = errors.New("the call was done in part")
+
 // Fault is an error as HBase would report it.
 type Fault struct {
 	// Class is the Java exception. Clients look for its name in the message.
 	Class string
 	// Status is the REST gateway's.
 	Status int
-	// CanRetry is set if nothing was done, and the same request may succeed.
+	// CanRetry is set if it is safe to make the same request again, and that may succeed.
 	CanRetry bool
 }
 
@@ -89,7 +92,7 @@ var faults = []struct {
 func (c *Config) FaultOf(err error) Fault {
 	for _, f := range faults {
 		if errors.Is(err, f.cause) {
-			return Fault{f.class, f.status, f.cause == kv.ErrRetryable}
+			return Fault{f.class, f.status, f.cause == kv.ErrRetryable && !errors.Is(err, ErrPartial)}
 		}
 	}
 	c.Logger.Error("a request failed", "error", err)

@@ -134,6 +134,13 @@ func TestStoreFaultsSayWhetherToRetry(t *testing.T) {
 	if sum := client.Call(increment); !strings.HasSuffix(retryable, "2:true}}") || !strings.HasSuffix(unknown, "2:false}}") || sum != "{0:3L}" {
 		t.Errorf("got %s, then %s, then %s", retryable, unknown, sum)
 	}
+	faulty.Next(func(commit func() error) error {
+		faulty.Next(func(func() error) error { return kv.ErrRetryable })
+		return commit()
+	})
+	if got := client.Call(`incrementRows {1:[%s %[1]s]}`, increment[len("atomicIncrement "):]); !strings.HasSuffix(got, `after 1 increments" 2:false}}`) {
+		t.Errorf("increments that were made in part get %s", got)
+	}
 }
 
 var rawCalls = map[string]string{

@@ -2,11 +2,13 @@ package thrift
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/steledb/stele/internal/model/cell"
+	"github.com/steledb/stele/internal/wire/hbase"
 )
 
 // stampChanges gives every change the call's timestamp.
@@ -68,9 +70,11 @@ func (c *conn) atomicIncrement() error {
 
 // incrementRows stops at the first that fails, and those before it stay.
 func (c *conn) incrementRows() error {
-	for _, step := range c.args.increments {
+	for made, step := range c.args.increments {
 		steps := []cell.Operand{{Column: cell.ParseColumn(step.column), Value: cell.Counter(step.amount)}}
-		if _, err := c.engine.Increment(c.ctx, string(step.table), step.row, steps); err != nil {
+		if _, err := c.engine.Increment(c.ctx, string(step.table), step.row, steps); err != nil && made > 0 {
+			return fmt.Errorf("%w: %w, after %d increments", hbase.ErrPartial, err, made)
+		} else if err != nil {
 			return err
 		}
 	}
