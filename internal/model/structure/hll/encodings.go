@@ -1,5 +1,7 @@
 package hll
 
+import "encoding/binary"
+
 // The runs of the sparse encoding. Lengths and ranks are stored less one.
 const (
 	longZeros = 0x40 // 01llllll llllllll; short ones are 00llllll
@@ -23,6 +25,21 @@ func setDense(body []byte, r register) {
 	flipped := denseRank(body, int(r.index)) ^ r.rank
 	if body[at] ^= flipped << shift; shift > 2 {
 		body[at+1] ^= flipped >> (8 - shift)
+	}
+}
+
+// mergeDense raises ranks to those of a dense body, eight at a time in the bytes of a word.
+func mergeDense(ranks *[size]uint8, body []byte) {
+	const tops = 0x8080808080808080
+	for i := 0; i < size; i, body = i+8, body[6:] {
+		word := uint64(binary.LittleEndian.Uint32(body)) | uint64(binary.LittleEndian.Uint16(body[4:]))<<32
+		word = word&0xffffff | word>>24<<32
+		word = word&0x00000fff00000fff | word&0x00fff00000fff000<<4
+		word = word&0x003f003f003f003f | word&0x0fc00fc00fc00fc0<<2
+		old := binary.LittleEndian.Uint64(ranks[i:])
+		// A byte keeps its top bit through the subtraction if its new rank is at least its old one.
+		higher := ((word | tops) - old) & tops >> 7 * 0xff
+		binary.LittleEndian.PutUint64(ranks[i:], word&higher|old&^higher)
 	}
 }
 

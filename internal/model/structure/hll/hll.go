@@ -142,9 +142,7 @@ func (u *Union) Add(s []byte) error {
 		return err
 	}
 	if s[encodingAt] == dense {
-		for i := range u.ranks {
-			u.ranks[i] = max(u.ranks[i], denseRank(s[headerBytes:], i))
-		}
+		mergeDense(&u.ranks, s[headerBytes:])
 		u.dense = true
 		return nil
 	}
@@ -172,9 +170,18 @@ func (u *Union) Bytes(old []byte, maxSparseBytes int) []byte {
 
 // Count is the improved estimator of Ertl's "New cardinality estimation algorithms for HyperLogLog sketches".
 func (u *Union) Count() int64 {
+	// With one histogram, each step would wait for the last whenever ranks repeat.
+	var lanes [4][64]int
+	for i := 0; i < size; i += len(lanes) {
+		ranks := u.ranks[i : i+len(lanes)]
+		lanes[0][ranks[0]&63]++
+		lanes[1][ranks[1]&63]++
+		lanes[2][ranks[2]&63]++
+		lanes[3][ranks[3]&63]++
+	}
 	var histogram [64]int
-	for _, rank := range u.ranks {
-		histogram[rank]++
+	for rank := range histogram {
+		histogram[rank] = lanes[0][rank] + lanes[1][rank] + lanes[2][rank] + lanes[3][rank]
 	}
 	z := size * tau(float64(size-histogram[maxRank])/size)
 	for rank := maxRank - 1; rank >= 1; rank-- {
