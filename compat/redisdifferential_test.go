@@ -144,11 +144,11 @@ func (g redisCommands) expand(form []string) (words, rest []string) {
 	return words, nil
 }
 
-// comparable writes a reply without what Redis leaves to chance.
-func comparable(reply resp.Value, mode string) string {
+// settled writes a reply without what Redis leaves to chance.
+func settled(reply resp.Value, mode string) string {
 	items := make([]string, len(reply.Items))
 	for i, item := range reply.Items {
-		items[i] = comparable(item, mode)
+		items[i] = settled(item, mode)
 	}
 	switch {
 	case mode == "" || reply.Kind == resp.Error:
@@ -214,7 +214,7 @@ rounds:
 			}
 			agreed := true
 			for i, command := range commands {
-				want, got := comparable(sides[0].Receive(), modes[i]), comparable(sides[1].Receive(), modes[i])
+				want, got := settled(sides[0].Receive(), modes[i]), settled(sides[1].Receive(), modes[i])
 				if total++; want != got && agreed {
 					agreed = false
 					if command[0] == "EXEC" {
