@@ -94,7 +94,7 @@ func (s *Stream) Create() {
 	}
 }
 
-// save rewrites the root. As in Redis, only a change to the entries goes on to tell watchers.
+// save rewrites the root. Only a change to the entries goes on to wake blocked readers.
 func (s *Stream) save() {
 	c := s.tx.writer()
 	s.code(&c)
@@ -156,11 +156,13 @@ func (s *Stream) putBlock(b block) {
 
 // Add appends an entry, whose id must exceed the last id. It starts a new block after blockEntries.
 func (s *Stream) Add(id StreamID, fields [][]byte, blockEntries int64) {
-	if s.Create(); s.tail.live == 0 || s.tailUsed >= blockEntries {
+	if s.Create(); s.tailUsed == 0 || s.tailUsed >= blockEntries {
 		if s.tail.live > 0 {
 			s.putBlock(s.tail)
 		}
 		s.tail, s.tailUsed = block{number: s.tail.number + 1}, 0
+	}
+	if s.tail.live == 0 {
 		s.blocks++
 	}
 	var number [binary.MaxVarintLen64]byte
@@ -255,7 +257,9 @@ func (s *Stream) shrinkBlock(b block, deleted int64) {
 	}
 	switch {
 	case b.number == s.tail.number:
-		s.tail = b
+		if s.tail = b; b.live == 0 {
+			s.tailUsed = 0
+		}
 	case b.live == 0:
 		s.deletePart(s.blockKey(b.number))
 	default:

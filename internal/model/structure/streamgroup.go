@@ -3,8 +3,7 @@ package structure
 // UnknownCount stands for a number of entries read, or a time, that is not known.
 const UnknownCount = -1
 
-// Group is a consumer group. Changes to it are not shown to watchers, as in Redis.
-// A handle is stale once the group has been changed through another.
+// Group is a consumer group. A handle is stale once the group has been changed through another.
 type Group struct {
 	Name []byte
 

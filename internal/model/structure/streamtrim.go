@@ -159,7 +159,7 @@ func (s *Stream) keepAfter(gone block) {
 	s.generation++
 	old.section(streamEntryTag).abandon()
 	if gone.number == s.tail.number {
-		s.tail.live = 0
+		s.tail.live, s.tailUsed = 0, 0
 		return
 	}
 	old.firstBlock = gone.number
@@ -198,8 +198,10 @@ func (s *Stream) trimEntries(t *Trim, groups Referrers, before int64) {
 				gone = id
 			}
 		}
-		if deleted > 0 {
-			s.shrinkBlock(b, deleted)
+		if used := s.tailUsed; deleted > 0 {
+			if s.shrinkBlock(b, deleted); !whole {
+				s.tailUsed = used // Redis goes on filling a node that a trim has emptied but could not take whole
+			}
 		}
 		if from, _ = b.last.Next(); !whole {
 			break
