@@ -102,7 +102,9 @@ func (g redisCommands) value(name string) string {
 // number returns a word that names no kind of value as it is.
 func (g redisCommands) number(name string) string {
 	kinds := map[string]func() any{
-		"int":         func() any { return []int64{g.Int64N(20) - 10, int64(g.Uint64()), 1<<63 - 1, -1 << 63}[max(g.IntN(8)-4, 0)] },
+		"int": func() any {
+			return []int64{g.Int64N(20) - 10, int64(g.Uint64()), 1<<63 - 1, -1 << 63}[max(g.IntN(8)-4, 0)]
+		},
 		"float":       func() any { return g.one("1.5", "-0.1", "3", "1e10", "0.333", "5e-3", "inf", "1e30") },
 		"index":       func() any { return g.IntN(2*g.members) - g.members },
 		"count":       func() any { return g.IntN(g.members/2+2) - 1 },
