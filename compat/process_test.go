@@ -76,15 +76,21 @@ func output(t *testing.T, name string, args ...string) string {
 type process struct {
 	t                  *testing.T
 	binary, data, port string
+	protocol           string
 	cmd                *exec.Cmd
 	// uri is the one that the server printed.
 	uri string
 }
 
-// buildAndServe builds the binary and runs it until the test ends.
+// buildAndServe builds the binary and serves MongoDB's protocol until the test ends.
 func buildAndServe(t *testing.T) *process {
 	t.Helper()
-	p := &process{t: t, binary: filepath.Join(t.TempDir(), "stele"), data: t.TempDir(), port: freePort(t)}
+	return buildAndServeProtocol(t, "mongo")
+}
+
+func buildAndServeProtocol(t *testing.T, protocol string) *process {
+	t.Helper()
+	p := &process{t: t, protocol: protocol, binary: filepath.Join(t.TempDir(), "stele"), data: t.TempDir(), port: freePort(t)}
 	build := exec.CommandContext(t.Context(), program(t, "go"), "build", "-tags", "gms_pure_go", "-o", p.binary, "../cmd/stele")
 	if log, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, log)
@@ -96,7 +102,7 @@ func buildAndServe(t *testing.T) *process {
 
 func (p *process) start() {
 	p.t.Helper()
-	p.cmd = exec.Command(p.binary, "serve", "--data", p.data, "--only", "mongo", "--port", "mongo="+p.port)
+	p.cmd = exec.Command(p.binary, "serve", "--data", p.data, "--only", p.protocol, "--port", p.protocol+"="+p.port)
 	p.cmd.Stderr = p.t.Output()
 	stdout, err := p.cmd.StdoutPipe()
 	check(p.t, err)
@@ -105,7 +111,7 @@ func (p *process) start() {
 	if err != nil {
 		p.t.Fatalf("stele did not start: %v", p.cmd.Wait())
 	}
-	p.uri = strings.TrimSpace(strings.TrimPrefix(line, "mongo"))
+	p.uri = strings.TrimSpace(strings.TrimPrefix(line, p.protocol))
 }
 
 // stop sends a signal, and returns how the server ended.
