@@ -231,7 +231,7 @@ func (r *reader) keep(strip filter.Strip) {
 		value = binary.BigEndian.AppendUint32(length[:0], uint32(len(value)))
 	}
 	r.result.add(r.cell.Family, r.cell.Qualifier, value, r.cell.Timestamp)
-	if r.result.size()+r.repeatedKeyBytes() > MaxResultBytes {
+	if r.result.Size()+r.repeatedKeyBytes() > MaxResultBytes {
 		r.done, r.err = true, failure(ErrTooLarge, "a reply has at most %d bytes: read row %.100q in batches", MaxResultBytes, r.row)
 	}
 }

@@ -2,6 +2,7 @@ package cell
 
 import (
 	"iter"
+	"slices"
 	"sync"
 )
 
@@ -100,13 +101,23 @@ func (r *Result) All() iter.Seq2[[]byte, Cell] {
 	}
 }
 
-func (r *Result) size() int { return len(r.data) + r.repeated + cellRefBytes*len(r.cells) }
+// Size returns about how many bytes the result takes, in memory or in a reply.
+func (r *Result) Size() int { return len(r.data) + r.repeated + cellRefBytes*len(r.cells) }
 
 func (r *Result) add(family, qualifier, value []byte, timestamp int64) {
+	r.cells, r.data = roomFor(r.cells, 1), roomFor(r.data, len(family)+1+len(qualifier)+len(value))
 	r.cells = append(r.cells, cellRef{
 		timestamp, uint32(len(r.data)), uint32(len(family)), uint32(len(family) + 1 + len(qualifier)), uint32(len(value)),
 	})
 	r.data = append(append(append(append(r.data, family...), ':'), qualifier...), value...)
+}
+
+// roomFor doubles a full slice. Append grows a large one by a quarter, and so copies a wide row five times.
+func roomFor[T any](s []T, more int) []T {
+	if len(s)+more <= cap(s) {
+		return s
+	}
+	return slices.Grow(s, max(more, len(s)))
 }
 
 // closeRow makes the cells from first on into a row, or into several of at most batch cells.

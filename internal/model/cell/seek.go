@@ -85,14 +85,14 @@ func (r *reader) isFull() bool {
 	case r.wholeRow || open == 0:
 		return false
 	case r.batch > 0:
-		return open%r.batch == 0 && (len(out.rows)+open/r.batch >= r.limits.Rows || out.size()+r.repeatedKeyBytes() >= fullResultBytes)
+		return open%r.batch == 0 && (len(out.rows)+open/r.batch >= r.limits.Rows || out.Size()+r.repeatedKeyBytes() >= fullResultBytes)
 	}
-	return len(out.cells) >= r.limits.Cells || r.limits.Split && out.size() >= fullResultBytes
+	return len(out.cells) >= r.limits.Cells || r.limits.Split && out.Size() >= fullResultBytes
 }
 
 func (r *reader) hasEnough() bool {
 	out := r.result
-	return len(out.rows) >= r.limits.Rows || len(out.cells) >= r.limits.Cells || out.size() >= fullResultBytes
+	return len(out.rows) >= r.limits.Rows || len(out.cells) >= r.limits.Cells || out.Size() >= fullResultBytes
 }
 
 // resumeIn cuts from a span what the reader has seen or is passing over, and reports whether any is left.

@@ -85,6 +85,7 @@ func (e *encoder) cell(value []byte, timestamp int64) {
 
 // rows returns a list of TRowResult, whose cells are in a map, or in a list if sorted is set.
 func (e *encoder) rows(result *cell.Result, sorted bool) {
+	e.buffer.Grow(result.Size())
 	e.list(returned, thrift.STRUCT, result.Len())
 	for i := range result.Len() {
 		row := result.Row(i)
