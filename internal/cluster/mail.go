@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"sync"
 	"time"
 
@@ -16,7 +17,7 @@ const (
 	mailToken kv.Token = 1
 	// maxUnsentBytes bounds what waits while the store is away.
 	maxUnsentBytes = 64 << 20
-	// letterBytes is the size past which a letter takes no more messages.
+	// letterBytes is the size of a full letter. A longer message has one of its own.
 	letterBytes = 1 << 20
 	numberBytes = 8
 )
@@ -55,13 +56,17 @@ func (m *Mail) Send(message []byte) {
 	if m.unsentBytes > maxUnsentBytes {
 		return
 	}
-	if last := len(m.unsent) - 1; last < 0 || len(m.unsent[last]) > letterBytes {
+	if last := len(m.unsent) - 1; last < 0 || len(m.unsent[last])+len(message) > letterBytes {
 		m.unsent = append(m.unsent, nil)
 	}
 	letter := &m.unsent[len(m.unsent)-1]
 	m.unsentBytes -= len(*letter)
 	*letter = append(binary.AppendUvarint(*letter, uint64(len(message))), message...)
 	m.unsentBytes += len(*letter)
+	m.wakeSender()
+}
+
+func (m *Mail) wakeSender() {
 	select {
 	case m.wake <- struct{}{}:
 	default:
@@ -92,8 +97,13 @@ func (m *Mail) Run(ctx context.Context) {
 		if letter == nil {
 			letter = m.nextLetter()
 		}
-		if letter != nil && m.post(ctx, letter) == nil {
+		if letter == nil {
+			continue
+		}
+		// A letter that no commit can hold must not keep the rest back.
+		if err := m.post(ctx, letter); err == nil || errors.Is(err, kv.ErrTooLarge) {
 			letter = nil
+			m.wakeSender()
 		}
 	}
 }

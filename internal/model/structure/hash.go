@@ -14,6 +14,8 @@ const (
 	fieldDueTag = 'e'
 	// expiryPage is the most fields that one transaction deletes for having expired. Len counts the rest.
 	expiryPage = 1024
+	// expiryPageBytes ends a page of long names early. One too large to commit would make the key unusable.
+	expiryPageBytes = 1 << 20
 )
 
 // Hash is a key that holds a hash, or nothing. A small one keeps the order of its fields.
@@ -121,9 +123,10 @@ func (h Hash) Delete(name []byte) bool {
 func (h Hash) expireFields() {
 	var expired [][]byte
 	var next int64
+	var size int
 	note := func(name []byte, at int64) (goOn bool) {
-		if goOn = at != 0 && at < h.tx.Now() && len(expired) < expiryPage; goOn {
-			expired = append(expired, bytes.Clone(name))
+		if goOn = at != 0 && at < h.tx.Now() && len(expired) < expiryPage && size < expiryPageBytes; goOn {
+			expired, size = append(expired, bytes.Clone(name)), size+len(name)
 		} else {
 			next = earlier(next, at)
 		}
@@ -180,7 +183,8 @@ func (h Hash) All() iter.Seq2[[]byte, Field] {
 // Sample returns count fields at random, or all if there are no more and they must be distinct.
 func (h Hash) Sample(count int64, distinct bool) []Pair[[]byte] {
 	all := func(yield func(name, value []byte) bool) {
-		h.Scan(0, math.MaxInt64, func(name []byte, f Field) bool { return yield(name, h.tx.clone(f.Value)) })
+		hoard := h.tx.Hoard()
+		h.Scan(0, math.MaxInt64, func(name []byte, f Field) bool { return yield(name, hoard.Keep(f.Value)) })
 	}
 	return sample(h.object, count, distinct, all, func(record []byte) ([]byte, bool) {
 		f := decodeField(record)

@@ -88,8 +88,9 @@ func (l List) Range(from, to int64, reverse bool) iter.Seq2[int64, []byte] {
 }
 
 func (l List) collect(from, to int64) (elements [][]byte) {
+	hoard := l.tx.Hoard()
 	for _, element := range l.Range(from, to, false) {
-		elements = append(elements, l.tx.clone(element))
+		elements = append(elements, hoard.Keep(element))
 	}
 	return elements
 }
@@ -179,9 +180,10 @@ func (l List) Remove(indexes []int64) {
 		from, to = 0, indexes[removed-1]+1
 	}
 	var kept [][]byte
+	hoard := l.tx.Hoard()
 	for index, element := range l.Range(from, to, false) {
 		if _, gone := slices.BinarySearch(indexes, index); !gone {
-			kept = append(kept, l.tx.clone(element))
+			kept = append(kept, hoard.Keep(element))
 		}
 	}
 	if !l.large {

@@ -1,7 +1,6 @@
 package structure
 
 import (
-	"bytes"
 	"encoding/binary"
 	"iter"
 	"math"
@@ -64,8 +63,9 @@ func sample[V any](o *object, count int64, distinct bool, all iter.Seq2[[]byte, 
 		}
 	}
 	var pool []Pair[V]
+	hoard := o.tx.Hoard()
 	for member, value := range all {
-		pool = append(pool, Pair[V]{o.tx.clone(member), value})
+		pool = append(pool, Pair[V]{hoard.Keep(member), value})
 	}
 	if distinct || len(pool) == 0 {
 		if count < int64(len(pool)) {
@@ -82,15 +82,15 @@ func sample[V any](o *object, count int64, distinct bool, all iter.Seq2[[]byte, 
 
 // probe seeks to random positions. It may return too few, if it meets many that it cannot use.
 func probe[V any](o *object, count int64, distinct bool, keep func([]byte) (V, bool)) (chosen []Pair[V]) {
-	taken := map[string]bool{}
-	for tries := 2*count + sampleWindow; int64(len(chosen)) < count && tries > 0; tries-- {
+	taken, hoard := map[string]bool{}, o.tx.Hoard()
+	for tries := 2*count + sampleWindow; int64(len(chosen)) < count && tries > 0 && o.tx.err == nil; tries-- {
 		skip, found := rand.N(sampleWindow), false
 		visit := func(member, part []byte) bool {
 			if skip--; skip >= 0 {
 				return true
 			}
-			if value, usable := keep(bytes.Clone(part)); usable && !taken[string(member)] {
-				chosen, taken[string(member)] = append(chosen, Pair[V]{bytes.Clone(member), value}), distinct
+			if value, usable := keep(hoard.Keep(part)); usable && !taken[string(member)] {
+				chosen, taken[string(member)] = append(chosen, Pair[V]{hoard.Keep(member), value}), distinct
 			}
 			found = true
 			return false

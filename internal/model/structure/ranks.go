@@ -200,7 +200,12 @@ func (r ranks) remove(entry []byte) {
 		r.deletePart(r.nodeKey(below.id))
 	}
 	at := path[emptied]
-	if r.store(at.id, r.tx.splice(at.node, at.from, at.to)); len(r.body) == 1 {
+	node := r.tx.splice(at.node, at.from, at.to)
+	if len(node) == 1 && at.id != nil {
+		r.tx.Fail(ErrDamaged) // its parent counts more, and so was read before another node's commit
+		return
+	}
+	if r.store(at.id, node); len(r.body) == 1 {
 		r.reset()
 	}
 	for r.body[0] > 0 && r.tx.err == nil {

@@ -187,8 +187,9 @@ func (z SortedSet) RemoveRange(from, to int64) {
 
 // Collect copies what an iteration yields.
 func (z SortedSet) Collect(members iter.Seq2[[]byte, float64]) (pairs []Pair[float64]) {
+	hoard := z.tx.Hoard()
 	for member, score := range members {
-		pairs = append(pairs, Pair[float64]{z.tx.clone(member), score})
+		pairs = append(pairs, Pair[float64]{hoard.Keep(member), score})
 	}
 	return pairs
 }

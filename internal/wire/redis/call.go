@@ -5,8 +5,8 @@ import (
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
 
-// maxReplyBytes stops a command whose reply could be far larger than anything stored.
-const maxReplyBytes = 1 << 30
+// maxReplyBytes stops a command whose reply could be larger than memory. Only tests change it.
+var maxReplyBytes = 1 << 30
 
 const errReplyTooLarge replyError = "ERR the reply would be larger than 1 GiB"
 
@@ -36,6 +36,14 @@ func (c *call) run(cmd *command, args [][]byte) {
 	if err := cmd.run(c); err != nil {
 		c.out.Bytes = c.out.Bytes[:mark]
 		c.out.Error(c.server.errorText(err))
+	}
+}
+
+// boundReply fails the transaction, which ends its scans, once a reply is too large. It is for a command
+// that cannot return the error, or has written already.
+func (c *call) boundReply(reply *resp.Writer) {
+	if len(reply.Bytes) > maxReplyBytes {
+		c.tx.Fail(errReplyTooLarge)
 	}
 }
 

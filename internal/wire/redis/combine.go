@@ -38,12 +38,17 @@ func (c *call) openOperand(name []byte) (operand, error) {
 	if err != nil {
 		return operand{}, err
 	}
+	return setOperand(s), nil
+}
+
+func setOperand(s structure.Set) operand {
 	all := func(yield func([]byte, float64) bool) { s.All()(func(member []byte) bool { return yield(member, 1) }) }
-	return operand{s.Len(), 1, all, func(member []byte) (float64, bool) { return 1, s.Has(member) }}, nil
+	return operand{s.Len(), 1, all, func(member []byte) (float64, bool) { return 1, s.Has(member) }}
 }
 
 // combination is the arguments of ZUNION and its like.
 type combination struct {
+	tx         *structure.Tx
 	operands   []operand
 	aggregate  int // the index of SUM, MIN or MAX
 	withScores bool
@@ -61,7 +66,7 @@ func (c *call) parseCombination(weighted bool) (*combination, error) {
 	case keyCount >= int64(len(args)):
 		return nil, errSyntax
 	}
-	comb := &combination{operands: make([]operand, keyCount)}
+	comb := &combination{tx: c.tx, operands: make([]operand, keyCount)}
 	for i := range comb.operands {
 		if comb.operands[i], err = c.openOperand(args[1+i]); err != nil {
 			return nil, err
@@ -119,12 +124,14 @@ func (c *combination) smallestFirst() {
 
 func (c *combination) union(yield func([]byte, float64) bool) {
 	c.smallestFirst()
-	totals := map[string]float64{}
+	totals, hoard := map[string]float64{}, c.tx.Hoard()
 	for _, o := range c.operands {
 		for member, score := range o.all {
 			score = zeroIfNaN(float64(score * o.weight))
 			if total, seen := totals[string(member)]; seen {
 				score = c.merge(total, score)
+			} else if !hoard.Count(member) {
+				return
 			}
 			totals[string(member)] = score
 		}
@@ -152,13 +159,27 @@ func (c *combination) intersection(yield func([]byte, float64) bool) {
 	}
 }
 
+// difference reads many small operands once, so that each member of the first need not ask them all.
 func (c *combination) difference(yield func([]byte, float64) bool) {
+	const fewOperands, maxReadMembers = 4, 1 << 16
+	excluded, hoard := map[string]bool{}, c.tx.Hoard()
+	asked := slices.DeleteFunc(c.operands[1:], func(o operand) bool {
+		if len(c.operands) <= fewOperands || o.size >= min(c.operands[0].size, maxReadMembers) {
+			return false
+		}
+		for member := range o.all {
+			if !excluded[string(member)] {
+				excluded[string(member)] = hoard.Count(member)
+			}
+		}
+		return true
+	})
 	for member, score := range c.operands[0].all {
 		has := func(o operand) bool {
 			_, found := o.score(member)
 			return found
 		}
-		if !slices.ContainsFunc(c.operands[1:], has) && !yield(member, score) {
+		if !excluded[string(member)] && !slices.ContainsFunc(asked, has) && !yield(member, score) {
 			return
 		}
 	}
@@ -171,8 +192,9 @@ func combineScored(operation func(*combination, func([]byte, float64) bool), wei
 			return err
 		}
 		var result []structure.Pair[float64]
+		hoard := c.tx.Hoard()
 		operation(comb, func(member []byte, score float64) bool {
-			result = append(result, structure.Pair[float64]{Member: bytes.Clone(member), Value: score})
+			result = append(result, structure.Pair[float64]{Member: hoard.Keep(member), Value: score})
 			return true
 		})
 		slices.SortFunc(result, func(a, b structure.Pair[float64]) int {

@@ -190,8 +190,8 @@ func (c *call) takeFields(h structure.Hash, names [][]byte, change func(name []b
 	c.out.Array(len(names))
 	for _, name := range names {
 		f, found := h.Get(name)
-		if c.out.Maybe(f.Value, found); len(c.out.Bytes) > maxReplyBytes {
-			c.tx.Fail(errReplyTooLarge)
+		c.out.Maybe(f.Value, found)
+		if c.boundReply(c.out); c.tx.Err() != nil {
 			break
 		}
 		changed = found && change(name, f) || changed

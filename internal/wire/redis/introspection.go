@@ -52,7 +52,9 @@ func (c *call) named() (commands []*command) {
 }
 
 func commandInfo(c *call) error {
-	c.describeCommands(c.named())
+	if c.describeCommands(c.named()); len(c.out.Bytes) > maxReplyBytes {
+		return errReplyTooLarge
+	}
 	return nil
 }
 
@@ -65,7 +67,9 @@ func (c *call) describeCommands(commands []*command) {
 	}
 	c.out.Array(len(commands))
 	for _, cmd := range commands {
-		if cmd == nil {
+		if len(c.out.Bytes) > maxReplyBytes {
+			return
+		} else if cmd == nil {
 			c.out.Null()
 			continue
 		}
@@ -114,12 +118,18 @@ func (cmd *command) categories() []string {
 
 func commandDocs(c *call) error {
 	c.documentCommands(slices.DeleteFunc(c.named(), func(cmd *command) bool { return cmd == nil }))
+	if len(c.out.Bytes) > maxReplyBytes {
+		return errReplyTooLarge
+	}
 	return nil
 }
 
 func (c *call) documentCommands(commands []*command) {
 	c.out.Map(len(commands))
 	for _, cmd := range commands {
+		if len(c.out.Bytes) > maxReplyBytes {
+			return
+		}
 		c.out.Text(cmd.name)
 		if cmd.byName == nil {
 			c.out.Map(1)

@@ -82,6 +82,7 @@ func (c *call) popElements(name []byte, from end, count int64) {
 	first := int64(from) * (l.Len() - count)
 	for _, element := range l.Range(first, first+count, from == right) {
 		c.out.Bulk(element)
+		c.boundReply(c.out)
 	}
 	c.dropElements(l, name, from, count)
 }
@@ -201,7 +202,9 @@ func listRange(c *call) error {
 	}
 	c.out.Array(int(to - from))
 	for _, element := range l.Range(from, to, false) {
-		c.out.Bulk(element)
+		if c.out.Bulk(element); len(c.out.Bytes) > maxReplyBytes {
+			return errReplyTooLarge
+		}
 	}
 	return nil
 }

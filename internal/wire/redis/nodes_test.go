@@ -1,13 +1,16 @@
 package redis
 
 import (
+	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/steledb/stele/internal/cluster/clustertest"
 	"github.com/steledb/stele/internal/cluster/storetest"
+	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/wire/redis/redistest"
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
@@ -103,4 +106,32 @@ func TestNodesShareWakeUpsMessagesAndSettings(t *testing.T) {
 
 	here.Want("FLUSHALL", "+OK")
 	there.Want("EXISTS s", "0")
+}
+
+const narrowBytes = 2 << 20
+
+// narrow is a store with a low limit on a commit.
+type narrow struct{ kv.Store }
+
+func (n narrow) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
+	if batch.Size() > narrowBytes {
+		return 0, kv.ErrTooLarge
+	}
+	return n.Store.Commit(ctx, batch)
+}
+
+func TestAMessageTooLargeToPassOnHoldsNoOtherBack(t *testing.T) {
+	open := storetest.Shared(t)
+	here := redistest.Dial(t, serve(t, clustertest.Join(t, narrow{open()}).Node))
+	there := redistest.Dial(t, serve(t, clustertest.Join(t, open()).Node))
+	here.Want("SET introduced 1", "+OK") // which waits until the nodes know each other
+	there.Do("SUBSCRIBE", "news")
+	here.Do("MULTI")
+	for _, text := range []string{"before", strings.Repeat("x", narrowBytes), "after"} {
+		here.Do("PUBLISH", "news", text)
+	}
+	here.Do("EXEC")
+	if got := fmt.Sprint(there.Receive(), there.Receive()); got != `["message" "news" "before"] ["message" "news" "after"]` {
+		t.Errorf("the messages are %.200s", got)
+	}
 }

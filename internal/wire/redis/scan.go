@@ -23,6 +23,7 @@ func keys(c *call) error {
 		if glob.Match(c.args[1], name) {
 			found++
 			c.out.Bulk(name)
+			c.boundReply(c.out)
 		}
 	})
 	c.out.Close(mark, resp.Array, found)
@@ -31,6 +32,7 @@ func keys(c *call) error {
 
 // scanner is one step of a SCAN, HSCAN, SSCAN or ZSCAN. It gathers its items apart, since the cursor goes first.
 type scanner struct {
+	call          *call
 	cursor        uint64
 	count         int64
 	pattern, kind []byte
@@ -39,12 +41,12 @@ type scanner struct {
 	found         int
 }
 
-func parseCursor(arg []byte) (*scanner, error) {
+func (c *call) parseCursor(arg []byte) (*scanner, error) {
 	cursor, err := strconv.ParseUint(string(arg), 10, 64)
 	if err != nil {
 		return nil, replyError("ERR invalid cursor")
 	}
-	return &scanner{cursor: cursor, count: 10, pattern: []byte("*")}, nil
+	return &scanner{call: c, cursor: cursor, count: 10, pattern: []byte("*")}, nil
 }
 
 func (s *scanner) parseOptions(args [][]byte, name string) (err error) {
@@ -78,11 +80,13 @@ func (s *scanner) add(items ...[]byte) bool {
 			s.found++
 			s.items.Bulk(item)
 		}
+		s.call.boundReply(&s.items)
 	}
 	return true
 }
 
-func (s *scanner) reply(c *call, next uint64) error {
+func (s *scanner) reply(next uint64) error {
+	c := s.call
 	c.out.Array(2)
 	c.out.Text(strconv.FormatUint(next, 10))
 	c.out.Array(s.found)
@@ -91,14 +95,14 @@ func (s *scanner) reply(c *call, next uint64) error {
 }
 
 func scanKeys(c *call) error {
-	s, err := parseCursor(c.args[1])
+	s, err := c.parseCursor(c.args[1])
 	if err == nil {
 		err = s.parseOptions(c.args[2:], c.cmd.name)
 	}
 	if err != nil {
 		return err
 	}
-	return s.reply(c, c.tx.Scan(s.cursor, s.count, func(name []byte, kind structure.Kind) {
+	return s.reply(c.tx.Scan(s.cursor, s.count, func(name []byte, kind structure.Kind) {
 		if s.kind == nil || is(s.kind, kind.String()) {
 			s.add(name)
 		}
@@ -107,7 +111,7 @@ func scanKeys(c *call) error {
 
 // scanCollection reads the options only if the key exists, as Redis does.
 func scanCollection[T interface{ Exists() bool }](c *call, open func([]byte) (T, error), step func(T, *scanner) uint64) error {
-	s, err := parseCursor(c.args[2])
+	s, err := c.parseCursor(c.args[2])
 	if err != nil {
 		return err
 	}
@@ -118,7 +122,7 @@ func scanCollection[T interface{ Exists() bool }](c *call, open func([]byte) (T,
 	if err != nil {
 		return err
 	}
-	return s.reply(c, step(collection, s))
+	return s.reply(step(collection, s))
 }
 
 func scanHash(c *call) error {

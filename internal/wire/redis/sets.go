@@ -105,32 +105,35 @@ func (c *call) openSets(names [][]byte) (sets []structure.Set, err error) {
 }
 
 // setOperation yields each member of its result once.
-type setOperation func([]structure.Set) iter.Seq[[]byte]
+type setOperation func(*structure.Tx, []structure.Set) iter.Seq[[]byte]
 
-func intersection(sets []structure.Set) iter.Seq[[]byte] {
+func intersection(_ *structure.Tx, sets []structure.Set) iter.Seq[[]byte] {
 	slices.SortStableFunc(sets, func(a, b structure.Set) int { return cmp.Compare(a.Len(), b.Len()) })
-	return membersWhere(sets, false)
-}
-
-func difference(sets []structure.Set) iter.Seq[[]byte] { return membersWhere(sets, true) }
-
-// membersWhere yields the members of the first set that are in all of the others, or in none.
-func membersWhere(sets []structure.Set, inNone bool) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for member := range sets[0].All() {
-			if !slices.ContainsFunc(sets[1:], func(other structure.Set) bool { return other.Has(member) == inNone }) && !yield(member) {
+			if !slices.ContainsFunc(sets[1:], func(other structure.Set) bool { return !other.Has(member) }) && !yield(member) {
 				return
 			}
 		}
 	}
 }
 
-func union(sets []structure.Set) iter.Seq[[]byte] {
+func difference(tx *structure.Tx, sets []structure.Set) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		seen := map[string]bool{}
+		comb := combination{tx: tx}
+		for _, s := range sets {
+			comb.operands = append(comb.operands, setOperand(s))
+		}
+		comb.difference(func(member []byte, _ float64) bool { return yield(member) })
+	}
+}
+
+func union(tx *structure.Tx, sets []structure.Set) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		seen, hoard := map[string]bool{}, tx.Hoard()
 		for _, s := range sets {
 			for member := range s.All() {
-				if !seen[string(member)] && !yield(member) {
+				if !seen[string(member)] && (!hoard.Count(member) || !yield(member)) {
 					return
 				}
 				seen[string(member)] = true
@@ -146,7 +149,7 @@ func combineSets(operation setOperation) func(*call) error {
 			return err
 		}
 		mark, found := c.out.Mark(), 0
-		for member := range operation(sets) {
+		for member := range operation(c.tx, sets) {
 			found++
 			if c.out.Bulk(member); len(c.out.Bytes) > maxReplyBytes {
 				return errReplyTooLarge
@@ -164,8 +167,9 @@ func storeSets(operation setOperation) func(*call) error {
 			return err
 		}
 		var members [][]byte
-		for member := range operation(sets) {
-			members = append(members, slices.Clone(member))
+		hoard := c.tx.Hoard()
+		for member := range operation(c.tx, sets) {
+			members = append(members, hoard.Keep(member))
 		}
 		existed := c.tx.Key(c.args[1]).Delete()
 		target, _ := c.tx.Set(c.args[1])
@@ -196,7 +200,7 @@ func intersectionSize(c *call) error {
 	if err != nil {
 		return err
 	}
-	for range intersection(sets) {
+	for range intersection(c.tx, sets) {
 		if size++; size == limit {
 			break
 		}

@@ -86,7 +86,8 @@ type sortItem struct {
 }
 
 func (c *call) sortItems(name []byte) (items []sortItem, err error) {
-	add := func(element []byte) { items = append(items, sortItem{element: bytes.Clone(element)}) }
+	hoard := c.tx.Hoard()
+	add := func(element []byte) { items = append(items, sortItem{element: hoard.Keep(element)}) }
 	if l, err := c.tx.List(name); err == nil {
 		for _, element := range l.Range(0, l.Len(), false) {
 			add(element)
@@ -103,10 +104,13 @@ func (c *call) sortItems(name []byte) (items []sortItem, err error) {
 }
 
 func (c *call) order(items []sortItem, o sortOptions) error {
+	hoard := c.tx.Hoard()
 	for i := range items {
 		item := &items[i]
 		if item.text, item.hasText = item.element, true; o.by != nil {
-			item.text, item.hasText = c.follow(o.by, item.element)
+			if item.text, item.hasText = c.follow(o.by, item.element); !hoard.Count(item.text) {
+				return structure.ErrHoardFull
+			}
 		}
 		if o.alpha || len(item.text) == 0 {
 			continue
@@ -176,10 +180,13 @@ func sortKey(c *call) error {
 
 func (c *call) storeSorted(items []sortItem, o sortOptions) error {
 	var values [][]byte
+	hoard := c.tx.Hoard()
 	for _, item := range items {
 		for _, pattern := range o.gets {
 			value, _ := c.follow(pattern, item.element)
-			values = append(values, value)
+			if values = append(values, value); !hoard.Count(value) {
+				return structure.ErrHoardFull
+			}
 		}
 	}
 	existed := c.tx.Key(o.target).Delete()

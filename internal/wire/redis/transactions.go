@@ -95,8 +95,9 @@ func exec(c *call) error {
 		c.out.Array(len(m.requests))
 		inner := c.within(c.out)
 		for _, r := range m.requests {
-			if inner.run(r.cmd, r.args); len(c.out.Bytes) > maxReplyBytes {
-				c.tx.Fail(errReplyTooLarge)
+			inner.run(r.cmd, r.args)
+			if c.boundReply(c.out); c.tx.Err() != nil {
+				return // the keys that it has read would go on replying
 			}
 		}
 	})
