@@ -9,7 +9,7 @@ import (
 
 const (
 	hotShardBits = 6
-	// hotEntryBytes is what an entry costs beside its key and value: a slot, and a place in the index.
+	// hotEntryBytes is what an entry costs beside its key and value: a slot, and its share of the free ones.
 	hotEntryBytes = 96
 	// maxHotUses is how many passes of the hand an entry can outlast without being read.
 	maxHotUses = 3
@@ -17,6 +17,9 @@ const (
 	hotValueShare = 8
 	// A shard remembers one refused key for this many bytes of its room.
 	bytesPerRefusal = 2 << 10
+	firstHotSlots   = 16
+	// handStride is odd, so the hand visits every slot. If it went in order, the slots ahead of it would be crowded.
+	handStride = 0x9E3779B1
 )
 
 // hotValues keeps the values that Get is asked for most, since a lookup here costs a small part
@@ -29,11 +32,12 @@ type hotValues struct {
 }
 
 type hotShard struct {
-	mu       sync.Mutex
-	index    map[uint64]int32 // a key's hash to its slot
+	mu sync.Mutex
+	// slots is a hash table with linear probing, whose length is a power of two. A lookup is mostly cache
+	// misses, and a map in front of the slots would double them.
 	slots    []hotSlot
-	free     []int32
-	hand     int      // the next slot to consider evicting
+	count    int
+	hand     uint64   // the next slot to consider evicting
 	refused  []uint32 // hashes of keys that missed once; made when the shard first fills
 	used     int64
 	capacity int64
@@ -65,18 +69,30 @@ func newHotSlot(hash uint64, key []byte, item kv.Item) hotSlot {
 
 func (h *hotValues) init(capacity int64) {
 	for i := range h.shards {
-		h.shards[i].index = map[uint64]int32{}
+		h.shards[i].slots = make([]hotSlot, firstHotSlots)
 		h.shards[i].capacity = capacity >> hotShardBits
 	}
 }
 
 func (h *hotValues) shard(hash uint64) *hotShard { return &h.shards[hash>>(64-hotShardBits)] }
 
+func (s *hotShard) wrap(at uint64) uint64 { return at & uint64(len(s.slots)-1) }
+
+// find returns the slot that has a hash, or else the free one where it belongs.
+func (s *hotShard) find(hash uint64) (at uint64, found bool) {
+	for at = s.wrap(hash); s.slots[at].data != nil; at = s.wrap(at + 1) {
+		if s.slots[at].hash == hash {
+			return at, true
+		}
+	}
+	return at, false
+}
+
 func (h *hotValues) get(hash uint64, key []byte) (kv.Item, bool) {
 	s := h.shard(hash)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at, found := s.index[hash]
+	at, found := s.find(hash)
 	if !found || !bytes.Equal(s.slots[at].key(), key) {
 		return kv.Item{}, false
 	}
@@ -91,18 +107,25 @@ func (h *hotValues) fill(slot hotSlot, latch *latch, turn uint64) {
 	s := h.shard(slot.hash)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, taken := s.index[slot.hash]; taken || latch.turns.Load() != turn || !s.admits(&slot) {
+	at, taken := s.find(slot.hash)
+	if taken || latch.turns.Load() != turn || !s.admits(&slot) {
 		return
 	}
-	at := int32(len(s.slots))
-	if last := len(s.free) - 1; last >= 0 {
-		at, s.free = s.free[last], s.free[:last]
-	} else {
-		s.slots = append(s.slots, hotSlot{})
+	s.slots[at], s.used, s.count = slot, s.used+slot.cost(), s.count+1
+	if s.evict(); 4*s.count > 3*len(s.slots) {
+		s.grow()
 	}
-	s.slots[at], s.index[slot.hash] = slot, at
-	s.used += slot.cost()
-	s.evict()
+}
+
+func (s *hotShard) grow() {
+	old := s.slots
+	s.slots = make([]hotSlot, 2*len(old))
+	for _, slot := range old {
+		if slot.data != nil {
+			at, _ := s.find(slot.hash)
+			s.slots[at] = slot
+		}
+	}
 }
 
 func (s *hotShard) admits(slot *hotSlot) bool {
@@ -126,7 +149,7 @@ func (h *hotValues) update(hash uint64, key []byte, item kv.Item) {
 	s := h.shard(hash)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at, found := s.index[hash]
+	at, found := s.find(hash)
 	if !found {
 		return
 	}
@@ -148,8 +171,8 @@ func (h *hotValues) forget(span kv.Span) {
 		s := &h.shards[i]
 		s.mu.Lock()
 		for at := range s.slots {
-			if slot := &s.slots[at]; slot.data != nil && span.Contains(decodeKey(slot.key())) {
-				s.remove(int32(at))
+			for slot := &s.slots[at]; slot.data != nil && span.Contains(decodeKey(slot.key())); {
+				s.remove(uint64(at))
 			}
 		}
 		s.mu.Unlock()
@@ -158,19 +181,22 @@ func (h *hotValues) forget(span kv.Span) {
 
 func (s *hotShard) evict() {
 	for s.used > s.capacity {
-		s.hand = (s.hand + 1) % len(s.slots)
+		s.hand = s.wrap(s.hand + handStride)
 		if slot := &s.slots[s.hand]; slot.uses > 0 {
 			slot.uses--
 		} else if slot.data != nil {
-			s.remove(int32(s.hand))
+			s.remove(s.hand)
 		}
 	}
 }
 
-func (s *hotShard) remove(at int32) {
-	slot := &s.slots[at]
-	s.used -= slot.cost()
-	delete(s.index, slot.hash)
-	*slot = hotSlot{}
-	s.free = append(s.free, at)
+// remove frees a slot, and moves back the entries whose search would now stop at it.
+func (s *hotShard) remove(at uint64) {
+	s.used, s.count = s.used-s.slots[at].cost(), s.count-1
+	for next := s.wrap(at + 1); s.slots[next].data != nil; next = s.wrap(next + 1) {
+		if s.wrap(next-s.slots[next].hash) >= s.wrap(next-at) {
+			s.slots[at], at = s.slots[next], next
+		}
+	}
+	s.slots[at] = hotSlot{}
 }

@@ -117,3 +117,32 @@ func TestKeysThatShareAMarkAreAllRemembered(t *testing.T) {
 		t.Error("a flush did not clear the mark")
 	}
 }
+
+// An entry that a removal had cut off from its hash would miss an update, and come back stale.
+func TestEveryHotEntryCanBeFound(t *testing.T) {
+	var hot hotValues
+	hot.init(1 << 22)
+	random, shard := rand.New(rand.NewPCG(1, 2)), &hot.shards[0]
+	for step := range 20_000 {
+		n := random.Uint64N(2000)
+		key := appendKey(nil, kv.Key{Space: kv.Space(n % 5), Token: kv.Token(n)})
+		hot.fill(newHotSlot(n*n, key, kv.Item{Version: 1}), new(latch), 0)
+		if step%500 > 0 {
+			continue
+		}
+		dropped, count := kv.Space(n%5), 0
+		hot.forget(kv.Whole(dropped))
+		for at, slot := range shard.slots {
+			if slot.data == nil {
+				continue
+			}
+			count++
+			if found, _ := shard.find(slot.hash); found != uint64(at) || decodeKey(slot.key()).Space == dropped {
+				t.Fatalf("the entry in slot %d is found at %d, or should be gone", at, found)
+			}
+		}
+		if count != shard.count {
+			t.Fatalf("there are %d entries, and %d are counted", count, shard.count)
+		}
+	}
+}
