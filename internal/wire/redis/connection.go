@@ -106,7 +106,7 @@ func ping(c *call) error {
 	switch {
 	case len(c.args) > 2:
 		return arityError("ping")
-	case !c.out.Three && !c.nested && c.conn.subscribed():
+	case !c.out.Three && !c.inScript && c.conn.subscribed():
 		c.out.Bulks([][]byte{[]byte("pong"), append(c.args[1:], nil)[0]})
 	case len(c.args) == 2:
 		c.out.Bulk(c.args[1])
