@@ -111,7 +111,7 @@ func (t *Tx) RandomKey() (name []byte, found bool) {
 			name = bytes.Clone(candidate)
 		}
 	}
-	for cursor, wrapped := rand.Uint64N(1<<positionBits), false; seen < sampleWindow && !(wrapped && cursor == 0); {
+	for cursor, wrapped := rand.Uint64N(1<<positionBits), false; seen < sampleWindow && (!wrapped || cursor != 0); {
 		wrapped = wrapped || cursor == 0
 		cursor = t.Scan(cursor, sampleWindow, choose)
 	}

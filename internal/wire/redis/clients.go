@@ -199,7 +199,8 @@ func clientFilter(word, value []byte) (func(*conn) bool, error) {
 func listClients(c *call) error {
 	c.conn.updateProfile()
 	var tests []func(*conn) bool
-	if len(c.args) > 2 && !(len(c.args) == 4 && is(c.args[2], "type") || len(c.args) > 3 && is(c.args[2], "id")) {
+	filtered := len(c.args) == 4 && is(c.args[2], "type") || len(c.args) > 3 && is(c.args[2], "id")
+	if len(c.args) > 2 && !filtered {
 		return errSyntax
 	}
 	for _, value := range c.args[min(3, len(c.args)):] {

@@ -55,7 +55,7 @@ func rename(c *call) error {
 	if !from.Exists() {
 		return errNoKey
 	}
-	moves := from != to && !(onlyIfAbsent && to.Exists())
+	moves := from != to && (!onlyIfAbsent || !to.Exists())
 	if moves {
 		from.MoveTo(to)
 		c.notify(structure.EventGeneric, "rename_from", c.args[1])
