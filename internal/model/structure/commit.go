@@ -42,6 +42,11 @@ func (t *Tx) apply() error {
 	if t.dropped != nil {
 		batch.Writes = slices.DeleteFunc(batch.Writes, func(w kv.Write) bool { return slices.Contains(t.dropped, w.Key.Space) })
 	}
+	if e.node != nil && t.lease != nil && len(batch.Writes) > 0 {
+		if err := t.lease.AwaitKnown(t.ctx); err != nil {
+			return err
+		}
+	}
 	if e.node != nil && (len(batch.Writes) > 0 || t.reads > 1) {
 		t.requireRoots()
 	}

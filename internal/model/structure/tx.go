@@ -18,6 +18,8 @@ const (
 	maxBackoff    = 50 * time.Millisecond
 	// arenaBytes is the size of the blocks from which a transaction cuts its keys and values.
 	arenaBytes = 16 << 10
+	// maxCutBytes is the longest that a large transaction cuts from them.
+	maxCutBytes = 64
 	// maxKeptObjects keeps one huge transaction from pinning its working memory.
 	maxKeptObjects = 256
 )
@@ -178,7 +180,8 @@ func (t *Tx) Rollback() {
 
 // alloc returns an empty slice with room for n bytes, which lasts until the transaction ends.
 func (t *Tx) alloc(n int) []byte {
-	if n > arenaBytes/2 {
+	// In a large transaction, one live key would pin a block full of nodes that have since been replaced.
+	if n > arenaBytes/2 || n > maxCutBytes && t.buffer.Size() > 4*arenaBytes {
 		return make([]byte, 0, n)
 	}
 	if len(t.arena)+n > cap(t.arena) {

@@ -152,7 +152,8 @@ func (c *conn) endBatch() {
 }
 
 func mayRunAgain(err error, commands int) bool {
-	return structure.IsConflict(err) || commands > 1 && errors.Is(err, kv.ErrTooLarge)
+	pastLimit := errors.Is(err, kv.ErrTooLarge) || errors.Is(err, structure.ErrHoardFull) || errors.Is(err, errReplyTooLarge)
+	return structure.IsConflict(err) || commands > 1 && pastLimit
 }
 
 // runSingly runs a request in a transaction of its own, and then waits if it blocks.
