@@ -34,21 +34,55 @@ func (s *Store) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 			return item, nil
 		}
 	}
-	slot, err := load(s.db, hash, bytes.Clone(encoded))
+	// The store writes to its own spaces without telling the hot values or the marks.
+	tracked := settled && key.Space >= kv.FirstSpace
+	slot, err := s.loadCold(hash, bytes.Clone(encoded), tracked && !s.unflushed.mayHave(hash))
 	if err != nil {
 		return kv.Item{}, err
 	}
-	if settled && key.Space >= kv.FirstSpace {
+	if tracked {
 		s.hot.fill(slot, latch, turn)
 	}
 	return slot.item(), nil
+}
+
+// loadCold expects a key to be absent if the last one was. Pebble's Get suits a key that is there, but
+// ignores the last level's filters, and so reads a block for each one that is not.
+func (s *Store) loadCold(hash uint64, key []byte, flushed bool) (slot hotSlot, err error) {
+	expected := s.lastAbsent.Load()
+	if expected {
+		slot, err = s.loadFiltered(hash, key, flushed)
+	} else {
+		slot, err = load(s.db, hash, key)
+	}
+	if absent := slot.version == kv.Absent; absent != expected {
+		s.lastAbsent.Store(absent)
+	}
+	return slot, err
+}
+
+func (s *Store) loadFiltered(hash uint64, key []byte, skipMemtables bool) (hotSlot, error) {
+	it, err := s.db.NewIter(&pebble.IterOptions{UseL6Filters: true, OnlyReadGuaranteedDurable: skipMemtables})
+	if err != nil {
+		return hotSlot{}, err
+	}
+	if !it.SeekPrefixGE(key) {
+		return absentSlot(hash, key), it.Close()
+	}
+	item, err := itemAt(it)
+	slot := newHotSlot(hash, key, item)
+	return slot, errors.Join(err, it.Close())
+}
+
+func absentSlot(hash uint64, key []byte) hotSlot {
+	return hotSlot{data: key, hash: hash, keyLen: int32(len(key))}
 }
 
 // load copies a key and its value out of Pebble. It keeps key as the slot of an absent one.
 func load(from pebble.Reader, hash uint64, key []byte) (hotSlot, error) {
 	record, closer, err := from.Get(key)
 	if err == pebble.ErrNotFound {
-		return hotSlot{data: key, hash: hash, keyLen: int32(len(key))}, nil
+		return absentSlot(hash, key), nil
 	} else if err != nil {
 		return hotSlot{}, err
 	}

@@ -15,6 +15,7 @@ import (
 	"hash/maphash"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -78,6 +79,8 @@ type Store struct {
 	unflushed unflushed
 	gaps      gaps
 	deletes   deletes
+	// lastAbsent says that the last Get to reach Pebble found nothing.
+	lastAbsent atomic.Bool
 
 	gate  sync.RWMutex
 	clock clock
