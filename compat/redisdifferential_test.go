@@ -176,6 +176,9 @@ func (g redisCommands) burst(forms [][]string) (commands [][]string, modes []str
 			if g.IntN(100) == 0 && len(words) > 1 && !strings.HasPrefix(words[0], "B") && !strings.HasPrefix(words[0], "S") {
 				words = words[:len(words)-1]
 			}
+			if slices.Contains(words, "nosort") && strings.HasPrefix(words[1], "e") {
+				words[1] = "l" + words[1][1:] // a large set's order is left to chance
+			}
 			commands, modes = append(commands, words), append(modes, mode)
 		}
 	}
