@@ -107,7 +107,15 @@ func (s *Stream) Marks() StreamMarks { return s.marks }
 
 // SetMarks replaces the counters of a stream that exists. No entry may be past the last id.
 func (s *Stream) SetMarks(marks StreamMarks) {
-	s.marks = marks
+	if s.marks = marks; s.count > 0 && marks.LastID.Less(s.tail.last) {
+		// A block may end at a deleted id, and the entries of later blocks must all be past that.
+		top, _ := s.Last()
+		if s.tail.last = top.ID; top.block != s.tail.number {
+			b := s.block(top.block)
+			b.last = top.ID
+			s.putBlock(b)
+		}
+	}
 	s.save()
 }
 
