@@ -18,6 +18,8 @@ import (
 // maxLibraryBytes bounds the code of all libraries, which every node keeps in memory.
 const maxLibraryBytes = 16 << 20
 
+var errLibrariesTooLarge = errorf("ERR the libraries would take more than %d MiB", maxLibraryBytes>>20)
+
 // libraryCache is the last set of libraries that a transaction has seen. The model's code is the
 // truth: another node may change it, and a transaction that changes it may fail.
 type libraryCache = atomic.Pointer[librarySet]
@@ -94,7 +96,7 @@ func (c *call) install(base *librarySet, added ...*lua.Library) error {
 		size += len(code)
 	}
 	if size > maxLibraryBytes {
-		return errorf("ERR the libraries would take more than %d MiB", maxLibraryBytes>>20)
+		return errLibrariesTooLarge
 	}
 	c.tx.SetLibraries(set.code)
 	c.server.scripts.libraries.Store(set)
@@ -196,6 +198,12 @@ func restoreLibraries(c *call) error {
 		return replyError("ERR given type is not a function")
 	} else if err != nil {
 		return payloadError(err)
+	}
+	size := 0
+	for _, code := range codes {
+		if size += len(code); size > maxLibraryBytes {
+			return errLibrariesTooLarge // before they are compiled, which takes far more
+		}
 	}
 	added, taken := make([]*lua.Library, len(codes)), map[string][]byte{}
 	for i, code := range codes {

@@ -1,12 +1,14 @@
 package redis
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/wire/redis/lua"
+	"github.com/steledb/stele/internal/wire/redis/rdb"
 	"github.com/steledb/stele/internal/wire/redis/redistest"
 )
 
@@ -55,6 +57,13 @@ func TestLibrariesOutliveTheServer(t *testing.T) {
 		redistest.Dial(t, serve(t, store)).Want(`FUNCTION LOAD "#!lua name=a\nredis.register_function('f', function() return 7 end)"`, `"a"`)
 	})
 	redistest.Dial(t, serve(t, store)).Want("FCALL f 0", "7")
+}
+
+func TestOversizedLibrariesAreNotCompiled(t *testing.T) {
+	payload := rdb.EncodeLibraries(slices.Repeat([]string{strings.Repeat("?", maxLibraryBytes/4)}, 5))
+	if reply := connect(t).Do("FUNCTION", "RESTORE", string(payload)).String(); reply != "-"+errLibrariesTooLarge.Error() {
+		t.Error(reply)
+	}
 }
 
 func TestOnlyEvaluatedScriptsAreEvicted(t *testing.T) {

@@ -154,10 +154,7 @@ func (d *jsonDecoder) number(rest string) (kind string) {
 			return "invalid number"
 		}
 	}
-	f, ok := interp.ToNumber(spelled)
-	if !ok { // Go takes no sign before nan.
-		f, _ = interp.ToNumber(spelled[1:])
-	}
+	f, _ := interp.ToNumber(spelled)
 	d.value, d.at = f, d.at+len(spelled)
 	return numberToken
 }

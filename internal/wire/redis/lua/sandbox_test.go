@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -123,13 +124,46 @@ func TestMemoryIsBounded(t *testing.T) {
 		`local t={} for i=1,1e4 do t[i]=i end table.concat(t,('x'):rep(1e4))`,
 		`while true do coroutine.wrap(function() coroutine.yield() end)() end`,
 		`local t={('x'):rep(1e3)} for i=1,60 do t={t,t} end return t`,
+		`local s,t=('x'):rep(1e5),{} for i=1,500 do t[i]=select(2,pcall(assert,false,s)) end`,
+		`local t={} for i=1,100 do t[i]=coroutine.wrap(function(...) coroutine.yield() return ... end) t[i](('x'):rep(7000):byte(1,-1)) end`,
+		`local t={} for i=1,10 do t[i]=coroutine.wrap(function()
+			local function f(n) if n>0 then f(n-1) elseif i<10 then t[i+1]() end end coroutine.yield() f(9000)
+		end) t[i]() end t[1]()`,
 	} {
 		if _, err := eval(s, greedy); !errors.Is(err, ErrStopped) || !strings.Contains(err.Error(), "not enough memory") {
 			t.Errorf("%s: %v", greedy, err)
 		}
 	}
+	for run := range 5 {
+		if _, err := eval(s, `local t={} for i=1,70 do t[i]=('x'):rep(1e5) end`); !errors.Is(err, ErrStopped) {
+			t.Errorf("run %d had the allowance of those before it: %v", run, err)
+		}
+	}
 	if reply, err := eval(s, `for i=1,200 do local s=('x'):rep(1e5) end return 1`); reply != ":1\r\n" {
 		t.Errorf("garbage was counted: %q, %v", reply, err)
+	}
+}
+
+func TestFinishedCodeHoldsNoMemory(t *testing.T) {
+	live := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	s, before := newSandbox(), live()
+	if _, err := eval(s, `local big=('x'):rep(2^25) local function f() return #big end f()`); err != nil {
+		t.Fatal(err)
+	}
+	if held := live() - before; held > 1<<24 {
+		t.Errorf("%d bytes outlive the script", held)
+	}
+	// The last line has the heap measured while the dead coroutines can still be reached.
+	s.machine.MaxMemoryBytes = 4 << 20
+	if _, err := eval(s, `local t,s={},('x'):rep(7000)
+		for i=1,100 do t[i]=coroutine.wrap(function(...) return ... end) t[i](s:byte(1,-1)) end
+		for i=1,100 do s=('x'):rep(1e5) end`); err != nil {
+		t.Error(err)
 	}
 }
 

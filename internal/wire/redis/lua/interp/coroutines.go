@@ -25,6 +25,12 @@ const (
 	bytesPerDepth  = 128
 )
 
+// chargeThread accounts for the stacks of a coroutine that is about to wait. The limits of one
+// thread do not bound how many there are.
+func (m *Machine) chargeThread() {
+	m.Charge(m.depth*bytesPerDepth + cap(m.stack)*ValueBytes + cap(m.frames)*ObjectBytes)
+}
+
 func coroutineLibrary() *Table {
 	return NewLibrary(map[string]Native{
 		"create": func(c Call) int { return c.Return(c.newCoroutine()) },
@@ -85,12 +91,19 @@ func (co *coroutine) resume(args []Value) ([]Value, *Error) {
 		co.thread.depth = m.depth + callDepth
 		co.next, co.stop = iter.Pull(co.run)
 	}
+	if m.running != nil {
+		m.chargeThread()
+	}
 	co.passed = args
 	co.enter(func() { co.next() })
+	results := co.passed
+	if co.passed = nil; co.status == dead {
+		co.thread = thread{}
+	}
 	if co.err != nil && co.err.Fatal {
 		panic(co.err)
 	}
-	return co.passed, co.err
+	return results, co.err
 }
 
 // enter lends the machine to the coroutine for the length of a switch to it.
@@ -123,7 +136,7 @@ func yield(c Call) int {
 		c.Throw("attempt to yield across metamethod/C-call boundary")
 		return 0
 	}
-	c.Charge(c.depth * bytesPerDepth)
+	c.chargeThread()
 	co.passed, co.status, c.suspended[co] = slices.Clone(c.Args), suspended, struct{}{}
 	if !co.yield(struct{}{}) {
 		c.Abort("the script has ended")

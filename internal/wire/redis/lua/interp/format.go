@@ -82,6 +82,9 @@ func (d directive) apply(c Call, n int) string {
 	case 'o', 'x', 'X':
 		f := c.Number(n)
 		d.flags = strings.NewReplacer("+", "", " ", "").Replace(d.flags)
+		if Truncate(f) == 0 {
+			d.flags = strings.ReplaceAll(d.flags, "#", "")
+		}
 		if f >= 1<<63 && f < 1<<64 {
 			return d.print(d.verb, uint64(f))
 		}
@@ -90,6 +93,9 @@ func (d directive) apply(c Call, n int) string {
 		f := c.Number(n)
 		if math.IsNaN(f) || math.IsInf(f, 0) {
 			text := Describe(f)
+			if !math.Signbit(f) && strings.Contains(d.flags, "+") {
+				text = "+" + text
+			}
 			if d.verb < 'a' {
 				text = strings.ToUpper(text)
 			}

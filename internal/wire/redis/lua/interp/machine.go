@@ -84,11 +84,17 @@ func (m *Machine) tidy() {
 	for co := range m.suspended {
 		co.abandon()
 	}
-	if cap(m.stack) > idleStackValues {
+	if max(cap(m.stack), cap(m.frames)) > idleStackValues {
 		m.thread = thread{stack: make([]Value, 0, idleStackValues)}
 	}
 	clear(m.stack[:cap(m.stack)])
+	for _, f := range m.frames[:cap(m.frames)] {
+		if f != nil {
+			f.fn = nil // Its upvalues may hold all that the script made.
+		}
+	}
 	m.thread = thread{stack: m.stack[:0], frames: m.frames[:0]}
+	m.closeAccount()
 }
 
 // Interrupt makes the running function fail with a value, and every later one until [Machine.Resume].
@@ -126,7 +132,9 @@ func (m *Machine) newError(value Value, fatal bool) *Error {
 
 // Fail raises a message, after the position of the Lua code that is at fault.
 func (m *Machine) Fail(format string, args ...any) {
-	m.Throw(m.where(1) + fmt.Sprintf(format, args...))
+	message := m.where(1) + fmt.Sprintf(format, args...)
+	m.Charge(len(message)) // It may quote a long string, and the script may keep it.
+	m.Throw(message)
 }
 
 // where returns the position of the caller at a level, as error() counts them.

@@ -23,7 +23,7 @@ func mathLibrary() *Table {
 	}
 	for name, f := range map[string]func(float64) float64{
 		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt,
-		"exp": math.Exp, "log": math.Log, "log10": log10,
+		"exp": exp, "log": log, "log10": log10,
 		"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
 		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh,
 		"deg": func(x float64) float64 { return x / (math.Pi / 180) },
@@ -32,7 +32,7 @@ func mathLibrary() *Table {
 		natives[name] = func(c Call) int { return c.Return(box(f(c.Number(1)))) }
 	}
 	for name, f := range map[string]func(x, y float64) float64{
-		"atan2": math.Atan2, "fmod": math.Mod, "mod": math.Mod, "pow": math.Pow,
+		"atan2": math.Atan2, "fmod": math.Mod, "mod": math.Mod, "pow": pow,
 	} {
 		natives[name] = func(c Call) int { return c.Return(box(f(c.Number(1), c.Number(2)))) }
 	}
@@ -40,15 +40,6 @@ func mathLibrary() *Table {
 	library.Set("pi", math.Pi)
 	library.Set("huge", math.Inf(1))
 	return library
-}
-
-// log10 is exact for powers of ten, as C's is and Go's is not. Scripts count digits with it.
-func log10(x float64) float64 {
-	log := math.Log10(x)
-	if whole := math.Round(log); math.Abs(whole) < 308 && math.Pow10(int(whole)) == x {
-		return whole
-	}
-	return log
 }
 
 func extreme(better func(a, b float64) bool) Native {

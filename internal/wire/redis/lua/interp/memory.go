@@ -70,6 +70,14 @@ func (m *Machine) audit(wanted int) {
 	}
 }
 
+// closeAccount collects after a large run. The next baseline is what the last collection found
+// alive, so otherwise each greedy script could take as much as all before it, and its limit too.
+func (m *Machine) closeAccount() {
+	if m.memory.charged > m.MaxMemoryBytes/2 {
+		runtime.GC()
+	}
+}
+
 const stackMetric = "/memory/classes/heap/stacks:bytes"
 
 func readMetrics(a, b string) int {

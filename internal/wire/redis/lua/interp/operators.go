@@ -135,7 +135,7 @@ func calculate(operator byte, x, y float64) float64 {
 	case '%':
 		return x - float64(math.Floor(x/y)*y) // The conversion forbids a fused multiply-add.
 	case '^':
-		return math.Pow(x, y)
+		return pow(x, y)
 	}
 	return -x
 }

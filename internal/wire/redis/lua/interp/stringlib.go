@@ -101,10 +101,11 @@ func search(c Call, find bool) int {
 }
 
 func gmatch(c Call) int {
-	p, from := &matcher{m: c.Machine, subject: c.Text(1), pattern: c.Text(2)}, 0
+	p, from := &matcher{subject: c.Text(1), pattern: c.Text(2)}, 0
 	c.Charge(ObjectBytes)
-	return c.Return(NewFunction(func(Call) int {
-		if !p.search(from, false) {
+	return c.Return(NewFunction(func(c Call) int {
+		// A library's iterator is made by one machine and called by another.
+		if p.m = c.Machine; !p.search(from, false) {
 			return 0
 		}
 		from = max(p.end, p.start+1)

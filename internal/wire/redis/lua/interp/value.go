@@ -113,10 +113,15 @@ func ToNumber(v Value) (float64, bool) {
 
 const spaces = " \t\n\v\f\r"
 
-// parseNumber accepts what strtod does. Go differs in allowing underscores, and in requiring an
-// exponent of a hexadecimal number.
+// parseNumber accepts what strtod does. Go differs in allowing underscores, in requiring an
+// exponent of a hexadecimal number, and in taking no sign before nan.
 func parseNumber(text string) (float64, bool) {
 	text = strings.Trim(text, spaces)
+	if strings.EqualFold(text, "+nan") {
+		return math.NaN(), true
+	} else if strings.EqualFold(text, "-nan") {
+		return math.Copysign(math.NaN(), -1), true
+	}
 	if strings.ContainsAny(text, "xX_") {
 		if strings.Contains(text, "_") {
 			return 0, false
