@@ -67,10 +67,16 @@ func (k Key) CopyTo(target Key) {
 		return
 	}
 	target.body = target.enlarge()
-	k.tx.scan(k.view.prefixed(k.id.appendPrefix(nil)), k.fresh, func(key, value []byte) bool {
-		target.setPart(append(target.partKey(key[partKeyHead]), key[partKeyHead+1:]...), value)
-		return true
-	})
+	prefixes := [][]byte{nil}
+	if k.kind == StreamKind {
+		prefixes = k.tx.openStream(k.object).livePrefixes()
+	}
+	for _, prefix := range prefixes {
+		k.tx.scan(k.view.prefixed(append(k.id.appendPrefix(nil), prefix...)), k.fresh, func(key, value []byte) bool {
+			target.setPart(append(target.partKey(key[partKeyHead]), key[partKeyHead+1:]...), value)
+			return true
+		})
+	}
 }
 
 func (k Key) become(value root) {

@@ -75,13 +75,26 @@ func (t *Tx) Stream(name []byte) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
+	return t.openStream(o), nil
+}
+
+func (t *Tx) openStream(o *object) *Stream {
 	s := &Stream{object: o}
 	if o.Exists() {
 		c := reader(o.body)
 		s.code(&c)
 		c.rest(t)
 	}
-	return s, nil
+	return s
+}
+
+// livePrefixes start the parts that have not been left to the background, which knows nothing of copies.
+func (s *Stream) livePrefixes() [][]byte {
+	prefixes := [][]byte{{groupTag}, binary.BigEndian.AppendUint32([]byte{generationTag}, uint32(s.generation))}
+	for _, g := range s.Groups() {
+		prefixes = append(prefixes, binary.BigEndian.AppendUint32([]byte{ownedTag}, uint32(g.number)))
+	}
+	return prefixes
 }
 
 // Create makes an absent key an empty stream.

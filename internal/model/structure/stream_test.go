@@ -135,6 +135,26 @@ func TestGroupsLeaveNothingBehind(t *testing.T) {
 	}
 }
 
+func TestACopyLeavesOutWhatWasAbandoned(t *testing.T) {
+	r := newStreamRig(t, storetest.Open(t))
+	tx, name, original := r.engine.NewTx(), []byte("s"), []byte("original")
+	err := tx.Run(Scope{Keys: [][]byte{name, original}}, func() {
+		s, _ := tx.Stream(original)
+		appendEntries(s, 2*minAbandonedEntries)
+		s.CreateGroup([]byte("g"), StreamID{}, 0)
+		readNew(s, "a", 20)
+		s.Group([]byte("g")).Destroy()
+		s.Trim(Trim{MaxLen: 10})
+		s.CreateGroup([]byte("g"), StreamID{}, 0)
+		readNew(s, "a", 3)
+		tx.Key(original).CopyTo(tx.Key(name))
+		tx.Key(original).Delete()
+	})
+	if got, want := r.storedParts(), 10+1+1+2*3; got != want || err != nil {
+		t.Errorf("%d parts, want %d: %v", got, want, err)
+	}
+}
+
 // streamMeter counts the parts that are read and written. A scan also pays for each deleted key that it passes.
 type streamMeter struct {
 	kv.Store
