@@ -43,6 +43,7 @@ var (
 
 	ErrNotCounter = errors.New("field is not a long")
 	ErrNoScanner  = errors.New("scanner ID is invalid")
+	ErrScanLost   = errors.New("the scanner has lost its place, so open another")
 )
 
 func failure(kind error, format string, args ...any) error {

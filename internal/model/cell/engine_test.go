@@ -85,18 +85,16 @@ func TestUpkeepGivesSpaceBack(t *testing.T) {
 }
 
 func TestASweepKeepsAMarkerWhoseCellsItCouldNotDelete(t *testing.T) {
-	f, faulty := new(fixture), new(storetest.Faulty)
-	f.open(t, storetest.Wrapped(t, func(store kv.Store) kv.Store { faulty.Store = store; return faulty }))
-	must(t, f.CreateTable(f.ctx, "t", testSchema))
+	f, faulty := newFaultyFixture(t)
 	f.fill("wide", sweepPageKeys+100)
 	f.write("wide", erase("a", 5))
 	faulty.Next(func(commit func() error) error {
 		f.write("wide", put("a:00007", "again", 1))
 		return commit()
 	})
-	must(t, f.sweep(f.ctx, f.table(), f.node.Lock, 0, 0))
+	must(t, f.sweep(f.ctx, f.table(), true, 0, 0))
 	equal(t, "the deleted row", f.get("wide"), "")
-	must(t, f.sweep(f.ctx, f.table(), f.node.Lock, 0, 0))
+	must(t, f.sweep(f.ctx, f.table(), true, 0, 0))
 	equal(t, "keys after another sweep", f.storedKeys(), 0)
 }
 
@@ -156,6 +154,8 @@ func TestAWrongMutationFailsItsWholeBatch(t *testing.T) {
 			fails(t, f.Write(f.ctx, "t", []Mutation{{Row: []byte("good"), Changes: []Change{put("a:q", "v", 1)}}, m}), want)
 		}
 	}
+	large := Mutation{Row: long[:MaxRowKeyBytes], Changes: slices.Repeat([]Change{put("a:q", "", 1)}, 1000)}
+	fails(t, f.Write(f.ctx, "t", slices.Repeat([]Mutation{large}, 20)), ErrTooLarge)
 	equal(t, "keys", f.storedKeys(), 0)
 	longest := strings.Repeat("k", MaxRowKeyBytes)
 	f.write(longest, put("a:2", "v", 1), put("a:1", "v", 1))
@@ -179,6 +179,20 @@ func TestScannersExpireAndAreBounded(t *testing.T) {
 	fails(t, f.CloseScanner(idle), ErrNoScanner)
 	must(t, f.CloseScanner(used))
 	equal(t, "the weight that is left", f.scanners.weight, 0)
+}
+
+func TestAScannerThatFailedDoesNotAskForARetry(t *testing.T) {
+	f := newFixture(t)
+	f.write("r", put("a:q", "v", 1))
+	scanner, err := f.NewScanner(f.ctx, "t", &Scan{})
+	must(t, err)
+	f.cost.failure = kv.ErrRetryable
+	for range 2 {
+		err := scanner.Next(f.ctx, Limits{}, new(Result))
+		fails(t, err, ErrScanLost)
+		equal(t, "it is retryable", errors.Is(err, kv.ErrRetryable), false)
+		f.cost.failure = nil
+	}
 }
 
 type fourShards struct{ kv.Store }

@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -29,7 +30,11 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 }
 
 // cost counts what is read of tables' data.
-type cost struct{ scans, pairs atomic.Int64 }
+type cost struct {
+	scans, pairs atomic.Int64
+	// failure, if set, is what those reads end in.
+	failure error
+}
 
 type countingStore struct {
 	kv.Store
@@ -57,7 +62,7 @@ func (v countedSnapshot) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pa
 			if v.store.cost.pairs.Add(1); *v.store.during != nil {
 				(*v.store.during)()
 			}
-			if !yield(pair, err) {
+			if err = cmp.Or(err, v.store.cost.failure); !yield(pair, err) || err != nil {
 				return
 			}
 		}

@@ -102,21 +102,21 @@ func (t *Table) checkChange(c *Change) error {
 }
 
 // check refuses a mutation that is wrong or too large for one commit, before any key is made for it.
-func (t *Table) check(m *Mutation) error {
+func (t *Table) check(m *Mutation) (size int, err error) {
 	if t.ReadOnly {
-		return failure(ErrReadOnly, "%s", t.Name)
+		return 0, failure(ErrReadOnly, "%s", t.Name)
 	} else if err := checkRow(m.Row); err != nil {
-		return err
+		return 0, err
 	}
 	for i := range m.Changes {
 		if err := t.checkChange(&m.Changes[i]); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	if t.size(m) > kv.MaxBatchBytes {
-		return failure(ErrTooLarge, "the changes to one row take at most %d bytes, each with the row's key", kv.MaxBatchBytes)
+	if size = t.size(m); size > kv.MaxBatchBytes {
+		return 0, failure(ErrTooLarge, "the changes to one row take at most %d bytes, each with the row's key", kv.MaxBatchBytes)
 	}
-	return nil
+	return size, nil
 }
 
 // size returns at least what a mutation adds to a batch.

@@ -41,7 +41,7 @@ func TestCountersAndRowsHoldAcrossNodes(t *testing.T) {
 			}
 		})
 	}
-	running.Go(func() { equal(t, "a sweep beside them", b.sweep(b.ctx, b.table(), b.node.Lock, 0, 0), nil) })
+	running.Go(func() { equal(t, "a sweep beside them", b.sweep(b.ctx, b.table(), true, 0, 0), nil) })
 	running.Wait()
 	_, count, _ := strings.Cut(b.get("r", "b:n"), "=")
 	equal(t, "the count", count, string(Counter(writers*rounds)))
@@ -55,7 +55,7 @@ func TestABlindWriteOnAnotherNodeFailsAnUpdate(t *testing.T) {
 		a.during = func() {
 			a.during = nil
 			if b.write(row, put("b:owner", "b", 2)); alsoSweeps {
-				must(t, b.sweep(b.ctx, b.table(), b.node.Lock, 0, 0))
+				must(t, b.sweep(b.ctx, b.table(), true, 0, 0))
 			}
 		}
 		m := Mutation{Row: []byte(row), Changes: []Change{put("b:owner", "a", Latest)}}
@@ -64,7 +64,7 @@ func TestABlindWriteOnAnotherNodeFailsAnUpdate(t *testing.T) {
 		equal(t, "it matched", matched, false)
 		equal(t, "the row", a.get(row), row+"/b:owner@2=b")
 	}
-	must(t, a.sweep(a.ctx, a.table(), a.node.Lock, 0, 0))
+	must(t, a.sweep(a.ctx, a.table(), true, 0, 0))
 	for pair := range a.store.Scan(a.ctx, kv.Whole(a.table().guards)) {
 		equal(t, "a guard that is left", string(pair.Key.Bytes), "")
 	}

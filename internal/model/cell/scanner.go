@@ -3,6 +3,7 @@ package cell
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -92,8 +93,8 @@ func (s *Scanner) Table() string { return s.table.Name }
 // NeedsWholeRows reports whether the scanner's filter keeps it from stopping within a row.
 func (s *Scanner) NeedsWholeRows() bool { return s.reader.wholeRow }
 
-// Next resets a result and reads into it. An empty result is the end. So is an error, which it goes
-// on returning, since the rows that were read before it are lost.
+// Next resets a result and reads into it. An empty result is the end. So is an error, since the rows
+// that were read before it are lost. One that would otherwise pass becomes [ErrScanLost].
 func (s *Scanner) Next(ctx context.Context, limits Limits, result *Result) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -103,7 +104,9 @@ func (s *Scanner) Next(ctx context.Context, limits Limits, result *Result) error
 	defer func() { r.result = nil }()
 	for !r.done {
 		if err := s.read(ctx); err != nil {
-			r.done, r.err = true, err
+			if r.done, r.err = true, err; errors.Is(err, kv.ErrRetryable) || ctx.Err() != nil {
+				r.err = failure(ErrScanLost, "%v", err)
+			}
 		} else if r.rowLen > 0 {
 			r.closePiece()
 			break

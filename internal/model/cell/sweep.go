@@ -11,11 +11,15 @@ import (
 	"github.com/steledb/stele/internal/kv"
 )
 
-// sweepPageKeys is how many keys a sweep reads under one lease, and so at most for one commit.
-const sweepPageKeys = 2048
+const (
+	// sweepPageKeys is how many keys a sweep reads under one lease, and so at most for one commit.
+	sweepPageKeys = 2048
+	// maxWatchedVersions is how many of a column's versions are checked again when it goes on in another page.
+	maxWatchedVersions = 64
+)
 
 // sweep goes through a table and deletes what no read returns. Each delete is conditional on its key
-// being unchanged, and a marker goes no sooner than all that it masks.
+// being unchanged, and on what earlier pages showed still being so. A marker goes no sooner than all that it masks.
 type sweep struct {
 	engine *Engine
 	table  *Table
@@ -36,9 +40,17 @@ type sweep struct {
 	familyIsNewer  bool
 	masked, erased int64
 	versions       int
+	// newest has the timestamps of the first of those versions.
+	newest         []int64
 	columnIsMasked bool
-	// familyMarker and columnMarker go once the sweep is past what they cover.
-	familyMarker, columnMarker *kv.Condition
+	columnIsSpared bool
+	// familyMarker and columnMarker go once the sweep is past what they cover, if they are ripe.
+	familyMarker, columnMarker *marker
+}
+
+type marker struct {
+	kv.Condition
+	ripe bool
 }
 
 // run sweeps all of the table. After each page it rests for that many times as long as the page took.
@@ -70,8 +82,12 @@ func (s *sweep) run(ctx context.Context, restPerWork int) error {
 func (s *sweep) page(ctx context.Context, see func(kv.Pair)) (more bool, err error) {
 	const maxKeyBytes = 4 << 20
 	count, size := 0, 0
-	s.batch.Reset()
-	for pair, err := range s.engine.store.Scan(ctx, s.rest) {
+	view, err := kv.Glance(ctx, s.engine.store)
+	if err != nil {
+		return false, err
+	}
+	defer view.Close()
+	for pair, err := range view.Scan(ctx, s.rest) {
 		if err != nil {
 			return false, err
 		}
@@ -86,6 +102,7 @@ func (s *sweep) page(ctx context.Context, see func(kv.Pair)) (more bool, err err
 
 // guards deletes a page of guards. An update that has read one only starts again.
 func (s *sweep) guards(ctx context.Context, held *lease) (bool, error) {
+	s.batch.Reset()
 	more, err := s.page(ctx, func(pair kv.Pair) { s.batch.Delete(pair.Key.Clone()) })
 	if err == nil && !s.batch.Empty() {
 		err = s.engine.commit(ctx, held, &s.batch)
@@ -98,6 +115,8 @@ func (s *sweep) cells(ctx context.Context, held *lease) (bool, error) {
 	if s.table = held.Value; s.familyLen > 0 {
 		s.findFamily()
 	}
+	s.batch.Reset()
+	grounds := s.grounds()
 	more, err := s.page(ctx, s.see)
 	if err != nil {
 		return false, err
@@ -106,12 +125,30 @@ func (s *sweep) cells(ctx context.Context, held *lease) (bool, error) {
 		s.drop(&s.familyMarker)
 	}
 	if !s.batch.Empty() {
+		for _, ground := range grounds {
+			s.batch.Require(ground.Key, ground.Version)
+		}
 		err = s.engine.commit(ctx, held, &s.batch)
 	}
 	if errors.Is(err, kv.ErrConflict) {
-		s.familyMarker, s.columnMarker, s.unfinished, err = nil, nil, true, nil
+		s.familyMarker, s.columnMarker, s.masked, s.columnIsSpared, s.unfinished, err = nil, nil, -1, true, true, nil
 	}
 	return more, err
+}
+
+// grounds returns what the next page takes on trust: that the markers are still there, and that no
+// version which was counted has been deleted. Otherwise a put that it takes for hidden may show.
+func (s *sweep) grounds() (grounds []kv.Condition) {
+	for _, m := range []*marker{s.familyMarker, s.columnMarker} {
+		if m != nil {
+			grounds = append(grounds, m.Condition)
+		}
+	}
+	for _, timestamp := range s.newest {
+		key := kv.Key{Space: s.rest.Space, Token: s.rest.First, Bytes: appendTail(bytes.Clone(s.key), timestamp, versionMarker)}
+		grounds = append(grounds, kv.Condition{Key: key, Version: kv.Absent})
+	}
+	return grounds
 }
 
 func (s *sweep) findFamily() {
@@ -127,7 +164,8 @@ func (s *sweep) findFamily() {
 func (s *sweep) enter(column []byte) {
 	sameFamily := s.familyLen > 0 && bytes.HasPrefix(column, s.key[:s.familyLen])
 	s.drop(&s.columnMarker)
-	s.key, s.versions, s.erased, s.columnIsMasked = append(s.key[:0], column...), 0, -1, false
+	s.key, s.versions, s.newest, s.erased = append(s.key[:0], column...), 0, s.newest[:0], -1
+	s.columnIsMasked, s.columnIsSpared = false, false
 	if !sameFamily {
 		s.drop(&s.familyMarker)
 		rowLen := keyenc.StringLen(column, 0)
@@ -142,34 +180,51 @@ func (s *sweep) see(pair kv.Pair) {
 		s.enter(column)
 	}
 	switch {
-	case s.familyIsNewer:
-	case s.family == nil || s.columnIsMasked || timestamp <= s.masked || timestamp < oldest(s.family.TTL, s.now):
+	case s.familyIsNewer || s.columnIsSpared:
+	case s.family == nil:
 		s.remove(pair)
+	case timestamp <= s.masked:
+		s.removeUnder(s.familyMarker, pair)
+	case s.columnIsMasked:
+		s.removeUnder(s.columnMarker, pair)
 	case column[s.familyLen] == familySection:
-		s.masked, s.familyMarker = timestamp, s.ripe(pair)
+		s.masked, s.familyMarker = timestamp, s.newMarker(pair)
 	case kind != putKind:
 		s.drop(&s.columnMarker) // one of a version, which the sweep is past, or which this one covers
-		s.erased, s.columnIsMasked, s.columnMarker = timestamp, kind == olderMarker, s.ripe(pair)
-	case timestamp == s.erased || s.versions >= s.family.Versions:
+		s.erased, s.columnIsMasked, s.columnMarker = timestamp, kind == olderMarker, s.newMarker(pair)
+	case timestamp == s.erased || s.versions >= s.family.Versions || timestamp < oldest(s.family.TTL, s.now):
 		s.remove(pair)
 	default:
-		s.versions++
+		if s.versions++; s.versions <= maxWatchedVersions {
+			s.newest = append(s.newest, timestamp)
+		}
 	}
 }
 
-// ripe returns a marker if it is old enough to go.
-func (s *sweep) ripe(marker kv.Pair) *kv.Condition {
-	if int64(binary.BigEndian.Uint64(marker.Value)) > s.madeBy {
-		s.unfinished = true
-		return nil
-	}
-	return &kv.Condition{Key: marker.Key.Clone(), Version: marker.Version}
+// isRipe reports whether a marker is old enough to go, or masks only what has expired.
+func (s *sweep) isRipe(pair kv.Pair) bool {
+	_, timestamp, _ := splitTail(pair.Key.Bytes)
+	return int64(binary.BigEndian.Uint64(pair.Value)) <= s.madeBy || timestamp < oldest(s.family.TTL, s.now)
 }
 
-func (s *sweep) drop(marker **kv.Condition) {
-	if m := *marker; m != nil {
+func (s *sweep) newMarker(pair kv.Pair) *marker {
+	return &marker{kv.Condition{Key: pair.Key.Clone(), Version: pair.Version}, s.isRipe(pair)}
+}
+
+// removeUnder removes what a marker covers. If that is a young marker, the cover stays in its place.
+func (s *sweep) removeUnder(cover *marker, pair kv.Pair) {
+	if _, _, kind := splitTail(pair.Key.Bytes); kind != putKind && !s.isRipe(pair) {
+		cover.ripe = false
+	}
+	s.remove(pair)
+}
+
+func (s *sweep) drop(held **marker) {
+	m := *held
+	if *held = nil; m != nil && m.ripe {
 		s.remove(kv.Pair{Key: m.Key, Item: kv.Item{Version: m.Version}})
-		*marker = nil
+	} else if m != nil {
+		s.unfinished = true
 	}
 }
 

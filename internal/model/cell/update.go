@@ -14,7 +14,7 @@ import (
 // current is the newest versions of the columns that an update has read.
 type current struct {
 	row Row
-	// floor is the least timestamp of a change that is to supersede what was read.
+	// floor is the least timestamp of a change that is to follow what was read.
 	floor int64
 }
 
@@ -43,7 +43,7 @@ func (e *Engine) update(ctx context.Context, table string, row []byte, columns [
 	defer held.Release()
 	t, w := held.Value, newWriter()
 	defer w.release(&e.locks)
-	if err := t.check(&Mutation{Row: row}); err != nil {
+	if _, err := t.check(&Mutation{Row: row}); err != nil {
 		return err
 	}
 	for _, column := range columns {
@@ -82,7 +82,7 @@ func (e *Engine) tryUpdate(ctx context.Context, held *lease, w *writer, row []by
 	if err := e.get(ctx, t, r, [][]byte{row}, &Query{Columns: columns}, result); err != nil {
 		return err
 	}
-	read := current{floor: r.lastMarker + 1}
+	var read current
 	if result.Len() > 0 {
 		read.row = result.Row(0)
 	}
@@ -91,15 +91,24 @@ func (e *Engine) tryUpdate(ctx context.Context, held *lease, w *writer, row []by
 		return err
 	}
 	m := []Mutation{{Row: row, Changes: changes}}
-	if err := t.check(&m[0]); err != nil {
+	if _, err := t.check(&m[0]); err != nil {
 		return err
 	}
 	w.setTime(e.stamp(m))
 	for i := range changes {
-		if c := &changes[i]; c.Timestamp == Latest {
+		c := &changes[i]
+		if c.Timestamp == Latest {
 			// HBase puts a counter's version after the last. At this speed that would outrun the clock.
 			old, _ := read.get(c.Column)
-			c.Timestamp = max(w.at, read.floor, old.Timestamp)
+			if c.Timestamp = max(w.at, read.floor, old.Timestamp); c.Kind == Put {
+				c.Timestamp = max(c.Timestamp, r.lastMarker+1)
+			}
+		} else if c.Kind != DeleteVersion {
+			continue
+		}
+		// The row's next write must follow this one, unless that would take its timestamp far from the clock.
+		if c.Timestamp <= r.now+maxSkewMillis+1 {
+			e.stamps.note(row, c.Timestamp, c.Kind != Put)
 		}
 	}
 	w.stage(t, &m[0])

@@ -59,7 +59,7 @@ func (e *Engine) upkeep(ctx context.Context, restPerWork int) error {
 	for _, t := range tables {
 		due, problem := e.schedule(ctx, t, func(due int64) (int64, error) { return e.nextSweep(ctx, t, due) })
 		if problem == nil && due <= e.now().UnixMilli() {
-			problem = e.sweep(ctx, t, e.node.TryLock, markerGrace, restPerWork)
+			problem = e.sweep(ctx, t, false, markerGrace, restPerWork)
 		}
 		if !errors.Is(problem, ErrDisabled) && !errors.Is(problem, ErrNoTable) && !errors.Is(problem, cluster.ErrLocked) {
 			err = errors.Join(err, problem)
@@ -118,10 +118,19 @@ func (e *Engine) schedule(ctx context.Context, t *Table, next func(due int64) (i
 	return due, err
 }
 
-type locker func(ctx context.Context, name string) (context.Context, func(), error)
-
-// sweep runs one and sets the time of the next. The lock only spares nodes the same work.
-func (e *Engine) sweep(ctx context.Context, t *Table, lock locker, grace time.Duration, restPerWork int) error {
+// sweep runs one and sets the time of the next. Two at once would fail each other's commits, so it
+// waits for one that is under way, or else fails with [cluster.ErrLocked].
+func (e *Engine) sweep(ctx context.Context, t *Table, wait bool, grace time.Duration, restPerWork int) error {
+	turn, lock := kv.Key{Space: t.cells}, e.node.TryLock
+	if wait {
+		lock = e.node.Lock
+		if err := e.locks.Lock(ctx, turn); err != nil {
+			return err
+		}
+	} else if !e.locks.TryLock(turn) {
+		return cluster.ErrLocked
+	}
+	defer e.locks.Unlock(turn)
 	ctx, unlock, err := lock(ctx, fmt.Sprint("sweep cells ", t.cells))
 	if err != nil {
 		return err
@@ -134,11 +143,15 @@ func (e *Engine) sweep(ctx context.Context, t *Table, lock locker, grace time.Du
 	if err := s.run(ctx, restPerWork); err != nil {
 		return err
 	}
-	_, err = e.schedule(ctx, t, func(int64) (int64, error) {
+	_, err = e.schedule(ctx, t, func(due int64) (int64, error) {
+		now, wait := e.now(), longestWait
 		if s.unfinished {
-			return e.now().Add(markerGrace).UnixMilli(), nil
+			wait = markerGrace
 		}
-		return e.now().Add(longestWait).UnixMilli(), nil
+		if due <= now.UnixMilli() {
+			due = Latest // one that is still to come may be for a write behind this sweep
+		}
+		return min(due, now.Add(wait).UnixMilli()), nil
 	})
 	return err
 }
@@ -163,7 +176,7 @@ func (e *Engine) Compact(ctx context.Context, table string, major bool) error {
 	}
 	ended := make(chan error, 1)
 	e.background.Go(func() {
-		err := e.sweep(e.running, t, e.node.Lock, grace, 0)
+		err := e.sweep(e.running, t, true, grace, 0)
 		t.activity.compacting.Add(-1)
 		e.logUpkeep(err)
 		ended <- err

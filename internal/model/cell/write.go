@@ -13,6 +13,8 @@ import (
 const (
 	// commitBytes is where a write of many rows starts another commit.
 	commitBytes = 1 << 20
+	// maxWriteBytes bounds a call. Each key repeats its row's, so a short request could fill a disk.
+	maxWriteBytes = 1 << 30
 	// maxKeptBytes keeps one large request from pinning its working memory in a pool.
 	maxKeptBytes = 2 << 20
 )
@@ -26,9 +28,13 @@ func (e *Engine) Write(ctx context.Context, table string, mutations []Mutation) 
 	}
 	defer held.Release()
 	t := held.Value
+	total := 0
 	for i := range mutations {
-		if err := t.check(&mutations[i]); err != nil {
+		size, err := t.check(&mutations[i])
+		if err != nil {
 			return err
+		} else if total += size; total > maxWriteBytes {
+			return failure(ErrTooLarge, "the changes of one call take at most %d bytes, each with its row's key", maxWriteBytes)
 		}
 	}
 	// Locks are taken in the order of rows, which also gathers the rows of each shard.

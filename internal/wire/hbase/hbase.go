@@ -70,6 +70,7 @@ var faults = []struct {
 	{cell.ErrInvalid, IllegalArgument, http.StatusBadRequest},
 	{filter.ErrInvalid, IllegalArgument, http.StatusBadRequest},
 	{cell.ErrNoScanner, IllegalArgument, http.StatusNotFound},
+	{cell.ErrScanLost, ours + "UnknownScannerException", http.StatusGone},
 	{ErrUnsupported, "java.lang.UnsupportedOperationException", http.StatusBadRequest},
 	{cell.ErrTooLarge, doNotRetry, http.StatusRequestEntityTooLarge},
 	{cell.ErrNoNamespace, ours + "NamespaceNotFoundException", http.StatusNotFound},
