@@ -166,10 +166,10 @@ func TestScannersExpireAndAreBounded(t *testing.T) {
 	f := newFixture(t)
 	scanner, err := f.NewScanner(f.ctx, "t", &Scan{})
 	must(t, err)
-	used, _ := f.KeepScanner(scanner, 0, nil)
-	idle, err := f.KeepScanner(scanner, maxScannerBytes/10, nil)
+	used, _ := f.KeepScanner(scanner, 0, 0, nil)
+	idle, err := f.KeepScanner(scanner, maxScannerBytes/10, 0, nil)
 	must(t, err)
-	_, err = f.KeepScanner(scanner, maxScannerBytes/10, nil)
+	_, err = f.KeepScanner(scanner, 0, maxScannerBytes/2, nil)
 	fails(t, err, ErrTooLarge)
 	for range 2 {
 		f.advance(ScannerTimeout / 2)

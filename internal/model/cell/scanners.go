@@ -50,10 +50,10 @@ func (e *Engine) lockScanners() (s *scanners, now time.Time) {
 
 // KeepScanner gives a scanner a number that is good on this node until it is closed or stands idle.
 // The number is random, so that one from before a restart is unlikely to name another's scanner.
-// FilterBytes is the size of its filter's text. The note is handed back with it.
-func (e *Engine) KeepScanner(scanner *Scanner, filterBytes int, note any) (int32, error) {
+// Its filter has so much text, and patterns of so much memory. The note is handed back with it.
+func (e *Engine) KeepScanner(scanner *Scanner, filterBytes, patternBytes int, note any) (int32, error) {
 	const growth = 8 // from the bytes that describe a scanner to its memory
-	open := &openScanner{Scanner: scanner, note: note, weight: scannerBytes + growth*(filterBytes+scanner.namedBytes)}
+	open := &openScanner{Scanner: scanner, note: note, weight: scannerBytes + patternBytes + growth*(filterBytes+scanner.namedBytes)}
 	s, now := e.lockScanners()
 	defer s.mu.Unlock()
 	if s.weight+open.weight > maxScannerBytes {

@@ -1,10 +1,6 @@
 package filter
 
-import (
-	"bytes"
-	"regexp"
-	"regexp/syntax"
-)
+import "bytes"
 
 // Op is a set of the outcomes of a comparison.
 type Op uint8
@@ -18,9 +14,6 @@ const (
 	GreaterOrEqual = Greater | Equal
 	NotEqual       = Less | Greater
 )
-
-// maxRegexpSteps bounds a compiled pattern, whose repeats are written out.
-const maxRegexpSteps = 10_000
 
 // Comparator compares stored bytes with an operand.
 type Comparator struct {
@@ -57,37 +50,6 @@ func matching(matches func([]byte) bool) Comparator {
 func Substring(operand []byte) Comparator {
 	operand = bytes.ToLower(operand)
 	return matching(func(stored []byte) bool { return bytes.Contains(bytes.ToLower(stored), operand) })
-}
-
-// Regexp is equal to text in which a pattern is found. A dot matches a newline too.
-func Regexp(pattern string, anyCase bool) (Comparator, error) {
-	flags := "(?s)"
-	if anyCase {
-		flags = "(?is)"
-	}
-	tree, err := syntax.Parse(flags+pattern, syntax.Perl)
-	if err != nil {
-		return Comparator{}, invalid("%v (look-around, back-references and possessive repeats are not supported)", err)
-	}
-	if steps(tree) > maxRegexpSteps {
-		return Comparator{}, invalid("a pattern has over %d steps", maxRegexpSteps)
-	}
-	compiled, err := regexp.Compile(flags + pattern)
-	if err != nil {
-		return Comparator{}, invalid("%v", err)
-	}
-	return matching(compiled.Match), nil
-}
-
-func steps(tree *syntax.Regexp) int {
-	count := 1
-	if tree.Op == syntax.OpLiteral {
-		count = len(tree.Rune)
-	}
-	for _, sub := range tree.Sub {
-		count += steps(sub)
-	}
-	return count * max(1, tree.Min, tree.Max)
 }
 
 // Bits is equal to a value of the operand's length that leaves a bit set when combined with it.

@@ -2,9 +2,19 @@ package filter
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 )
+
+// patterns returns a filter with so many, which differ.
+func patterns(count int, pattern string) string {
+	parts := make([]string, count)
+	for i := range parts {
+		parts[i] = fmt.Sprintf("RowFilter(=,'regexstring:%d%s')", i, pattern)
+	}
+	return strings.Join(parts, " OR ")
+}
 
 var refusals = map[string]string{
 	"":                                    "expected a filter at byte 0",
@@ -26,11 +36,14 @@ var refusals = map[string]string{
 	"RowFilter(<, 'substring:a')":         "only be used with EQUAL and NOT_EQUAL",
 	"RowFilter(=, 'regexstring:(?!a)')":   "look-around",
 
-	"SingleColumnValueFilter('f', 'q', =, 'binary:', true)":                         "needs true or false",
-	"RowFilter(=, 'regexstring:(abcdefghijkl){1000}')":                              "over 10000 steps",
-	strings.Repeat("SKIP ", MaxDepth) + "KeyOnlyFilter()":                           "nests over",
-	strings.Repeat("RowFilter(=,'regexstring:a')OR ", 257) + "FirstKeyOnlyFilter()": "over 256 patterns",
-	strings.Repeat(" ", MaxTextBytes+1):                                             "its text is over",
+	"SingleColumnValueFilter('f', 'q', =, 'binary:', true)": "needs true or false",
+	"RowFilter(=, 'regexstring:(abcdefghijkl){1000}')":      "over 10000 steps",
+	strings.Repeat("SKIP ", MaxDepth) + "KeyOnlyFilter()":   "nests over",
+	patterns(257, "a"):                       "over 256 patterns",
+	patterns(256, "(abcde){1000}"):        "once they are compiled",
+	patterns(9, `^\pL{400}$`):                "once they are compiled",
+	patterns(1, strings.Repeat(`\pL`, 9000)): "over 16384 bytes",
+	strings.Repeat(" ", MaxTextBytes+1):      "its text is over",
 }
 
 func TestRefusalsGiveTheCause(t *testing.T) {

@@ -140,10 +140,7 @@ func (a *arguments) comparator() (Comparator, error) {
 	case "substring":
 		return Substring(operand), nil
 	case "regexstring", "regexstringnocase":
-		if a.parser.regexps++; a.parser.regexps > MaxRegexps {
-			return Comparator{}, invalid("it has over %d patterns", MaxRegexps)
-		}
-		return Regexp(string(operand), string(kind) == "regexstringnocase")
+		return a.parser.patterns.Regexp(string(operand), string(kind) == "regexstringnocase")
 	}
 	return Comparator{}, invalid("Incorrect comparatorType %.100q", kind)
 }

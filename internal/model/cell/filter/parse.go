@@ -10,34 +10,36 @@ const (
 	MaxTextBytes = 1 << 20
 	// MaxDepth bounds the nesting of a filter.
 	MaxDepth = 100
-	// MaxRegexps bounds the patterns in a filter, since each may take far more memory than its text.
-	MaxRegexps = 256
 
 	space = " \t\r\n"
 )
 
 // Parse reads HBase's filter language. SKIP and WHILE bind most tightly, then AND, then OR.
 // The filter keeps none of the text's bytes.
-func Parse(text []byte) (Filter, error) {
+func Parse(text []byte) (Filter, error) { return new(Patterns).Parse(text) }
+
+// Parse is the function [Parse], for a caller that weighs the patterns or uses them again.
+func (p *Patterns) Parse(text []byte) (Filter, error) {
 	if len(text) > MaxTextBytes {
 		return nil, invalid("its text is over %d bytes", MaxTextBytes)
 	}
-	p := parser{text: text}
-	f := p.or()
-	if p.skipSpace(); p.at < len(text) {
-		p.expected("AND or OR")
+	in := parser{text: text, patterns: p}
+	f := in.or()
+	if in.skipSpace(); in.at < len(text) {
+		in.expected("AND or OR")
 	}
-	if p.err != nil {
-		return nil, p.err
+	if in.err != nil {
+		return nil, in.err
 	}
 	return f, nil
 }
 
 // parser keeps its first error, and from then on finds nothing more in the text.
 type parser struct {
-	text               []byte
-	at, depth, regexps int
-	err                error
+	text      []byte
+	at, depth int
+	patterns  *Patterns
+	err       error
 }
 
 func (p *parser) fail(err error) {

@@ -41,8 +41,8 @@ var bitOperators = map[string]func(a, b byte) byte{
 	"XOR": func(a, b byte) byte { return a ^ b },
 }
 
-func parseFilter(text string) (filter.Filter, error) {
-	var b filterBuilder
+func parseFilter(text string, patterns *filter.Patterns) (filter.Filter, error) {
+	b := filterBuilder{patterns: patterns}
 	var m filterModel
 	if len(text) > filter.MaxTextBytes {
 		b.fail("its text is over %d bytes", filter.MaxTextBytes)
@@ -76,8 +76,8 @@ func nesting(text string) (deepest int) {
 
 // filterBuilder keeps its first error.
 type filterBuilder struct {
-	regexps int
-	err     error
+	patterns *filter.Patterns
+	err      error
 }
 
 func (b *filterBuilder) fail(format string, args ...any) {
@@ -216,11 +216,8 @@ func (b *filterBuilder) comparator(m *filterModel) (comparator filter.Comparator
 		return filter.Null()
 	case c.Type != "RegexStringComparator":
 		b.fail("the comparator %.100q is not supported", c.Type+c.Op)
-	case b.regexps == filter.MaxRegexps:
-		b.fail("it has over %d patterns", filter.MaxRegexps)
 	default:
-		b.regexps++
-		compiled, err := filter.Regexp(c.Value, false)
+		compiled, err := b.patterns.Regexp(c.Value, false)
 		b.check(err)
 		return compiled
 	}

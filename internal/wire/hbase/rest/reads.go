@@ -64,6 +64,10 @@ func (r *request) sendCells(result *cell.Result) {
 
 // multiGet takes each row parameter as a path of its own, with the columns of the request's path added.
 func (r *request) multiGet() error {
+	shared := len(r.URL.Path) + len(r.query.Get("filter")) + len(r.query.Get("filter_b64"))
+	if len(r.query["row"])*shared > maxBodyBytes {
+		return refusal(http.StatusRequestEntityTooLarge, "the path and the filter, once for each row, take at most %d bytes", maxBodyBytes)
+	}
 	result := cell.NewResult()
 	defer result.Release()
 	for _, text := range r.query["row"] {

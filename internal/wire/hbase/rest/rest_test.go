@@ -110,6 +110,21 @@ func TestLargeRepliesAndBodies(t *testing.T) {
 	}
 }
 
+func TestShortRequestsTakeBoundedWork(t *testing.T) {
+	c := newClient(t, storetest.Open(t))
+	c.play(createTable)
+	if got := c.play("GET /t/multiget/" + strings.Repeat("a:,", 9000) + "?" + strings.Repeat("row=r&", 9000) + " json"); got[:3] != "413" {
+		t.Errorf("many columns of many rows get %s", got)
+	}
+	const heavy = `POST /t/scanner xml <Scanner><filter>{"type":"RowFilter","op":"EQUAL",` +
+		`"comparator":{"type":"RegexStringComparator","value":"\\pL{1000}"}}</filter></Scanner>`
+	for opened := 0; c.play(heavy)[:3] != "413"; opened++ {
+		if opened == 100 {
+			t.Fatal("a scanner's patterns are not weighed")
+		}
+	}
+}
+
 type unsyncable struct {
 	kv.Store
 	err error

@@ -124,5 +124,5 @@ func (r *request) filter() (filter.Filter, error) {
 	if len(text) == 0 {
 		return nil, nil
 	}
-	return filter.Parse(text)
+	return r.patterns.Parse(text)
 }

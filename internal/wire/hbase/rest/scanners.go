@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/steledb/stele/internal/model/cell"
+	"github.com/steledb/stele/internal/model/cell/filter"
 	"github.com/steledb/stele/internal/wire/hbase"
 )
 
@@ -49,8 +50,9 @@ func (r *request) openScanner() (err error) {
 	for _, name := range m.Columns {
 		scan.Columns = append(scan.Columns, cell.ParseColumn(name))
 	}
+	var patterns filter.Patterns
 	if m.Filter != "" {
-		if scan.Filter, err = parseFilter(m.Filter); err != nil {
+		if scan.Filter, err = parseFilter(m.Filter, &patterns); err != nil {
 			return err
 		}
 	}
@@ -58,7 +60,7 @@ func (r *request) openScanner() (err error) {
 	if err != nil {
 		return err
 	}
-	id, err := r.engine.KeepScanner(scanner, len(m.Filter), cellsPerReply(m.Batch))
+	id, err := r.engine.KeepScanner(scanner, len(m.Filter), patterns.Bytes(), cellsPerReply(m.Batch))
 	if err == nil {
 		r.created("/" + strconv.Itoa(int(id)))
 	}

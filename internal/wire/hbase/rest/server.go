@@ -16,6 +16,7 @@ import (
 
 	"github.com/steledb/stele/internal/httpconn"
 	"github.com/steledb/stele/internal/model/cell"
+	"github.com/steledb/stele/internal/model/cell/filter"
 	"github.com/steledb/stele/internal/wire/hbase"
 )
 
@@ -52,6 +53,8 @@ type request struct {
 	rest []string
 	// format is that of the reply.
 	format string
+	// patterns are those of the query's filter, which a multi-get makes for each row.
+	patterns filter.Patterns
 
 	status   int
 	body     []byte

@@ -64,11 +64,16 @@ type parameter struct {
 	read func(*arguments, *decoder)
 }
 
-// read takes a struct whose fields are parameters.
+// read takes a struct whose fields are parameters. Some of those add to a list, so a field that came
+// again would be applied twice, and escape the limit on elements.
 func (a *arguments) read(d *decoder, parameters []parameter) {
+	var seen uint64
 	d.fields(func(f field) bool {
 		known := f.id >= 1 && int(f.id) <= len(parameters) && parameters[f.id-1].kind == f.kind
-		if known {
+		if known && seen&(1<<f.id) != 0 {
+			d.check(fmt.Errorf("field %d is given twice", f.id))
+		} else if known {
+			seen |= 1 << f.id
 			parameters[f.id-1].read(a, d)
 		}
 		return known

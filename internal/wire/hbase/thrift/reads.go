@@ -56,8 +56,9 @@ type scannerForm struct{ sorted bool }
 func (c *conn) scannerOpen() (err error) {
 	a := &c.args
 	a.scan.Columns, a.scan.Times = a.columns, &cell.Times{Before: a.timestamp}
+	var patterns filter.Patterns
 	if a.filterText != nil {
-		if a.scan.Filter, err = filter.Parse(a.filterText); err != nil {
+		if a.scan.Filter, err = patterns.Parse(a.filterText); err != nil {
 			return err
 		}
 	}
@@ -65,7 +66,7 @@ func (c *conn) scannerOpen() (err error) {
 	if err != nil {
 		return err
 	}
-	id, err := c.engine.KeepScanner(scanner, len(a.filterText), scannerForm{a.sorted})
+	id, err := c.engine.KeepScanner(scanner, len(a.filterText), patterns.Bytes(), scannerForm{a.sorted})
 	if err == nil {
 		c.out.i32(returned, id)
 	}
