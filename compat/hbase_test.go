@@ -25,6 +25,7 @@ import (
 
 var (
 	hbaseFlag   = flag.String("hbase", "", "use the Thrift gateway at `host:port` in place of starting HBase")
+	hbaseREST   = flag.String("hbase-rest", "", "with -hbase, use the REST gateway at `host:port`")
 	hbaseRecord = flag.String("hbase-record", "", "write the differential test's calls and HBase's replies to this `file`")
 )
 
@@ -36,25 +37,28 @@ func startSteleHBase(t *testing.T) *stele.Server {
 	return server
 }
 
-func startHBase(t *testing.T) string {
+// startHBase returns the addresses of its gateways.
+func startHBase(t *testing.T) (thrift, rest string) {
 	t.Helper()
 	if *hbaseFlag != "" {
-		return *hbaseFlag
+		return *hbaseFlag, *hbaseREST
 	}
-	program, err := hbase.Program(os.Getenv(hbase.JarsVariable), hbase.Reference)
+	port, err := harness.FreePort()
+	check(t, err)
+	program, err := hbase.WithREST(os.Getenv(hbase.JarsVariable), hbase.Reference, port)
 	check(t, err)
 	server, err := harness.Start(t.Context(), t.TempDir(), program)
 	check(t, err)
 	t.Cleanup(func() { check(t, server.Stop()) })
-	return server.Addr
+	return server.Addr, fmt.Sprint("127.0.0.1:", port)
 }
 
 // hbasePair makes each call on both servers.
 type hbasePair struct {
-	t           *testing.T
-	peer, stele *hbasetest.Client
-	rest        string
-	record      strings.Builder
+	t              *testing.T
+	peer, stele    *hbasetest.Client
+	peerREST, rest string
+	record         strings.Builder
 	tally
 }
 
@@ -79,19 +83,40 @@ func (p *hbasePair) onPeer(call string) string {
 
 func (p *hbasePair) play(call string) { p.agree(call, p.onPeer(call), p.stele.Play(call)) }
 
-// playREST makes a Thrift call on HBase, and the request that means the same on Stele.
-func (p *hbasePair) playREST(call, method, path, body string) {
-	request, err := http.NewRequest(method, p.rest+path, strings.NewReader(body))
+func (p *hbasePair) request(addr, method, path, accept, body string) (status int, text []byte) {
+	request, err := http.NewRequest(method, "http://"+addr+path, strings.NewReader(body))
 	check(p.t, err)
-	request.Header = http.Header{"Accept": {"application/json"}, "Content-Type": {"application/octet-stream"}}
+	request.Header = http.Header{"Accept": {accept}, "Content-Type": {"application/octet-stream"}}
 	reply, err := http.DefaultClient.Do(request)
 	check(p.t, err)
-	text, err := io.ReadAll(reply.Body)
+	text, err = io.ReadAll(reply.Body)
 	check(p.t, cmp.Or(err, reply.Body.Close()))
+	return reply.StatusCode, text
+}
+
+// getREST compares the two REST gateways: the status, and every byte of a reply that is no failure.
+func (p *hbasePair) getREST(path, accept string) {
+	outcome := func(addr string) string {
+		status, text := p.request(addr, http.MethodGet, path, accept, "")
+		if status != http.StatusOK {
+			text = nil
+		}
+		return fmt.Sprintf("%d %q", status, xmlShorthand.ReplaceAll(text, []byte("<$1$2></$1>")))
+	}
+	if p.peerREST != "" {
+		p.agree("GET "+path+" as "+accept, outcome(p.peerREST), outcome(p.rest))
+	}
+}
+
+var xmlShorthand = regexp.MustCompile(`<(CellSet|Cell)( [^<>]*)?/>`)
+
+// playREST makes a Thrift call on HBase, and the request that means the same on Stele.
+func (p *hbasePair) playREST(call, method, path, body string) {
+	status, text := p.request(p.rest, method, path, "application/json", body)
 	got := string(text)
-	if reply.StatusCode == http.StatusOK && method != http.MethodGet {
+	if status == http.StatusOK && method != http.MethodGet {
 		got = "{}"
-	} else if reply.StatusCode == http.StatusOK || got == "Not found\r\n" {
+	} else if status == http.StatusOK || got == "Not found\r\n" {
 		got = rowsAsThrift(text)
 	}
 	p.agree(method+" "+path, p.onPeer(call), hbasetest.Outcome(got))
@@ -120,11 +145,12 @@ func rowsAsThrift(text []byte) string {
 	return "{0:[" + strings.Join(rows, " ") + "]}"
 }
 
-// TestHBaseDifferential compares Stele with HBase's storage and filters. See bench/hbase for how
-// Thrift reaches them. Each round has new tables, and ten times as many calls as -rounds.
+// TestHBaseDifferential compares Stele with HBase behind its own gateways. Each round has new tables,
+// and ten times as many calls as -rounds.
 func TestHBaseDifferential(t *testing.T) {
 	server := startSteleHBase(t)
-	p := &hbasePair{t: t, peer: hbasetest.Dial(t, startHBase(t), false, false), rest: "http://" + server.Addr("hbase-rest"), tally: tally{name: "HBase"}}
+	thrift, rest := startHBase(t)
+	p := &hbasePair{t: t, peer: hbasetest.Dial(t, thrift, false, false), peerREST: rest, rest: server.Addr("hbase-rest"), tally: tally{name: "HBase"}}
 	for round := range 4 {
 		p.stele = hbasetest.Dial(t, server.Addr("hbase"), round&1 != 0, round&2 != 0)
 		g := &hbaseCalls{Rand: rand.New(rand.NewPCG(*seedFlag, uint64(round))), table: fmt.Sprint("t", round), emptyQualifiers: round == 1}

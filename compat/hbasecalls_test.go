@@ -3,6 +3,7 @@
 package compat
 
 import (
+	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -110,8 +111,31 @@ func (g *hbaseCalls) step(p *hbasePair) {
 		filter := g.soundFilter(false, false)
 		p.playREST(fmt.Sprintf("scan %s 100 {1:%q 6:%q}", t, row, filter),
 			"GET", fmt.Sprintf("/%s/*?startrow=%s&filter=%s", t, percentEncoded(row), percentEncoded(filter)), "")
+	case n < 60:
+		p.getREST(g.restRead())
 	default:
 		p.play(g.scan())
+	}
+}
+
+// restRead has its keys in base64, since HBase's web server refuses a zero byte in a path.
+func (g *hbaseCalls) restRead() (path, accept string) {
+	encoded := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
+	accept = g.pick("application/json", "text/xml", "application/x-protobuf")
+	cells := func() string {
+		return fmt.Sprintf("%s/%s/%d,%d", encoded(g.row()), g.some(1, 3, ",", func() string { return encoded(g.selector()) }), g.stamp()/4, 10+g.stamp())
+	}
+	switch versions := 1 + g.IntN(3); g.IntN(4) {
+	case 0:
+		return fmt.Sprintf("/%s/%s?e=b64&v=%d", g.table, cells(), versions), accept
+	case 1:
+		return fmt.Sprintf("/%s/%s/%s?e=b64", g.table, encoded(g.row()), encoded(g.column())), "application/octet-stream"
+	case 2:
+		return fmt.Sprintf("/%s/multiget?e=b64&v=%d&row=%s&row=%s", g.table, versions, cells(), encoded(g.row())), accept
+	default:
+		return fmt.Sprintf("/%s/%s*?column=%s&maxversions=%d&starttime=%d&endtime=%d&limit=%d%s", g.table, g.pick("", "r", "sensor"),
+			g.pick("a", "b", "a:p", "a:p,b", "a:q&column=ab"), versions, g.stamp()/4, 10+g.stamp(), 1+g.IntN(9),
+			g.pick("", "&batchsize=2")), accept
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package hbase runs HBase from a folder of jars, for benchmarks and tests. It needs JDK 17.
-//   - One JVM holds ZooKeeper, the master and a region server. All listen on loopback only, with no web pages.
-//   - Its Thrift port is not HBase's own gateway, but Gateway.java: a stand-in over HBase's client.
-//     What is stored, read and filtered is HBase's work. How a call maps to that is the stand-in's.
+//   - One JVM holds ZooKeeper, the master, a region server and HBase's own gateways. All listen on
+//     loopback only, with no web pages.
+//   - One call is changed: Thrift's majorCompact returns when the work is done.
 package hbase
 
 import (
@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/steledb/stele/bench/harness"
@@ -21,8 +20,8 @@ import (
 // JarsVariable names the environment variable that gives the folder of jars.
 const JarsVariable = "HBASE_JARS"
 
-//go:embed Gateway.java
-var gateway []byte
+//go:embed Standalone.java
+var standalone []byte
 
 // Tuning is the options of the JVM.
 type Tuning string
@@ -42,6 +41,8 @@ var settings = strings.Fields(`
 	hbase.master.hostname=127.0.0.1 hbase.master.ipc.address=127.0.0.1 hbase.master.port=0 hbase.master.info.port=-1
 	hbase.unsafe.regionserver.hostname=127.0.0.1 hbase.regionserver.ipc.address=127.0.0.1
 	hbase.regionserver.port=0 hbase.regionserver.info.port=-1
+	hbase.regionserver.thrift.ipaddress=127.0.0.1 hbase.thrift.info.port=-1 hbase.thrift.minWorkerThreads=128
+	hbase.rest.host=127.0.0.1 hbase.rest.info.port=-1
 	hbase.unsafe.stream.capability.enforce=false hbase.wal.provider=filesystem
 	hbase.master.wait.on.regionservers.maxtostart=1 hbase.client.retries.number=8 hbase.client.pause=10`)
 
@@ -55,11 +56,17 @@ var internals = strings.Fields(`java.io java.lang java.lang.reflect java.nio jav
 	jdk.internal.misc jdk.internal.ref sun.nio.ch`)
 
 // Program returns how to run HBase from the jars in a folder.
-func Program(jars string, tuning Tuning) (harness.Program, error) {
-	if servers, _ := filepath.Glob(filepath.Join(jars, "hbase-server-*.jar")); jars == "" || len(servers) != 1 {
+func Program(jars string, tuning Tuning) (harness.Program, error) { return WithREST(jars, tuning, 0) }
+
+// WithREST is [Program] with the REST gateway too, unless its port is 0.
+func WithREST(jars string, tuning Tuning, restPort int) (harness.Program, error) {
+	if gateways, _ := filepath.Glob(filepath.Join(jars, "hbase-thrift-*.jar")); jars == "" || len(gateways) != 1 {
 		return harness.Program{}, fmt.Errorf("%s=%s is not a folder of HBase's jars: "+
 			"`mvn -f bench/hbase dependency:copy-dependencies -DoutputDirectory=DIR` makes one", JarsVariable, jars)
 	}
+	// Hadoop brings an older servlet API, on which the REST gateway does not start.
+	servlets, _ := filepath.Glob(filepath.Join(jars, "javax.servlet-api-*.jar"))
+	classes := strings.Join(append(servlets, filepath.Join(jars, "*")), ":")
 	flags := strings.Fields(string(tuning) + ` -Djava.net.preferIPv4Stack=true
 		-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true`)
 	for _, name := range internals {
@@ -71,12 +78,13 @@ func Program(jars string, tuning Tuning) (harness.Program, error) {
 		Configure: func(dir string, _ int) (err error) {
 			zooKeeperPort, err = harness.FreePort()
 			return errors.Join(err,
-				os.WriteFile(filepath.Join(dir, "Gateway.java"), gateway, 0o600),
+				os.WriteFile(filepath.Join(dir, "Standalone.java"), standalone, 0o600),
 				os.WriteFile(filepath.Join(dir, "log4j.properties"), []byte(logging), 0o600))
 		},
 		Command: func(dir string, port int) []string {
-			return slices.Concat([]string{"java"}, flags, []string{"-cp", dir + ":" + filepath.Join(jars, "*"),
-				filepath.Join(dir, "Gateway.java"), dir, strconv.Itoa(port), strconv.Itoa(zooKeeperPort)}, settings)
+			return slices.Concat([]string{"java"}, flags, []string{"-cp", dir + ":" + classes,
+				filepath.Join(dir, "Standalone.java"), dir, fmt.Sprint("hbase.regionserver.thrift.port=", port),
+				fmt.Sprint("hbase.rest.port=", restPort), fmt.Sprint("hbase.zookeeper.property.clientPort=", zooKeeperPort)}, settings)
 		},
 		Ready: Ready,
 	}, nil

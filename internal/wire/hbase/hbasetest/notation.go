@@ -1,7 +1,9 @@
 package hbasetest
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,7 +14,7 @@ import (
 type codec struct {
 	thrift.TProtocol
 	text string
-	out  strings.Builder
+	out  bytes.Buffer
 	err  error
 }
 
@@ -125,13 +127,7 @@ func (p *codec) read(kind thrift.TType) {
 		p.check(err)
 		p.each("[]", size, func() { p.read(element) })
 	case thrift.MAP:
-		key, element, size, err := p.ReadMapBegin(ctx)
-		p.check(err)
-		p.each("<>", size, func() {
-			p.read(key)
-			p.out.WriteByte(':')
-			p.read(element)
-		})
+		p.readMap()
 	case thrift.STRUCT:
 		p.readStruct()
 	default:
@@ -148,6 +144,24 @@ func (p *codec) each(brackets string, size int, part func()) {
 		part()
 	}
 	p.out.WriteByte(brackets[1])
+}
+
+// readMap sorts the entries by their keys, which are strings. HBase sends them in the order of signed bytes.
+func (p *codec) readMap() {
+	_, element, size, err := p.ReadMapBegin(ctx)
+	p.check(err)
+	var entries [][2]string
+	for start := p.out.Len(); len(entries) < size && p.err == nil; p.out.Truncate(start) {
+		key, err := p.ReadString(ctx)
+		p.check(err)
+		p.read(element)
+		entries = append(entries, [2]string{key, string(p.out.Bytes()[start:])})
+	}
+	slices.SortStableFunc(entries, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
+	p.each("<>", len(entries), func() {
+		fmt.Fprintf(&p.out, "%+q:%s", entries[0][0], entries[0][1])
+		entries = entries[1:]
+	})
 }
 
 func (p *codec) readStruct() {

@@ -108,23 +108,26 @@ func appendProtobufRow(b, key []byte, count int, at func(int) cell.Cell) []byte 
 }
 
 // addChunks writes protobuf as a stateless scan streams it: sets that each follow their length in two
-// bytes. HBase lets that overflow, where this splits a row over several sets.
+// bytes. HBase lets that overflow, where this starts another set, within a row if it must.
 func (w *cellWriter) addChunks(result *cell.Result) error {
 	const maxChunkBytes, rowFramingBytes, cellFramingBytes = 1<<15 - 1, 8, 4
+	start := -1 // of the set that is being filled
 	for i := range result.Len() {
 		row := result.Row(i)
 		for first := 0; first < row.Len(); {
-			count := 0
-			for size := len(row.Key) + rowFramingBytes; first+count < row.Len(); count++ {
-				if size += protobufSize(row.Cell(first+count)) + cellFramingBytes; size > maxChunkBytes {
+			count, size := 0, len(row.Key)+rowFramingBytes
+			for ; first+count < row.Len(); count++ {
+				more := protobufSize(row.Cell(first+count)) + cellFramingBytes
+				if size+more > maxChunkBytes {
 					break
 				}
+				size += more
 			}
 			if count == 0 {
 				return badRequest("a cell of row %.100q is too large for a stateless scan in protobuf: use a scanner", row.Key)
+			} else if start < 0 || len(w.data)-start-2+size > maxChunkBytes {
+				start, w.data = len(w.data), append(w.data, 0, 0)
 			}
-			start := len(w.data)
-			w.data = append(w.data, 0, 0)
 			w.add(row.Key, count, func(j int) cell.Cell { return row.Cell(first + j) })
 			binary.BigEndian.PutUint16(w.data[start:], uint16(len(w.data)-start-2))
 			first += count

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"encoding/base64"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -113,9 +114,9 @@ func (r *request) scan() error {
 	if p.err != nil {
 		return p.err
 	}
-	for _, names := range r.query["column"] {
-		for name := range strings.FieldsFuncSeq(names, func(c rune) bool { return c == ',' }) {
-			scan.Columns = append(scan.Columns, cell.ParseColumn([]byte(strings.TrimSuffix(strings.TrimSpace(name), ":"))))
+	for _, name := range r.query["column"] {
+		if name = strings.TrimSpace(name); name != "" {
+			scan.Columns = append(scan.Columns, cell.ParseColumn([]byte(strings.TrimSuffix(name, ":"))))
 		}
 	}
 	if scan.Filter, err = r.filter(); err != nil {
@@ -133,11 +134,20 @@ func (r *request) stream(scan *cell.Scan, ifEmpty error) error {
 	}
 	result, w := cell.NewResult(), newCellWriter(r.format)
 	defer result.Release()
-	for {
-		if err := scanner.Next(r.Context(), cell.Limits{Rows: rowsPerWrite, Split: true}, result); err != nil {
+	left := math.MaxInt
+	if scan.Batch > 0 && scan.Limit > 0 {
+		left = scan.Limit // the gateway counts each batch of a row as a row
+	}
+	for ; ; left -= result.Len() {
+		if left <= 0 {
+			result.Reset()
+		} else if err := scanner.Next(r.Context(), cell.Limits{Rows: min(left, rowsPerWrite), Split: true}, result); err != nil {
 			return err
-		} else if result.Len() == 0 && w.rows == 0 {
-			r.body = w.close()
+		}
+		if result.Len() == 0 && w.rows == 0 {
+			if r.body = w.close(); w.syntax == nil {
+				r.body = []byte{0, 0} // the length of an empty set
+			}
 			return ifEmpty
 		}
 		if w.syntax == nil && ifEmpty == nil {
