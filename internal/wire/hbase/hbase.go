@@ -15,6 +15,9 @@ import (
 // Version is the release of HBase whose behaviour the gateways follow.
 const Version = "2.6.3"
 
+// MaxElements bounds the elements of all of a request's lists. One may take a byte to send and a hundred to hold.
+const MaxElements = 1 << 21
+
 // Config configures a gateway.
 type Config struct {
 	Logger *slog.Logger

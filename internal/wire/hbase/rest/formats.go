@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"mime"
 	"net/http"
@@ -64,7 +65,15 @@ func negotiate(accept string, r *route) (string, error) {
 	return "", refusal(http.StatusNotAcceptable, "the reply can be %s", strings.Join(r.formats, ", "))
 }
 
+var errTooManyElements = refusal(http.StatusRequestEntityTooLarge, "a body has at most %d elements", hbase.MaxElements)
+
+// elementMarks has what each element of a text needs one of. Base64 has neither.
+var elementMarks = map[string]string{xmlFormat: "<", jsonFormat: ","}
+
 func decode(format string, body []byte, message any) (err error) {
+	if mark, isText := elementMarks[format]; isText && bytes.Count(body, []byte(mark)) > hbase.MaxElements {
+		return errTooManyElements
+	}
 	switch format {
 	case xmlFormat:
 		err = xml.Unmarshal(body, message)
@@ -75,10 +84,10 @@ func decode(format string, body []byte, message any) (err error) {
 	default:
 		return refusal(http.StatusUnsupportedMediaType, "a body can be %s", strings.Join(messageFormats, ", "))
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errTooManyElements) {
 		return badRequest("%.500v", err)
 	}
-	return nil
+	return err
 }
 
 // send makes a message the reply.

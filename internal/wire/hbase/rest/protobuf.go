@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/steledb/stele/internal/wire/hbase"
 )
 
 // A struct's field with the tag pb:"N" is field N of its message. A pointer is a field that may be
@@ -83,10 +85,12 @@ func appendField(b []byte, number protowire.Number, v reflect.Value) []byte {
 
 // unmarshalProtobuf fills a struct, whose bytes then share the message's. It passes over unknown fields.
 func unmarshalProtobuf(b []byte, message any) error {
-	return readMessage(b, reflect.ValueOf(message).Elem())
+	return new(protobufReader).readMessage(b, reflect.ValueOf(message).Elem())
 }
 
-func readMessage(b []byte, message reflect.Value) error {
+type protobufReader struct{ elements int }
+
+func (r *protobufReader) readMessage(b []byte, message reflect.Value) error {
 	fields := fieldsOf(message.Type())
 	for len(b) > 0 {
 		number, kind, length := protowire.ConsumeField(b)
@@ -97,7 +101,7 @@ func readMessage(b []byte, message reflect.Value) error {
 		for _, f := range fields {
 			if f.number != number {
 				continue
-			} else if err := readField(b[tagLength:length], kind, message.Field(f.index)); err != nil {
+			} else if err := r.readField(b[tagLength:length], kind, message.Field(f.index)); err != nil {
 				return err
 			}
 		}
@@ -107,23 +111,26 @@ func readMessage(b []byte, message reflect.Value) error {
 }
 
 // readField takes a value that is known to be whole.
-func readField(b []byte, kind protowire.Type, v reflect.Value) error {
+func (r *protobufReader) readField(b []byte, kind protowire.Type, v reflect.Value) error {
 	varint, _ := protowire.ConsumeVarint(b)
 	content, _ := protowire.ConsumeBytes(b)
 	switch isVarint, hasLength := kind == protowire.VarintType, kind == protowire.BytesType; {
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		return readField(b, kind, v.Elem())
+		return r.readField(b, kind, v.Elem())
 	case v.Kind() == reflect.Slice && !isBytes(v):
+		if r.elements++; r.elements > hbase.MaxElements {
+			return errTooManyElements
+		}
 		v.Grow(1)
 		v.SetLen(v.Len() + 1)
-		return readField(b, kind, v.Index(v.Len()-1))
+		return r.readField(b, kind, v.Index(v.Len()-1))
 	case hasLength && isBytes(v):
 		v.SetBytes(content[:len(content):len(content)])
 	case hasLength && v.Kind() == reflect.String:
 		v.SetString(string(content))
 	case hasLength && v.Kind() == reflect.Struct:
-		return readMessage(content, v)
+		return r.readMessage(content, v)
 	case isVarint && v.Kind() == reflect.Bool:
 		v.SetBool(varint != 0)
 	case isVarint && v.CanInt():

@@ -15,6 +15,7 @@ import (
 
 	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/wire/hbase"
 	"github.com/steledb/stele/internal/wire/hbase/hbasetest"
 )
 
@@ -115,6 +116,11 @@ func TestShortRequestsTakeBoundedWork(t *testing.T) {
 	c.play(createTable)
 	if got := c.play("GET /t/multiget/" + strings.Repeat("a:,", 9000) + "?" + strings.Repeat("row=r&", 9000) + " json"); got[:3] != "413" {
 		t.Errorf("many columns of many rows get %s", got)
+	}
+	for format, element := range map[string]string{xmlFormat: "<a>", jsonFormat: "{},", protobufFormat: "\x52\x00"} {
+		if reply := c.do("POST", "/t/scanner", format, strings.Repeat(element, hbase.MaxElements+1)); reply.Code != http.StatusRequestEntityTooLarge {
+			t.Errorf("too many elements in %s get %d", format, reply.Code)
+		}
 	}
 	const heavy = `POST /t/scanner xml <Scanner><filter>{"type":"RowFilter","op":"EQUAL",` +
 		`"comparator":{"type":"RegexStringComparator","value":"\\pL{1000}"}}</filter></Scanner>`

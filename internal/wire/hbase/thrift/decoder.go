@@ -8,15 +8,15 @@ import (
 	"io"
 
 	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/steledb/stele/internal/wire/hbase"
 )
 
 const (
 	// maxStringBytes leaves room for a value that is too large to get the answer that HBase gives it.
 	maxStringBytes = 16 << 20
-	// maxElements bounds the elements of all of a request's containers.
-	maxElements  = 1 << 21
-	maxNameBytes = 256
-	arenaBytes   = 16 << 10
+	maxNameBytes   = 256
+	arenaBytes     = 16 << 10
 )
 
 // always is the context of the library's calls, which use one only to retry a read that timed out.
@@ -114,8 +114,8 @@ func (d *decoder) fields(take func(field) bool) {
 
 // container reads the elements of one whose head has been read, with a call for each.
 func (d *decoder) container(size int, rightTypes bool, element func()) {
-	if d.elements += size; d.elements > maxElements {
-		d.check(fmt.Errorf("a request's containers have over %d elements", maxElements))
+	if d.elements += size; d.elements > hbase.MaxElements {
+		d.check(fmt.Errorf("a request's containers have over %d elements", hbase.MaxElements))
 	} else if size > 0 && !rightTypes {
 		d.check(errors.New("a container's elements are of the wrong type"))
 	}
