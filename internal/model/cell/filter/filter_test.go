@@ -40,7 +40,7 @@ var refusals = map[string]string{
 	"RowFilter(=, 'regexstring:(abcdefghijkl){1000}')":      "over 10000 steps",
 	strings.Repeat("SKIP ", MaxDepth) + "KeyOnlyFilter()":   "nests over",
 	patterns(257, "a"):                       "over 256 patterns",
-	patterns(256, "(abcde){1000}"):        "once they are compiled",
+	patterns(256, "(abcde){1000}"):           "once they are compiled",
 	patterns(9, `^\pL{400}$`):                "once they are compiled",
 	patterns(1, strings.Repeat(`\pL`, 9000)): "over 16384 bytes",
 	strings.Repeat(" ", MaxTextBytes+1):      "its text is over",
