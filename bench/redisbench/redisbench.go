@@ -52,30 +52,31 @@ func run(addr string, requests, depth, keys int, command string) (harness.Result
 func Core(keys int) (workloads []harness.Workload) {
 	const set, zadd = "SET key:__rand_int__ xxx", "ZADD zset __rand_int__ member:__rand_int__"
 	for _, w := range []struct {
-		command, load string
+		name, command, load string
 		// rate is about what a server manages one at a time, and sizes a round.
 		rate int
 	}{
-		{"GET key:__rand_int__", set, 60_000},
-		{set, set, 40_000},
-		{"INCR counter:__rand_int__", "", 40_000},
-		{"LPUSH list xxx", "", 40_000},
-		{"HSET hash field:__rand_int__ xxx", "", 30_000},
-		{zadd, zadd, 15_000},
-		{"ZRANGE zset 0 9", zadd, 30_000},
+		{"get-one-key", "GET key", "SET key xxx", 60_000}, // as redis-benchmark does by default
+		{"set-one-key", "SET key xxx", "", 40_000},
+		{"get", "GET key:__rand_int__", set, 60_000},
+		{"set", set, set, 30_000},
+		{"incr", "INCR counter:__rand_int__", "", 30_000},
+		{"lpush", "LPUSH list xxx", "", 30_000},
+		{"hset", "HSET hash field:__rand_int__ xxx", "", 20_000},
+		{"zadd", zadd, zadd, 8_000},
+		{"zrange", "ZRANGE zset 0 9", zadd, 20_000},
 	} {
 		var loaded []string
 		prepare := func(addr string) (err error) {
 			if w.load != "" && !slices.Contains(loaded, addr) {
 				loaded = append(loaded, addr)
-				_, err = run(addr, 5*keys, 64, keys, w.load)
+				_, err = run(addr, 3*keys, 64, keys, w.load)
 			}
 			return err
 		}
 		for i, depth := range []int{1, 16} {
-			name := strings.ToLower(strings.Fields(w.command)[0]) + []string{"", "-pipelined"}[i]
 			workloads = append(workloads, harness.Workload{
-				Name: name, Connections: connections, Prepare: prepare,
+				Name: w.name + []string{"", "-pipelined"}[i], Connections: connections, Prepare: prepare,
 				Tool: func(addr string, about time.Duration) (harness.Result, int, error) {
 					requests := int(about.Seconds() * float64(w.rate*(1+5*i)))
 					result, err := run(addr, requests, depth, keys, w.command)

@@ -111,5 +111,5 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn, h handler) {
 				"client", conn.RemoteAddr(), "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	h.ServeConn(ctx, conn)
+	h.ServeConn(ctx, quicken(conn))
 }
