@@ -20,12 +20,13 @@ var layers = [][]string{
 	{"."},
 	{"internal/server"},
 	{"internal/wire/*"},
-	{"internal/transfer"},
+	{"internal/sql", "internal/transfer", "internal/backup"},
 	{"internal/model/*"},
+	{"internal/auth"},
 	{"internal/catalog"},
 	{"internal/cluster"},
 	{"internal/kv"},
-	{"internal/httpconn", "internal/keyenc", "internal/spill"},
+	{"internal/httpconn", "internal/keyenc", "internal/spill", "internal/text"},
 }
 
 // place returns the layer and the family of a package's folder. The layer is -1 if it has none.

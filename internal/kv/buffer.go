@@ -63,6 +63,15 @@ func (b *Buffer) AppendWrites(dst []Write) []Write {
 	return dst
 }
 
+// Clone returns a buffer with the same writes, in constant time.
+func (b *Buffer) Clone() Buffer {
+	clone := *b
+	if b.items != nil {
+		clone.items = b.items.Clone()
+	}
+	return clone
+}
+
 // Reset empties the buffer and keeps some of its memory.
 func (b *Buffer) Reset() {
 	if b.size > 0 {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
-	"github.com/steledb/stele/internal/model/document/text"
+	"github.com/steledb/stele/internal/text"
 )
 
 const (

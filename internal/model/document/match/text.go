@@ -5,7 +5,7 @@ import (
 
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
-	"github.com/steledb/stele/internal/model/document/text"
+	"github.com/steledb/stele/internal/text"
 )
 
 func init() { documentOperators["$text"] = parser.text }

@@ -11,7 +11,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/index"
 	"github.com/steledb/stele/internal/model/document/match"
 	"github.com/steledb/stele/internal/model/document/order"
-	"github.com/steledb/stele/internal/model/document/text"
+	"github.com/steledb/stele/internal/text"
 )
 
 // maxSearchParts bounds the terms and phrases of one text search.
