@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"internal/sql", "internal/transfer", "internal/backup"},
 	{"internal/model/*"},
 	{"internal/auth"},
-	{"internal/catalog"},
+	{"internal/catalog", "internal/postings"},
 	{"internal/cluster"},
 	{"internal/kv"},
 	{"internal/httpconn", "internal/keyenc", "internal/spill", "internal/text"},
