@@ -123,6 +123,7 @@ func TestNoRecordIsMissed(t *testing.T) {
 		f.write(first, first+1<<random.IntN(16), terms)
 		f.search(Query{Terms: some()[:2], Any: round%2 == 0}, func() { f.pack() })
 		f.meanwhile = func() { f.write(first, first+2, some) }
+		f.meanwhile()
 		f.pack()
 		f.meanwhile = func() {}
 		f.search(Query{Terms: f.terms[first][1:]}, func() {})
