@@ -4,20 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/steledb/stele/internal/transfer/client"
 	"github.com/steledb/stele/internal/wire/redis/importer"
 )
 
 func importCommand() *cobra.Command {
 	var options importer.Options
-	var host string
-	var ports []string
+	var target *client.Server
 	cmd := &cobra.Command{
 		Use:   "import redis://[user:password@]HOST[:PORT][/DB]",
 		Short: "Copy a running Redis into a running Stele",
@@ -28,16 +26,11 @@ func importCommand() *cobra.Command {
 			if options.Source, err = importSource(args[0]); err != nil {
 				return err
 			}
-			port, err := redisPort(ports)
-			if err != nil {
-				return err
-			}
-			options.Target = net.JoinHostPort(host, port)
+			options.Target = target.Address("redis")
 			return importRedis(cmd, options)
 		},
 	}
-	cmd.Flags().StringVar(&host, "host", "127.0.0.1", "Stele's `address`")
-	cmd.Flags().StringSliceVar(&ports, "port", nil, "Stele's Redis port, as `redis=N` or N (default 6379)")
+	target = clientFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&options.Replace, "replace", false, "overwrite keys and libraries that Stele has already")
 	return cmd
 }
@@ -51,22 +44,6 @@ func importSource(text string) (importer.Source, error) {
 		return importer.Source{}, fmt.Errorf("importing from %s:// is not supported: the source must be redis://HOST", scheme)
 	}
 	return importer.ParseSource(text)
-}
-
-// redisPort takes what serve takes, so that the two can share STELE_PORT.
-func redisPort(settings []string) (string, error) {
-	port := "6379"
-	for _, setting := range settings {
-		if name, number, named := strings.Cut(setting, "="); !named {
-			port = setting
-		} else if name == "redis" {
-			port = number
-		}
-	}
-	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-		return "", fmt.Errorf("--port: %q is not a port", port)
-	}
-	return port, nil
 }
 
 func importRedis(cmd *cobra.Command, options importer.Options) error {

@@ -1,0 +1,98 @@
+// Package rows describes the columns of a table or a file, and writes rows as CSV, TSV, JSON or JSON Lines.
+//   - A row is its values as SQL prints them, with nil for NULL.
+//   - Writers stream: they keep nothing of a row.
+//   - What a writer marks in a CSV file, so that it is neither run as a formula nor read as another kind,
+//     is defined here together with its reverse.
+package rows
+
+import (
+	"database/sql"
+	"strings"
+)
+
+// Kind is what a column holds.
+type Kind uint8
+
+// The kinds. Unknown is that of a column in which no value has been seen.
+const (
+	Unknown Kind = iota
+	Text
+	Bytes
+	Bool
+	Int
+	Float
+	Decimal
+	Date
+	DateTime
+	// JSON is any value, as Extended JSON.
+	JSON
+	// ObjectID is 24 hexadecimal digits.
+	ObjectID
+)
+
+var kindNames = [...]string{"unknown", "text", "bytes", "bool", "int", "float", "decimal", "date", "datetime", "json", "objectid"}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// Column describes a column.
+type Column struct {
+	Name string
+	Kind Kind
+	// Whole and Scale are the most digits before and after the point. Scale applies to seconds too.
+	Whole, Scale int
+}
+
+// Columns describes the result of a query.
+func Columns(result *sql.Rows) ([]Column, error) {
+	types, err := result.ColumnTypes()
+	if err != nil {
+		return nil, err
+	}
+	columns := make([]Column, len(types))
+	for i, t := range types {
+		c := Column{Name: t.Name(), Kind: Text}
+		switch name := t.DatabaseTypeName(); {
+		case name == "UNSIGNED BIGINT":
+			c.Kind, c.Whole = Decimal, 20
+		case strings.HasSuffix(name, "INT") || name == "YEAR":
+			c.Kind = Int
+		case name == "FLOAT" || name == "DOUBLE":
+			c.Kind = Float
+		case name == "DECIMAL":
+			precision, scale, _ := t.DecimalSize()
+			// The driver works the precision out from a width, and can be one short.
+			c.Kind, c.Whole, c.Scale = Decimal, int(precision-scale)+1, int(scale)
+		case name == "DATE":
+			c.Kind = Date
+		case name == "DATETIME" || name == "TIMESTAMP":
+			c.Kind, c.Scale = DateTime, 6
+		case name == "JSON":
+			c.Kind = JSON
+		case strings.HasSuffix(name, "BLOB") || strings.HasSuffix(name, "BINARY") || name == "BIT" || name == "GEOMETRY":
+			c.Kind = Bytes
+		}
+		columns[i] = c
+	}
+	return columns, nil
+}
+
+// Copy writes the rest of a result, and returns how many rows that was. It does not close the writer.
+func Copy(w Writer, result *sql.Rows) (n int64, err error) {
+	names, err := result.Columns()
+	if err != nil {
+		return 0, err
+	}
+	row, targets := make([][]byte, len(names)), make([]any, len(names))
+	for i := range row {
+		targets[i] = (*sql.RawBytes)(&row[i])
+	}
+	for ; result.Next(); n++ {
+		if err := result.Scan(targets...); err != nil {
+			return n, err
+		}
+		if err := w.Write(row); err != nil {
+			return n, err
+		}
+	}
+	return n, result.Err()
+}
