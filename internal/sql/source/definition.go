@@ -36,6 +36,8 @@ type Column struct {
 	// Digits is how many digits of a second a DateTime or a Time has.
 	Digits  int
 	NotNull bool
+	// AnyBytes says that a Text column's strings need not be UTF-8. They still compare as their bytes.
+	AnyBytes bool
 	// Hidden columns identify a row to its [Writer], and SQL does not show them. They come last.
 	Hidden bool
 	// Derived columns are made from the rest of the row, and SQL cannot set them.

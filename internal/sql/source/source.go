@@ -129,6 +129,12 @@ type Writer interface {
 	Delete(ctx context.Context, tx *kv.Joint, old Row) error
 }
 
+// Finisher is a [Writer] that puts off some of a statement's work, such as what would renumber the rows still to come.
+type Finisher interface {
+	// FinishStatement is called once a statement's last change has succeeded, and before any commit.
+	FinishStatement(ctx context.Context, tx *kv.Joint) error
+}
+
 // Sequencer is a [Table] that can number its rows, for AUTO_INCREMENT.
 type Sequencer interface {
 	// Next returns a number that is at least floor and that it has never returned, on any node.
