@@ -38,11 +38,22 @@ type Options struct {
 	MemcachedLimitBytes int64
 	// Periodic acknowledges writes before they are synced, which then happens every 100 ms.
 	Periodic bool
+	// Users are added at the start, unless the store has users of their names. With any, every protocol needs a
+	// login, and the first must have the grant "admin:*".
+	Users []User
+	// TLS, if it is set, is the only way into every port.
+	TLS TLS
 	// Logger takes the server's log. With none, it is silent.
 	Logger *slog.Logger
 	// Now replaces the clock, so that a test can expire data without waiting.
 	Now func() time.Time
 }
+
+// User is a name, a password, and grants such as "admin:*" and "read:shop.orders".
+type User = server.User
+
+// TLS names the PEM files of the server's certificate and key, and of the authorities of Thrift's clients.
+type TLS = server.TLS
 
 // Server is a running server.
 type Server struct{ running *server.Server }
@@ -62,6 +73,8 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		ReplicaSet: options.ReplicaSet,
 		CacheBytes: options.CacheBytes,
 		Periodic:   options.Periodic,
+		Users:      options.Users,
+		TLS:        options.TLS,
 		Logger:     options.Logger,
 		Now:        options.Now,
 

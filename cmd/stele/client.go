@@ -16,6 +16,10 @@ func clientFlags(flags *pflag.FlagSet) *client.Server {
 	target := &client.Server{Ports: map[string]int{}}
 	flags.StringVar(&target.Host, "host", server.DefaultHost, "Stele's `address`")
 	flags.Var(clientPorts(target.Ports), "port", "a port that Stele has moved, as `NAME=N`, or N for the one that the command uses")
+	flags.StringVar(&target.User, "user", "", "the `name` to log in with; the password comes from "+passwordVariable+" or a prompt")
+	flags.BoolVar(&target.TLS, "tls", false, "connect with TLS, trusting the system's authorities")
+	flags.StringVar(&target.CAFile, "tls-ca", "", "connect with TLS, trusting the authorities in this PEM `file`")
+	target.AskPassword = loginPassword
 	return target
 }
 

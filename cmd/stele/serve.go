@@ -56,11 +56,14 @@ func serveCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.StringVar(&config.Dir, "data", defaultData, "the data `folder`, made if it is missing")
 	flags.StringVar(&config.Store, "store", "", storeUsage+", to use in place of a folder")
-	flags.StringVar(&config.Host, "host", server.DefaultHost, "the loopback `address` to listen on")
+	flags.StringVar(&config.Host, "host", server.DefaultHost, "the `address` to listen on; any but a loopback one needs users")
 	flags.StringToIntVar(&config.Ports, "port", nil, "move a protocol's port, as `NAME=N`; 0 picks a free one")
 	flags.Lookup("port").DefValue = ""
 	flags.StringSliceVar(&config.Only, "only", nil, "serve only these `protocols`, of "+names)
 	flags.StringVar(&config.Advertise, "advertise", "", "the `host` that drivers are told, if it is not --host")
+	flags.StringVar(&config.TLS.CertFile, "tls-cert", "", "a PEM `file` with the certificate chain for every port; it is read again when it changes")
+	flags.StringVar(&config.TLS.KeyFile, "tls-key", "", "a PEM `file` with that certificate's key")
+	flags.StringVar(&config.TLS.ClientCAFile, "tls-client-ca", "", "a PEM `file` with the authorities whose certificates name Thrift's users")
 	flags.Var(&durability, "durability", "sync before acknowledging a write, or every 100 ms")
 	flags.Var(&cache, "cache", "the memory budget, such as 1GiB")
 	flags.Var((*byteSize)(&config.MemcachedLimitBytes), "memcached-limit", "evict memcached's least recently used items beyond this size")

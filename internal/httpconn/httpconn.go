@@ -18,9 +18,10 @@ const (
 type Server struct{ http *http.Server }
 
 // NewServer returns a server of a handler, whose requests' lines and headers may take so many bytes.
-func NewServer(handler http.Handler, maxHeaderBytes int, log *slog.Logger) *Server {
+// The handler sees no request that another site's page has caused.
+func NewServer(handler http.Handler, site Site, maxHeaderBytes int, log *slog.Logger) *Server {
 	return &Server{&http.Server{
-		Handler:           handler,
+		Handler:           site.guard(handler),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,

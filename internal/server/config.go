@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +45,9 @@ type Config struct {
 	ReplicaSet string
 	// Store is the URL of a Vitess keyspace to use in place of Dir.
 	Store string
+	TLS   TLS
+	// Users are added at the start, unless the store has users of their names.
+	Users []User
 	// Ring is refused by this version.
 	Ring   bool
 	Logger *slog.Logger
@@ -57,6 +61,9 @@ func (c Config) withDefaults() Config {
 	if c.Host == "" || c.Host == "localhost" {
 		c.Host = DefaultHost
 	}
+	if host, err := netip.ParseAddr(c.Host); err == nil && host.IsUnspecified() && c.Advertise == "" {
+		c.Advertise, _ = os.Hostname() // no client can reach "every address"
+	}
 	c.Advertise = cmp.Or(c.Advertise, c.Host)
 	c.CacheBytes = cmp.Or(c.CacheBytes, DefaultCacheBytes)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
@@ -67,7 +74,7 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) validate() error {
-	host, err := netip.ParseAddr(c.Host)
+	_, err := netip.ParseAddr(c.Host)
 	switch {
 	case c.Ring:
 		return errors.New("--ring is not supported by this version; --store spreads the data over machines")
@@ -75,9 +82,6 @@ func (c Config) validate() error {
 		return errors.New("--replica-set cannot be used with --store: each node is a mongos, so list several in the connection string")
 	case err != nil:
 		return fmt.Errorf("--host takes an IP address, such as %s, and %q is not one", DefaultHost, c.Host)
-	case !host.IsLoopback():
-		return fmt.Errorf("--host %s would open the data to other machines with no password: that needs users, "+
-			"and this version has no `stele user` to add them, so choose a loopback address", c.Host)
 	case c.CacheBytes < MinCacheBytes:
 		return fmt.Errorf("--cache must be at least %dMiB", MinCacheBytes>>20)
 	}
@@ -92,7 +96,7 @@ func (c Config) validate() error {
 			return fmt.Errorf("--port %s=%d is not a port: give one from 0 to %d", name, port, math.MaxUint16)
 		}
 	}
-	return nil
+	return c.TLS.validate()
 }
 
 func (c Config) serves(name string) bool { return len(c.Only) == 0 || slices.Contains(c.Only, name) }

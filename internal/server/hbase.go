@@ -22,7 +22,10 @@ func (s *Server) gatewayConfig(protocol, address string) hbase.Config {
 	c := s.config
 	_, port, _ := net.SplitHostPort(address)
 	number, _ := strconv.Atoi(port)
-	return hbase.Config{Logger: c.Logger.With("protocol", protocol), Host: c.Advertise, Port: number, Periodic: c.Periodic}
+	return hbase.Config{
+		Logger: c.Logger.With("protocol", protocol), Host: c.Advertise, Port: number, Periodic: c.Periodic,
+		Users: s.users, HTTPS: s.certificates != nil,
+	}
 }
 
 // openThrift gives a bare address, since Thrift's clients take a host and a port.
@@ -31,5 +34,5 @@ func (s *Server) openThrift(address string) (handler, string) {
 }
 
 func (s *Server) openREST(address string) (handler, string) {
-	return rest.NewServer(s.cells, s.gatewayConfig("hbase-rest", address)), "http://" + address + "/"
+	return rest.NewServer(s.cells, s.gatewayConfig("hbase-rest", address)), s.ifTLS("https://", "http://") + address + "/"
 }

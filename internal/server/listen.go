@@ -44,7 +44,7 @@ func (s *Server) serve(ctx context.Context) error {
 		h, url := p.open(s, advertised[p.name])
 		s.onClose(h.Close)
 		s.endpoints = append(s.endpoints, Endpoint{p.name, listener.Addr().String(), url})
-		loops = append(loops, func() { s.accept(ctx, listener, h) })
+		loops = append(loops, func() { s.accept(ctx, listener, s.gate(p.name, h)) })
 	}
 	if len(loops) == 0 {
 		return errors.New("every default port is taken: choose others with --port NAME=N")

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"strings"
 
 	"github.com/steledb/stele/internal/model/table"
 	"github.com/steledb/stele/internal/wire/admin"
@@ -48,10 +49,14 @@ func Protocols() []string {
 
 func (s *Server) openMongo(address string) (handler, string) {
 	c := s.config
-	uri := "mongodb://" + address + "/"
+	options := url.Values{}
 	if c.ReplicaSet != "" {
-		uri += "?replicaSet=" + url.QueryEscape(c.ReplicaSet)
+		options.Set("replicaSet", c.ReplicaSet)
 	}
+	if s.certificates != nil {
+		options.Set("tls", "true")
+	}
+	uri := strings.TrimSuffix("mongodb://"+address+"/?"+options.Encode(), "?")
 	return mongo.NewServer(s.documents, mongo.Config{
 		Logger: c.Logger.With("protocol", "mongo"), Address: address, ReplicaSet: c.ReplicaSet, Periodic: c.Periodic,
 	}), uri
@@ -74,10 +79,12 @@ func (s *Server) placeTables(address string) string {
 func (s *Server) openCQL(address string) (handler, string) {
 	c := s.config
 	_, port, _ := net.SplitHostPort(address)
-	return cql.NewServer(s.tables, cql.Config{Logger: c.Logger.With("protocol", "cql"), Periodic: c.Periodic}), "cqlsh " + c.Advertise + " " + port
+	return cql.NewServer(s.tables, cql.Config{Logger: c.Logger.With("protocol", "cql"), Periodic: c.Periodic}),
+		"cqlsh " + c.Advertise + " " + port + s.ifTLS(" --ssl", "")
 }
 
 // openAdmin counts the server healthy if it can make its commits durable.
 func (s *Server) openAdmin(address string) (handler, string) {
-	return admin.NewServer(s.config.Logger.With("protocol", "http"), s.store.Sync), "http://" + address + "/healthz"
+	api := admin.NewServer(admin.Config{Logger: s.config.Logger.With("protocol", "http"), Users: s.users, Site: s.site(), Health: s.store.Sync})
+	return api, s.ifTLS("https://", "http://") + address + "/healthz"
 }

@@ -18,5 +18,5 @@ func (s *Server) openRedis(address string) (handler, string) {
 	c := s.config
 	return redis.NewServer(s.structures, redis.Config{
 		Logger: c.Logger.With("protocol", "redis"), Periodic: c.Periodic, MaxConnections: s.maxConnections,
-	}), "redis://" + address
+	}), s.ifTLS("rediss://", "redis://") + address
 }

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/cell"
@@ -29,14 +30,16 @@ const spillFolder = "tmp"
 
 // Server is a running Stele.
 type Server struct {
-	config     Config
-	store      kv.Store
-	documents  *document.Engine
-	tables     *table.Engine
-	structures *structure.Engine
-	items      *item.Engine
-	cells      *cell.Engine
-	endpoints  []Endpoint
+	config       Config
+	store        kv.Store
+	users        *auth.Users
+	certificates *certificates // nil without TLS
+	documents    *document.Engine
+	tables       *table.Engine
+	structures   *structure.Engine
+	items        *item.Engine
+	cells        *cell.Engine
+	endpoints    []Endpoint
 
 	stop           context.CancelFunc
 	serving        sync.WaitGroup // the accept loops and the connections
@@ -66,7 +69,10 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, stop: stop}
 	var storeFiles int
 	s.maxConnections, storeFiles = shareFiles(cmp.Or(config.fileLimit, fileLimit()))
-	err := s.openData(ctx, storeFiles)
+	var err error
+	if s.certificates, err = loadCertificates(config.TLS, config.Logger); err == nil {
+		err = s.openData(ctx, storeFiles)
+	}
 	if err == nil {
 		err = s.serve(serving)
 	}
@@ -83,6 +89,9 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 		return err
 	}
 	s.store, s.closers = store, append(s.closers, store.Close)
+	if err := s.openUsers(ctx); err != nil {
+		return err
+	}
 	if c.ReplicaSet != "" {
 		// Clients of a replica set expect its history to reach back before the first watch.
 		if _, err := store.Head(ctx); err != nil {

@@ -49,7 +49,7 @@ func addProtocol(t *testing.T, p protocol) {
 
 func TestRefusedConfigs(t *testing.T) {
 	for want, config := range map[string]Config{
-		"`stele user`":          {Host: "0.0.0.0"},
+		"`stele user add":       {Host: "0.0.0.0"},
 		"takes an IP address":   {Host: "not a host"},
 		"--store":               {Store: "vitess://no-port/keyspace"},
 		"--ring":                {Ring: true},

@@ -3,6 +3,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -24,6 +25,7 @@ type Server struct {
 	Host string
 	// Ports holds the ports that were moved, by protocol. The one under "" is that of any other protocol.
 	Ports map[string]int
+	Login
 }
 
 // Address returns the host and port of a protocol.
@@ -41,7 +43,7 @@ func (s *Server) Address(protocol string) string {
 // SQLConfig returns the driver's settings, for a caller that changes some before [Server.OpenSQL].
 func (s *Server) SQLConfig() *mysql.Config {
 	config := mysql.NewConfig()
-	config.Net, config.Addr, config.User = "tcp", s.Address("sql"), "root"
+	config.Net, config.Addr, config.User = "tcp", s.Address("sql"), cmp.Or(s.User, "root")
 	config.Timeout = dialTimeout
 	config.Logger = &mysql.NopLogger{} // what it logs, it also returns
 	return config
@@ -52,6 +54,10 @@ func (s *Server) SQL(ctx context.Context) (*sql.DB, error) { return s.OpenSQL(ct
 
 // OpenSQL is [Server.SQL] with the caller's settings.
 func (s *Server) OpenSQL(ctx context.Context, config *mysql.Config) (*sql.DB, error) {
+	var err error
+	if config.Passwd, config.TLS, err = s.Credentials(); err != nil {
+		return nil, err
+	}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
@@ -74,7 +80,14 @@ func (s *Server) Mongo(ctx context.Context) (*mongo.Client, error) {
 	_ = conn.Close()
 	settings := options.Client().SetHosts([]string{s.Address("mongo")}).SetDirect(true).SetAppName("stele").
 		SetRetryWrites(false).SetServerSelectionTimeout(dialTimeout).SetServerMonitoringMode(options.ServerMonitoringModePoll)
-	client, err := mongo.Connect(settings)
+	password, secure, err := s.Credentials()
+	if err != nil {
+		return nil, err
+	}
+	if s.User != "" {
+		settings.SetAuth(options.Credential{Username: s.User, Password: password})
+	}
+	client, err := mongo.Connect(settings.SetTLSConfig(secure))
 	if err != nil {
 		return nil, err
 	}

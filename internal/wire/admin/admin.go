@@ -1,5 +1,5 @@
-// Package admin serves the HTTP port: the health check, and profiles for `go tool pprof`.
-// Nothing here reads or changes the data.
+// Package admin serves the HTTP port: the health check, the API, and profiles for `go tool pprof`.
+// Once there are users, every route but the health check needs a login.
 package admin
 
 import (
@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/httpconn"
 )
 
@@ -20,27 +21,56 @@ const (
 	maxProfileSeconds = 300
 )
 
+// Config configures a [Server].
+type Config struct {
+	Logger *slog.Logger
+	Users  *auth.Users
+	Site   httpconn.Site
+	// Health returns nil while the server is healthy.
+	Health func(context.Context) error
+}
+
 // Server answers HTTP requests on the connections that it is given.
 type Server struct {
 	*httpconn.Server
-	health func(context.Context) error
+	Config
+	routes *http.ServeMux
 }
 
-// NewServer returns a server that is healthy whenever health returns nil.
-func NewServer(log *slog.Logger, health func(context.Context) error) *Server {
-	s := &Server{health: health}
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /healthz", s.healthz)
-	routes.HandleFunc("GET /debug/pprof/profile", cpuProfile)
-	routes.HandleFunc("GET /debug/pprof/{name}", namedProfile)
-	s.Server = httpconn.NewServer(routes, maxHeaderBytes, log)
+// NewServer returns a server, to which [Server.Handle] may add routes before its first connection.
+func NewServer(config Config) *Server {
+	s := &Server{Config: config, routes: http.NewServeMux()}
+	s.routes.HandleFunc("GET /healthz", s.healthz)
+	s.Handle("GET /debug/pprof/profile", auth.Admin, cpuProfile)
+	s.Handle("GET /debug/pprof/{name}", auth.Admin, namedProfile)
+	s.handleUsers()
+	s.Server = httpconn.NewServer(s.routes, config.Site, maxHeaderBytes, config.Logger)
 	return s
+}
+
+// LoggedIn is the level of a route that any user may call, and whose handler decides the rest.
+const LoggedIn auth.Level = 0
+
+// Handle adds a route, by a pattern of [http.ServeMux], that needs a level on [auth.Everything].
+// [auth.From] gives the handler its caller, from the request's context.
+func (s *Server) Handle(pattern string, level auth.Level, handler http.HandlerFunc) {
+	s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		caller, err := s.Users.LogInHTTP(r)
+		if err == nil && level != LoggedIn {
+			err = caller.Check(level, auth.Everything)
+		}
+		if err != nil {
+			s.conclude(w, err)
+			return
+		}
+		handler(w, r.WithContext(auth.With(r.Context(), caller)))
+	})
 }
 
 func (s *Server) healthz(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
 	defer cancel()
-	if err := s.health(ctx); err != nil {
+	if err := s.Health(ctx); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/model/cell/filter"
@@ -26,6 +27,9 @@ type Config struct {
 	Port int
 	// Periodic acknowledges writes without waiting for a sync.
 	Periodic bool
+	Users    *auth.Users
+	// HTTPS says that clients reach the REST gateway over TLS.
+	HTTPS bool
 }
 
 // Access is what a call does to the data.
@@ -60,9 +64,10 @@ type Fault struct {
 const IllegalArgument = "java.lang.IllegalArgumentException"
 
 const (
-	ours        = "org.apache.hadoop.hbase."
-	doNotRetry  = ours + "DoNotRetryIOException"
-	ioException = "java.io.IOException"
+	ours         = "org.apache.hadoop.hbase."
+	doNotRetry   = ours + "DoNotRetryIOException"
+	accessDenied = ours + "security.AccessDeniedException"
+	ioException  = "java.io.IOException"
 )
 
 var faults = []struct {
@@ -70,6 +75,9 @@ var faults = []struct {
 	class  string
 	status int
 }{
+	{auth.ErrLoginNeeded, accessDenied, http.StatusUnauthorized},
+	{auth.ErrBadLogin, accessDenied, http.StatusUnauthorized},
+	{auth.ErrDenied, accessDenied, http.StatusForbidden},
 	{cell.ErrInvalid, IllegalArgument, http.StatusBadRequest},
 	{filter.ErrInvalid, IllegalArgument, http.StatusBadRequest},
 	{cell.ErrNoScanner, IllegalArgument, http.StatusNotFound},

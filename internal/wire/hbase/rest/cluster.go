@@ -118,7 +118,7 @@ func (s clusterStatus) String() string {
 }
 
 func (r *request) clusterStatus() error {
-	tables, err := r.engine.Tables(r.Context())
+	tables, err := r.tables()
 	if err != nil {
 		return err
 	}

@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/cell"
+	"github.com/steledb/stele/internal/wire/hbase"
 )
 
 func lines(names []string) string {
@@ -40,7 +43,7 @@ func (r *request) sendTables(tables []*cell.Table, without string) error {
 }
 
 func (r *request) listTables() error {
-	tables, err := r.engine.Tables(r.Context())
+	tables, err := r.tables()
 	if err != nil {
 		return err
 	}
@@ -52,7 +55,7 @@ func (r *request) listNamespace() error {
 	if err != nil {
 		return err
 	}
-	return r.sendTables(tables, r.name+":")
+	return r.sendTables(hbase.Readable(r.caller, tables), r.name+":")
 }
 
 type namespaceList struct {
@@ -67,6 +70,7 @@ func (r *request) listNamespaces() error {
 	if err != nil {
 		return err
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !r.caller.AllowsSome(auth.Read, hbase.NamespaceName(name).Database) })
 	return r.send(namespaceList{Names: names})
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/model/cell/filter"
 	"github.com/steledb/stele/internal/wire/hbase"
@@ -30,8 +31,11 @@ type scannerModel struct {
 	IncludeStopRow  bool              `xml:"includeStopRow,attr" json:"includeStopRow" pb:"14"`
 }
 
-// cellsPerReply is what the gateway keeps with a scanner.
-type cellsPerReply int
+// scannerForm is what the gateway keeps with a scanner.
+type scannerForm struct {
+	cellsPerReply int
+	owner         auth.Caller
+}
 
 func (r *request) openScanner() (err error) {
 	var m scannerModel
@@ -60,22 +64,22 @@ func (r *request) openScanner() (err error) {
 	if err != nil {
 		return err
 	}
-	id, err := r.engine.KeepScanner(scanner, len(m.Filter), patterns.Bytes(), cellsPerReply(m.Batch))
+	id, err := r.engine.KeepScanner(scanner, len(m.Filter), patterns.Bytes(), scannerForm{int(m.Batch), r.caller})
 	if err == nil {
 		r.created("/" + strconv.Itoa(int(id)))
 	}
 	return err
 }
 
-// scanner returns the one that the path names, which must be of the path's table.
-func (r *request) scanner() (id int32, scanner *cell.Scanner, batch cellsPerReply, err error) {
+// scanner returns the one that the path names, which must be the caller's, and of the path's table.
+func (r *request) scanner() (id int32, scanner *cell.Scanner, batch int, err error) {
 	parsed, _ := strconv.ParseInt(r.rest[0], 10, 32)
 	scanner, note, _ := r.engine.Scanner(int32(parsed))
-	batch, ours := note.(cellsPerReply)
-	if !ours || scanner.Table() != strings.TrimPrefix(r.name, cell.DefaultNamespace+":") {
+	form, ours := note.(scannerForm)
+	if !ours || form.owner != r.caller || scanner.Table() != strings.TrimPrefix(r.name, cell.DefaultNamespace+":") {
 		err = cell.ErrNoScanner
 	}
-	return int32(parsed), scanner, batch, err
+	return int32(parsed), scanner, form.cellsPerReply, err
 }
 
 func (r *request) readScanner() error {

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/httpconn"
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/model/cell/filter"
@@ -37,7 +38,7 @@ type Server struct {
 // NewServer returns a gateway to an engine.
 func NewServer(engine *cell.Engine, config hbase.Config) *Server {
 	s := &Server{config: config, engine: engine}
-	s.Server = httpconn.NewServer(s, maxHeaderBytes, config.Logger)
+	s.Server = httpconn.NewServer(s, httpconn.Site{Name: config.Host, AnyHost: config.Users.Required}, maxHeaderBytes, config.Logger)
 	return s
 }
 
@@ -47,6 +48,7 @@ type request struct {
 	server *Server
 	engine *cell.Engine
 	out    http.ResponseWriter
+	caller auth.Caller
 	query  url.Values
 	// name is the table or the namespace, and rest the parts of the path after the resource's own, still escaped.
 	name string
@@ -82,7 +84,14 @@ var errNotFound = refusal(http.StatusNotFound, "")
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	r := &request{Request: httpRequest, server: s, engine: s.engine, out: w, status: http.StatusOK}
-	found, err := r.route()
+	var found *route
+	var err error
+	if r.caller, err = s.config.Users.LogInHTTP(httpRequest); err == nil {
+		found, err = r.route()
+	}
+	if err == nil {
+		err = r.permit(found)
+	}
 	if err == nil {
 		err = found.run(r)
 		if found.access != hbase.Reads {
@@ -121,6 +130,7 @@ func (r *request) fail(err error) {
 		r.status = own.status
 	} else {
 		fault := r.server.config.FaultOf(err)
+		auth.HTTPStatus(r.out.Header(), err)
 		r.status, cause = fault.Status, fault.Class+": "+cause
 	}
 	headline, found := headlines[r.status]
@@ -160,7 +170,11 @@ func (r *request) read(message any) error {
 // created makes the reply that of a new resource, at a path below the request's.
 func (r *request) created(below string) {
 	r.status = http.StatusCreated
-	r.out.Header().Set("Location", "http://"+r.Host+strings.TrimSuffix(r.URL.EscapedPath(), "/")+below)
+	scheme := "http://"
+	if r.server.config.HTTPS {
+		scheme = "https://"
+	}
+	r.out.Header().Set("Location", scheme+r.Host+strings.TrimSuffix(r.URL.EscapedPath(), "/")+below)
 }
 
 // parameters reads numbers and flags from the query. It keeps its first error.

@@ -9,6 +9,7 @@ import (
 // method is a row of the service's table. Its handler adds nothing to the reply if it fails.
 type method struct {
 	access     hbase.Access
+	subject    subject
 	run        func(*conn) error
 	parameters []parameter
 	// throwsIllegal is set if it declares IllegalArgument beside IOError.
@@ -30,7 +31,7 @@ func administers(run func(*conn) error, parameters ...parameter) *method {
 }
 
 func refused(access hbase.Access) *method {
-	return &method{access: access, refused: true, run: func(c *conn) error { return fmt.Errorf("%s is %w", c.name, hbase.ErrUnsupported) }}
+	return &method{access: access, subject: theServer, refused: true, run: func(c *conn) error { return fmt.Errorf("%s is %w", c.name, hbase.ErrUnsupported) }}
 }
 
 func (m *method) orIllegal() *method {
@@ -48,14 +49,14 @@ var methods = map[string]*method{
 	"grant":        refused(hbase.Administers),
 	"revoke":       refused(hbase.Administers),
 
-	"getTableNames":                   reads((*conn).getTableNames),
-	"getTableNamesWithIsTableEnabled": reads((*conn).getTableStates),
+	"getTableNames":                   reads((*conn).getTableNames).on(noTable),
+	"getTableNamesWithIsTableEnabled": reads((*conn).getTableStates).on(noTable),
 	"isTableEnabled":                  reads((*conn).isTableEnabled, table),
 	"isTableAvailable":                reads((*conn).isTableAvailable, table),
 	"getColumnDescriptors":            reads((*conn).getColumnDescriptors, table),
 	"getTableRegions":                 reads((*conn).getTableRegions, table),
-	"getRegionInfo":                   reads((*conn).getRegionInfo, row),
-	"getThriftServerType":             reads((*conn).getThriftServerType),
+	"getRegionInfo":                   reads((*conn).getRegionInfo, row).on(itsRegion),
+	"getThriftServerType":             reads((*conn).getThriftServerType).on(noTable),
 
 	"get":                  reads((*conn).getCells, table, row, column, attributes),
 	"getVer":               reads((*conn).getCells, table, row, column, count, attributes),
@@ -78,8 +79,8 @@ var methods = map[string]*method{
 	"deleteAllRow":    writes((*conn).deleteAllRow, table, row, attributes),
 	"deleteAllRowTs":  writes((*conn).deleteAllRow, table, row, timestamp, attributes),
 	"atomicIncrement": writes((*conn).atomicIncrement, table, row, column, amount).orIllegal(),
-	"increment":       writes((*conn).incrementRows, oneIncrement),
-	"incrementRows":   writes((*conn).incrementRows, listOf(oneIncrement)),
+	"increment":       writes((*conn).incrementRows, oneIncrement).on(itsIncrements),
+	"incrementRows":   writes((*conn).incrementRows, listOf(oneIncrement)).on(itsIncrements),
 	"append":          writes((*conn).append, structOf(table, row, columns, values)),
 	"checkAndPut":     writes((*conn).checkAndPut, table, row, column, unused, value, mutation, attributes).orIllegal(),
 
@@ -89,7 +90,7 @@ var methods = map[string]*method{
 	"scannerOpenWithStop":   reads((*conn).scannerOpen, table, startRow, stopRow, columns, attributes),
 	"scannerOpenWithStopTs": reads((*conn).scannerOpen, table, startRow, stopRow, columns, timestamp, attributes),
 	"scannerOpenWithPrefix": reads((*conn).scannerOpen, table, prefix, columns, attributes),
-	"scannerGet":            reads((*conn).scannerGetList, scannerID).orIllegal(),
-	"scannerGetList":        reads((*conn).scannerGetList, scannerID, count).orIllegal(),
-	"scannerClose":          reads((*conn).scannerClose, scannerID).orIllegal(),
+	"scannerGet":            reads((*conn).scannerGetList, scannerID).orIllegal().on(itsScanner),
+	"scannerGetList":        reads((*conn).scannerGetList, scannerID, count).orIllegal().on(itsScanner),
+	"scannerClose":          reads((*conn).scannerClose, scannerID).orIllegal().on(itsScanner),
 }

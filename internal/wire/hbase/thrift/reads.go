@@ -3,6 +3,7 @@ package thrift
 import (
 	"github.com/apache/thrift/lib/go/thrift"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/model/cell/filter"
 )
@@ -51,7 +52,10 @@ func (c *conn) getRows() error {
 }
 
 // scannerForm is what the gateway keeps with a scanner.
-type scannerForm struct{ sorted bool }
+type scannerForm struct {
+	sorted bool
+	owner  auth.Caller
+}
 
 func (c *conn) scannerOpen() (err error) {
 	a := &c.args
@@ -66,7 +70,7 @@ func (c *conn) scannerOpen() (err error) {
 	if err != nil {
 		return err
 	}
-	id, err := c.engine.KeepScanner(scanner, len(a.filterText), patterns.Bytes(), scannerForm{a.sorted})
+	id, err := c.engine.KeepScanner(scanner, len(a.filterText), patterns.Bytes(), scannerForm{a.sorted, c.caller})
 	if err == nil {
 		c.out.i32(returned, id)
 	}

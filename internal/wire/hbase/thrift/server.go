@@ -7,6 +7,7 @@ package thrift
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/wire/hbase"
 )
@@ -50,6 +52,7 @@ type conn struct {
 	*Server
 	ctx    context.Context
 	socket net.Conn
+	caller auth.Caller
 	framed bool
 	in     decoder
 	out    encoder
@@ -65,6 +68,7 @@ type conn struct {
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })() // a closed socket needs none
 	c := &conn{Server: s, ctx: ctx, socket: socket}
+	c.identify()
 	c.in.input = input{source: c, buffer: make([]byte, 0, inputBytes)}
 	c.out.buffer = &thrift.TMemoryBuffer{Buffer: new(bytes.Buffer)}
 	if !c.recognize() {
@@ -190,7 +194,7 @@ const (
 func (c *conn) call(m *method) {
 	c.unsynced = c.unsynced || m.access != hbase.Reads
 	c.out.message(c.name, thrift.REPLY, c.sequence)
-	err := c.args.problem
+	err := cmp.Or(c.permit(m), c.args.problem)
 	if err == nil {
 		err = m.run(c)
 	}

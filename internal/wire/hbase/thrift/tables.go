@@ -82,7 +82,7 @@ func tableOfRegion(name string) string {
 }
 
 func (c *conn) getTableNames() error {
-	tables, err := c.engine.Tables(c.ctx)
+	tables, err := c.tables()
 	if err == nil {
 		c.out.list(returned, thrift.STRING, len(tables))
 		for _, t := range tables {
@@ -93,7 +93,7 @@ func (c *conn) getTableNames() error {
 }
 
 func (c *conn) getTableStates() error {
-	tables, err := c.engine.Tables(c.ctx)
+	tables, err := c.tables()
 	if err == nil {
 		c.out.stringMap(returned, thrift.BOOL, len(tables))
 		for _, t := range tables {
