@@ -20,7 +20,7 @@ func (e *Engine) change(ctx context.Context, change func(*edit) error) error {
 }
 
 func isBuiltIn(namespace string) bool {
-	return namespace == DefaultNamespace || namespace == systemNamespace
+	return namespace == DefaultNamespace || namespace == SystemNamespace
 }
 
 func hasNamespace(ed *edit, namespace string) bool {
@@ -33,7 +33,7 @@ func noNamespace(namespace string) error { return failure(ErrNoNamespace, "%.300
 // Namespaces returns the sorted names of the namespaces.
 func (e *Engine) Namespaces(ctx context.Context) ([]string, error) {
 	err := e.node.AwaitLease(ctx)
-	names := append([]string{DefaultNamespace, systemNamespace}, e.catalog.Databases()...)
+	names := append([]string{DefaultNamespace, SystemNamespace}, e.catalog.Databases()...)
 	slices.Sort(names)
 	return slices.Compact(names), err
 }
@@ -131,13 +131,18 @@ func (e *Engine) CreateTable(ctx context.Context, table string, schema Schema) e
 		if err != nil {
 			return err
 		}
-		if t.cells, err = e.catalog.NewSpace(ctx); err != nil {
-			return err
-		}
-		t.guards, err = e.catalog.NewSpace(ctx)
+		err = e.place(ctx, t)
 		ed.Put(name, t)
 		return err
 	})
+}
+
+// place gives a definition new, empty spaces.
+func (e *Engine) place(ctx context.Context, t *Table) (err error) {
+	if t.cells, err = e.catalog.NewSpace(ctx); err == nil {
+		t.guards, err = e.catalog.NewSpace(ctx)
+	}
+	return err
 }
 
 // replace swaps a definition for what next makes of it, or deletes it if that is nil. Once it
@@ -182,6 +187,16 @@ func (e *Engine) SetEnabled(ctx context.Context, table string, enabled bool) err
 		}
 		t.Disabled = !enabled
 		return &t, nil
+	})
+}
+
+// Truncate empties a table, at a cost that does not depend on its size.
+func (e *Engine) Truncate(ctx context.Context, table string) error {
+	return e.replace(ctx, table, func(t Table) (_ *Table, err error) {
+		if t.ReadOnly {
+			return nil, failure(ErrReadOnly, "%s", table)
+		}
+		return &t, e.place(ctx, &t)
 	})
 }
 

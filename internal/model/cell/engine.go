@@ -5,6 +5,7 @@
 //     take no lock.
 //   - Writers of a row queue within the process. Among several nodes, each also changes the row's
 //     guard, on which a write that depends on a read makes its commit conditional.
+//   - A [kv.Joint] holds no lock until it commits. It then checks that the columns it changes are as it read them.
 //   - Reads hide what is masked, expired or past its family's versions. Sweeps give its space back.
 //   - Only schema changes sync. After any other write the caller calls [Engine.Sync].
 //   - A table is named "namespace:table", or by itself in the default namespace.

@@ -55,8 +55,8 @@ type reader struct {
 	// seen counts the column's versions that are alive, and kept those that are returned.
 	seen, kept int
 	cell       filter.Cell
-	// lastMarker is the newest marker met that is not from the future.
-	lastMarker int64
+	// lastMarker is the newest marker met that is not from the future, and topMarker the newest of all.
+	lastMarker, topMarker int64
 
 	// The keys to pass over start with the first skipLen bytes of key, or else are below target.
 	skipLen     int
@@ -110,8 +110,10 @@ func (r *reader) visit(key kv.Key, value []byte) {
 	if (r.columnLen == 0 || !bytes.Equal(column, r.key)) && !r.enter(key.Token, column) {
 		return
 	}
-	if kind != putKind && timestamp <= r.now+maxSkewMillis {
-		r.lastMarker = max(r.lastMarker, timestamp)
+	if kind != putKind {
+		if r.topMarker = max(r.topMarker, timestamp); timestamp <= r.now+maxSkewMillis {
+			r.lastMarker = max(r.lastMarker, timestamp)
+		}
 	}
 	switch f := &r.families[r.family]; {
 	case r.columnLen == 0:

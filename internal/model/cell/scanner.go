@@ -53,6 +53,8 @@ type Scanner struct {
 	table  *Table
 	// namedBytes is about the size of the keys, families and columns that it holds.
 	namedBytes int
+	// from, if set, is read in place of a new snapshot for each part.
+	from kv.Reader
 
 	mu     sync.Mutex
 	reader reader
@@ -124,11 +126,15 @@ func (s *Scanner) read(ctx context.Context) error {
 		return err
 	}
 	defer held.Release()
-	view, err := kv.Glance(ctx, s.engine.store)
-	if err != nil {
-		return err
+	view := s.from
+	if view == nil {
+		snapshot, err := kv.Glance(ctx, s.engine.store)
+		if err != nil {
+			return err
+		}
+		defer snapshot.Close()
+		view = snapshot
 	}
-	defer view.Close()
 	r := &s.reader
 	if r.paused, r.steps = false, 0; r.reverse {
 		r.readBackward(ctx, view, s.table)

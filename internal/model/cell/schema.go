@@ -12,12 +12,14 @@ import (
 	"github.com/steledb/stele/internal/kv"
 )
 
-// DefaultNamespace is that of a table whose name gives none. It and systemNamespace always exist.
-const DefaultNamespace = "default"
+// DefaultNamespace is that of a table whose name gives none. It and SystemNamespace always exist.
+const (
+	DefaultNamespace = "default"
+	SystemNamespace  = "hbase"
+)
 
 const (
-	systemNamespace = "hbase"
-	formatVersion   = 1
+	formatVersion = 1
 
 	maxNameBytes       = 255
 	maxFamilyBytes     = 127

@@ -59,10 +59,8 @@ func (r *run) release() {
 // [kv.ErrUnknownOutcome], some of the rest may have been applied.
 func (e *Engine) Apply(ctx context.Context, ops []Op) (done int, err error) {
 	for i := range ops {
-		if len(ops[i].Key) == 0 || len(ops[i].Key) > MaxKeyBytes {
-			return 0, ErrBadKey
-		} else if len(ops[i].Value) > MaxValueBytes {
-			return 0, ErrTooLarge
+		if err := check(ops[i].Key, ops[i].Value); err != nil {
+			return 0, err
 		}
 	}
 	r := runs.Get().(*run)
@@ -83,6 +81,15 @@ func (e *Engine) Apply(ctx context.Context, ops []Op) (done int, err error) {
 		}
 	}
 	return done, err
+}
+
+func check(key, value []byte) error {
+	if len(key) == 0 || len(key) > MaxKeyBytes {
+		return ErrBadKey
+	} else if len(value) > MaxValueBytes {
+		return ErrTooLarge
+	}
+	return nil
 }
 
 // read stops at the first operation that turns out to need a write.

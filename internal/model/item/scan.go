@@ -31,11 +31,15 @@ var errEnough = errors.New("the walk has seen enough")
 // walk visits the items of a span, expired or not, whose bytes last only for the visit. It calls
 // endPage, if set, after every few, while it has no scan open.
 func (e *Engine) walk(ctx context.Context, span kv.Span, visit func(kv.Pair, *Item), endPage func() error) error {
+	return e.walkFrom(ctx, e.store, span, visit, endPage)
+}
+
+func (e *Engine) walkFrom(ctx context.Context, from kv.Reader, span kv.Span, visit func(kv.Pair, *Item), endPage func() error) error {
 	var it Item
 	for more := span.Space != 0; more; {
 		more = false
 		count, size := 0, 0
-		for pair, err := range e.store.Scan(ctx, span) {
+		for pair, err := range from.Scan(ctx, span) {
 			if err == nil {
 				err = it.decode(pair.Item)
 			}
@@ -67,12 +71,17 @@ type Entry struct {
 // Scan yields every item that has not expired, in the order of the keys' hashes. The caller may
 // keep them, and take its time. It may or may not see what changes while it runs.
 func (e *Engine) Scan(ctx context.Context) iter.Seq2[Entry, error] {
+	return e.ScanPart(ctx, e.store, 0, 1)
+}
+
+// ScanPart is [Engine.Scan] for one of that many equal parts, through any reader of the store.
+func (e *Engine) ScanPart(ctx context.Context, from kv.Reader, part, parts uint64) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		now := e.now()
 		g, err := e.current(ctx, now)
 		var page []Entry
 		if err == nil {
-			err = e.walk(ctx, kv.Whole(g.Space), func(pair kv.Pair, it *Item) {
+			err = e.walkFrom(ctx, from, partOf(g.Space, part, parts), func(pair kv.Pair, it *Item) {
 				if !it.expired(now) {
 					it.Value = bytes.Clone(it.Value)
 					page = append(page, Entry{bytes.Clone(pair.Key.Bytes), *it})

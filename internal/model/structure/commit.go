@@ -7,6 +7,7 @@ import (
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/structure/pubsub"
 )
 
 // Commit ends the transaction and applies it, unsynced. It fails as [kv.Store.Commit] does, or with
@@ -21,12 +22,16 @@ func (t *Tx) Commit() error {
 	if t.expired > 0 {
 		e.Expired.Add(t.expired)
 	}
-	for _, message := range t.messages {
-		if e.Hub.Publish(message); e.mail != nil {
-			e.mail.Send(message.Append(t.scratch[:0]))
+	t.deliver(t.messages)
+	return nil
+}
+
+func (t *Tx) deliver(messages []pubsub.Message) {
+	for _, message := range messages {
+		if t.engine.Hub.Publish(message); t.engine.mail != nil {
+			t.engine.mail.Send(message.Append(t.scratch[:0]))
 		}
 	}
-	return nil
 }
 
 func (t *Tx) apply() error {
@@ -157,6 +162,10 @@ func (c Counts) plus(other Counts, times int64) Counts {
 	return Counts{c.Keys + times*other.Keys, c.Expiring + times*other.Expiring}
 }
 
+func (c Counts) append(dst []byte) []byte {
+	return binary.AppendVarint(binary.AppendVarint(dst, c.Keys), c.Expiring)
+}
+
 func decodeCounts(record []byte) (c Counts) {
 	var width int
 	if c.Keys, width = binary.Varint(record); width > 0 {
@@ -174,7 +183,7 @@ func (t *Tx) writeCounts() {
 		key := v.key(binary.BigEndian.AppendUint16(append(t.alloc(3), countTag), v.stripe))
 		item := t.read(key)
 		sum := decodeCounts(item.Value).plus(v.Counts, 1)
-		t.batch.Set(key, binary.AppendVarint(binary.AppendVarint(t.alloc(2*binary.MaxVarintLen64), sum.Keys), sum.Expiring))
+		t.batch.Set(key, sum.append(t.alloc(2*binary.MaxVarintLen64)))
 		if t.engine.node != nil {
 			t.batch.Require(key, item.Version)
 		}

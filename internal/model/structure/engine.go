@@ -5,6 +5,7 @@
 //     own under a random id, and every change to them rewrites the root.
 //   - In one process, a transaction's locks make it serializable. Between nodes, its commit requires
 //     every root that it read to be unchanged, so its function may have to run again.
+//   - A [kv.Joint] holds no lock until it commits. It requires every root that it changed to be as it read it.
 //   - Messages and events are published, and blocked clients served, only after a commit.
 //   - The layout of keys and values is in docs/format/structures.md.
 package structure

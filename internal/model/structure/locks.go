@@ -42,10 +42,14 @@ func (t *Tx) lock(scope Scope) {
 		t.engine.gate.Lock()
 		return
 	}
-	t.engine.gate.RLock()
 	for _, name := range scope.Keys {
 		t.held.add(stripeOf(positionOf(name)))
 	}
+	t.lockHeld()
+}
+
+func (t *Tx) lockHeld() {
+	t.engine.gate.RLock()
 	for stripe := range t.held.ascending {
 		t.engine.stripes[stripe].Lock()
 	}

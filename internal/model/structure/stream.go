@@ -186,9 +186,7 @@ func (s *Stream) Add(id StreamID, fields [][]byte, blockEntries int64) {
 	if s.tail.live == 0 {
 		s.blocks++
 	}
-	var number [binary.MaxVarintLen64]byte
-	head := binary.AppendUvarint(number[:0], s.tail.number)
-	s.setPart(s.entryKey(id), s.tx.splice(head, len(head), len(head), fields...))
+	s.putEntry(id, s.tail.number, fields)
 	if s.count == 0 {
 		s.first, s.firstBlock = id, s.tail.number
 	}
@@ -198,6 +196,18 @@ func (s *Stream) Add(id StreamID, fields [][]byte, blockEntries int64) {
 	s.tailUsed++
 	s.count++
 	s.save()
+	s.changed()
+}
+
+func (s *Stream) putEntry(id StreamID, block uint64, fields [][]byte) {
+	var number [binary.MaxVarintLen64]byte
+	head := binary.AppendUvarint(number[:0], block)
+	s.setPart(s.entryKey(id), s.tx.splice(head, len(head), len(head), fields...))
+}
+
+// SetFields replaces the names and values of an entry, which must keep at least one of each.
+func (s *Stream) SetFields(e Entry, fields [][]byte) {
+	s.putEntry(e.ID, e.block, fields)
 	s.changed()
 }
 

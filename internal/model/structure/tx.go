@@ -38,6 +38,7 @@ type Tx struct {
 
 	engine *Engine
 	ctx    context.Context
+	from   kv.Reader // the store, unless the transaction is detached
 	open   bool
 	alone  bool
 	held   stripeSet
@@ -78,7 +79,7 @@ type view struct {
 }
 
 // NewTx returns a transaction that has not begun.
-func (e *Engine) NewTx() *Tx { return &Tx{engine: e, ctx: e.ctx} }
+func (e *Engine) NewTx() *Tx { return &Tx{engine: e, ctx: e.ctx, from: e.store} }
 
 // Begin waits for the locks of a scope. The caller must end the transaction with Commit or Rollback.
 func (t *Tx) Begin(scope Scope) {
@@ -232,7 +233,7 @@ func (t *Tx) read(key kv.Key) kv.Item {
 		return kv.Item{}
 	}
 	t.reads++
-	item, err := t.engine.store.Get(t.ctx, key)
+	item, err := t.from.Get(t.ctx, key)
 	if err != nil {
 		t.Fail(err)
 	}
@@ -247,7 +248,7 @@ func (t *Tx) scan(span kv.Span, fresh bool, yield func(key, value []byte) bool) 
 	pairs := func(func(kv.Pair, error) bool) {}
 	if !fresh {
 		t.reads++
-		pairs = t.engine.store.Scan(t.ctx, span)
+		pairs = t.from.Scan(t.ctx, span)
 	}
 	if t.buffer.Size() > 0 {
 		pairs = t.buffer.Overlay(span, pairs, nil)
