@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"bench", "compat", "cmd/*"},
 	{"."},
 	{"internal/server"},
-	{"internal/wire/*"},
+	{"internal/wire/*", "internal/shell"},
 	{"internal/sql", "internal/transfer", "internal/backup"},
 	{"internal/model/*"},
 	{"internal/auth"},

@@ -38,7 +38,7 @@ func rootCommand() *cobra.Command {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(serveCommand(), migrateCommand(), importCommand(), userCommand())
+	root.AddCommand(serveCommand(), sqlCommand(), migrateCommand(), importCommand(), userCommand())
 	return root
 }
 
