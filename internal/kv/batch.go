@@ -20,6 +20,8 @@ type Batch struct {
 	// Deadline, if set, makes a store that processes share fail with [ErrRetryable] unless the commit
 	// is under way by then. It fences a process that was paused past its lease.
 	Deadline time.Time
+	// Frees says that the batch's sets only record a delete, so that a store which is short of space takes it.
+	Frees bool
 }
 
 // Write sets or deletes a key.

@@ -17,6 +17,8 @@ type Txn struct {
 	required map[keyID]Version
 	// read is what the snapshot has answered, or nil if it is global and needs no validating.
 	read map[keyID]Version
+	// needsRoom means that some batch that was staged does.
+	needsRoom bool
 }
 
 // Begin starts a transaction. The caller must Close it.
@@ -140,6 +142,7 @@ func (t *Txn) Stage(ctx context.Context, batch *Batch) error {
 			t.required[condition.Key.id()] = condition.Version
 		}
 	}
+	t.needsRoom = t.needsRoom || batch.NeedsRoom()
 	for _, write := range batch.Writes {
 		t.buffer.Put(Write{Key: write.Key.Clone(), Value: bytes.Clone(write.Value), Delete: write.Delete})
 	}
@@ -149,7 +152,7 @@ func (t *Txn) Stage(ctx context.Context, batch *Batch) error {
 // Commit applies what was staged, as [Store.Commit] does. If the snapshot is not global and
 // several tokens were read, every key that was read must be unchanged too.
 func (t *Txn) Commit(ctx context.Context, note Noter) (Time, error) {
-	batch := Batch{Writes: t.buffer.AppendWrites(nil), Note: note}
+	batch := Batch{Writes: t.buffer.AppendWrites(nil), Note: note, Frees: !t.needsRoom}
 	required := t.required
 	if t.readSeveralTokens() {
 		required = t.read // Stage reads whatever it requires

@@ -83,6 +83,7 @@ func (s *Store) reserve(next uint64) error {
 
 // saveTime makes a time durable as the version of an empty value.
 func (s *Store) saveTime(key kv.Key, t kv.Time) error {
+	defer s.haltOnPanic()
 	return s.db.Set(appendKey(nil, key), binary.BigEndian.AppendUint64(nil, uint64(t)), pebble.Sync)
 }
 

@@ -96,6 +96,9 @@ func (s *Store) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 	if size > kv.MaxBatchBytes {
 		return 0, kv.ErrTooLarge
 	}
+	if err := s.admit(batch, size); err != nil {
+		return 0, err
+	}
 	c := commits.Get().(*commit)
 	defer c.release()
 	c.writes, c.conditions = slices.Grow(c.writes, len(batch.Writes)), slices.Grow(c.conditions, len(batch.Conditions))
@@ -111,7 +114,7 @@ func (s *Store) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 	defer s.unlockLatches(s.lockLatches(c.latches))
 
 	if err := s.check(c.conditions); err != nil {
-		return 0, err
+		return 0, named(err)
 	}
 	if len(batch.Writes) == 0 && batch.Note == nil {
 		return s.Now(), nil
@@ -180,6 +183,7 @@ func (s *Store) apply(c *commit, batch *kv.Batch, size int) (kv.Time, error) {
 			s.feed.noted.Store(true)
 		}
 	}
+	defer s.haltOnPanic()
 	if err = s.db.Apply(records, pebble.NoSync); err == nil {
 		err = s.markUnflushed(c.writes, records)
 	}

@@ -64,18 +64,27 @@ func (s *Store) flushIfWorthIt() error {
 	if int64(s.db.Metrics().WAL.Size)*quietShare < memtableBytes(s.options.CacheBytes) {
 		return nil
 	}
+	defer s.haltOnPanic()
 	_, err := s.db.AsyncFlush()
 	return err
 }
 
-// compactIfQuiet compacts the spaces that have many deleted keys, unless Pebble has flushed since the last call.
+// compactIfQuiet compacts the spaces that have many deleted keys, unless Pebble has flushed since the last
+// call and the disk has room.
 func (s *Store) compactIfQuiet(ctx context.Context) error {
 	d := &s.deletes
 	defer func() { d.flushed = s.unflushed.flushed.Load() }()
-	if d.flushed != s.unflushed.flushed.Load() {
+	short := s.room.short.Load()
+	if d.flushed != s.unflushed.flushed.Load() && !short {
 		return nil
 	}
-	for space, count := range d.take() {
+	counts := d.take()
+	if short && len(counts) > 0 {
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
+	}
+	for space, count := range counts {
 		count += d.weighed[space]
 		delete(d.weighed, space)
 		records, cuts, err := s.tablesOf(space)

@@ -14,16 +14,18 @@ import (
 // FormatVersion is the version of everything that Stele keeps in a data folder.
 const FormatVersion = 1
 
+// FormatFile makes a folder a data folder, and gives its version.
+const FormatFile = "STELE"
+
 const (
-	formatFile     = "STELE"
-	formatDraft    = formatFile + ".new"
+	draftSuffix    = ".new"
 	formatText     = "stele data format %d\n"
 	maxFormatBytes = 256
 )
 
 // What a folder may hold and still count as empty: the leavings of a first start that was
 // cut short, and of the system.
-var harmlessFiles = []string{"LOCK", formatDraft, "lost+found", ".DS_Store"}
+var harmlessFiles = []string{"LOCK", FormatFile + draftSuffix, "lost+found", ".DS_Store"}
 
 // claimFolder locks a data folder of this version's format, making it one if it is missing or
 // empty. It writes nothing to a folder that is someone else's.
@@ -41,7 +43,7 @@ func claimFolder(disk vfs.FS, dir string) (*pebble.Lock, error) {
 	if err != nil {
 		return nil, unwritable(err)
 	}
-	formatted := slices.Contains(names, formatFile)
+	formatted := slices.Contains(names, FormatFile)
 	if formatted {
 		if err := checkFormat(disk, dir); err != nil {
 			return nil, err
@@ -87,7 +89,7 @@ func syncFolder(disk vfs.FS, dir string) error {
 }
 
 func checkFormat(disk vfs.FS, dir string) error {
-	file, err := disk.Open(disk.PathJoin(dir, formatFile))
+	file, err := disk.Open(disk.PathJoin(dir, FormatFile))
 	if err != nil {
 		return fmt.Errorf("the data folder %s cannot be read: %w", dir, err)
 	}
@@ -95,7 +97,7 @@ func checkFormat(disk vfs.FS, dir string) error {
 	_, err = fmt.Fscanf(io.LimitReader(file, maxFormatBytes), formatText, &version)
 	switch {
 	case errors.Join(err, file.Close()) != nil || version < 1:
-		return fmt.Errorf("the folder %s is not Stele's: its %s file names no format", dir, formatFile)
+		return fmt.Errorf("the folder %s is not Stele's: its %s file names no format", dir, FormatFile)
 	case version > FormatVersion:
 		return fmt.Errorf("the data folder %s has format %d, which needs a newer Stele than this one (format %d)",
 			dir, version, FormatVersion)
@@ -104,16 +106,21 @@ func checkFormat(disk vfs.FS, dir string) error {
 }
 
 func writeFormat(disk vfs.FS, dir string) error {
-	draft := disk.PathJoin(dir, formatDraft)
+	return writeFile(disk, dir, FormatFile, fmt.Sprintf(formatText, FormatVersion))
+}
+
+// writeFile leaves a file whole or as it was.
+func writeFile(disk vfs.FS, dir, name, text string) error {
+	draft := disk.PathJoin(dir, name+draftSuffix)
 	file, err := disk.Create(draft, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(file, formatText, FormatVersion)
+	_, err = file.Write([]byte(text))
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := disk.Rename(draft, disk.PathJoin(dir, formatFile)); err != nil {
+	if err := disk.Rename(draft, disk.PathJoin(dir, name)); err != nil {
 		return err
 	}
 	return syncFolder(disk, dir)

@@ -8,8 +8,9 @@ import (
 )
 
 type pebbleLogger struct {
-	log *slog.Logger
-	now func() time.Time
+	log  *slog.Logger
+	now  func() time.Time
+	halt func(error)
 	// lastError is the second in which an error was last logged.
 	lastError atomic.Int64
 }
@@ -26,10 +27,5 @@ func (l *pebbleLogger) Errorf(format string, args ...any) {
 	}
 }
 
-// Fatalf must not return: Pebble calls it when it cannot tell what its log holds. The panic has a
-// goroutine of its own so that no request's recovery can swallow it and serve on.
-func (l *pebbleLogger) Fatalf(format string, args ...any) {
-	l.log.Error("pebble", "error", fmt.Sprintf(format, args...))
-	go panic(fmt.Sprintf("the store cannot go on: "+format, args...))
-	select {}
-}
+// Fatalf must not return: Pebble calls it when it cannot tell what its log holds.
+func (l *pebbleLogger) Fatalf(format string, args ...any) { l.halt(fmt.Errorf(format, args...)) }

@@ -38,7 +38,7 @@ func (s *Store) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 	tracked := settled && key.Space >= kv.FirstSpace
 	slot, err := s.loadCold(hash, bytes.Clone(encoded), tracked && !s.unflushed.mayHave(hash))
 	if err != nil {
-		return kv.Item{}, err
+		return kv.Item{}, named(err)
 	}
 	if tracked {
 		s.hot.fill(slot, latch, turn)
@@ -184,7 +184,7 @@ type snapshot struct {
 
 func (s *snapshot) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 	slot, err := load(s.view, 0, appendKey(make([]byte, 0, keyHeadBytes+len(key.Bytes)), key))
-	return slot.item(), err
+	return slot.item(), named(err)
 }
 
 func (s *snapshot) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {
@@ -199,7 +199,7 @@ func (s *snapshot) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, er
 			err = s.store.walk(ctx, it, s.gaps, span, yield)
 		}
 		if err != nil {
-			yield(kv.Pair{}, err)
+			yield(kv.Pair{}, named(err))
 		}
 	}
 }

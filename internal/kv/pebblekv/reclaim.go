@@ -42,6 +42,7 @@ func (s *Store) Reclaim(ctx context.Context, span kv.Span) error {
 		return err
 	}
 	lower, upper := bounds(span)
+	defer s.haltOnPanic()
 	if err := s.db.DeleteRange(lower, upper, pebble.NoSync); err != nil {
 		return err
 	}

@@ -4,6 +4,8 @@
 //     agree with Pebble. Readers take no latch.
 //   - A commit holds the gate, shared, from taking its time until Pebble has logged it. Whoever
 //     holds the gate alone therefore knows that every time handed out so far is in the log.
+//   - A failed sync or write to the log halts the store: see [Options.Fatal]. A damaged table fails only the
+//     reads that need it, and a damaged log or manifest keeps the store from opening.
 //   - The layout of keys and values is in docs/format/store.md.
 package pebblekv
 
@@ -14,11 +16,13 @@ import (
 	"fmt"
 	"hash/maphash"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/steledb/stele/internal/kv"
@@ -30,7 +34,11 @@ const (
 	DefaultFeedRetention = 24 * time.Hour
 )
 
-const tidyPeriod = time.Minute
+const (
+	tidyPeriod = time.Minute
+	// urgentTidyPeriod takes its place while the disk is short of space.
+	urgentTidyPeriod = 2 * time.Second
+)
 
 // Options configures a store. The zero value is a store in memory.
 type Options struct {
@@ -45,15 +53,26 @@ type Options struct {
 	FeedRetention time.Duration
 	// MaxOpenFiles is about how many files the store keeps open, by default 1,000.
 	MaxOpenFiles int
-	Logger       *slog.Logger
-	Now          func() time.Time
+	// ReserveBytes is the free space at which commits that need room are refused. By default it is a
+	// twentieth of the disk, and at most 1 GiB.
+	ReserveBytes int64
+	// ReadOnly opens an existing folder without changing it. Use such a store through [kv.Frozen].
+	ReadOnly bool
+	// Fatal is told when the store cannot go on, as after a failed sync. Calls that write or sync then
+	// never return, and nor may Close. With none, the process panics.
+	Fatal  func(error)
+	Logger *slog.Logger
+	Now    func() time.Time
+
+	// fleeting means that the data is gone at Close.
+	fleeting bool
 }
 
 func (o Options) withDefaults() Options {
 	switch {
 	case o.FS != nil:
 	case o.Dir == "":
-		o.FS = vfs.NewMem()
+		o.FS, o.fleeting = vfs.NewMem(), true
 	default:
 		o.FS = vfs.Default
 	}
@@ -86,6 +105,13 @@ type Store struct {
 	clock clock
 	syncs syncs
 	feed  feed
+	room  room
+
+	halting       sync.Once
+	damaged       sync.Map // the paths that have been logged
+	reads         *filesRead
+	readerOptions sstable.ReaderOptions
+	checkpoints   checkpoints
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -96,34 +122,65 @@ var _ kv.Store = (*Store)(nil)
 // Open opens the store in a folder, or makes one there if the folder is missing or empty.
 func Open(options Options) (*Store, error) {
 	options = options.withDefaults()
+	if _, err := options.FS.Stat(options.FS.PathJoin(options.Dir, FormatFile)); options.ReadOnly && err != nil {
+		return nil, fmt.Errorf("%s is not a data folder: %w", options.Dir, err)
+	}
 	lock, err := claimFolder(options.FS, options.Dir)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{lock: lock, options: options, seed: maphash.MakeSeed()}
 	s.unflushed.init(memtableBytes(options.CacheBytes))
-	s.db, err = pebble.Open(options.Dir, s.pebbleOptions())
-	if err != nil {
+	if err := s.openPebble(); err != nil {
 		return nil, errors.Join(fmt.Errorf("the data folder %s cannot be opened: %w", options.Dir, err), lock.Close())
 	}
 	s.hot.init(hotBytes(options.CacheBytes))
 	s.deletes.init()
-	s.syncs.dirty = make(chan struct{}, 1)
-	if err := errors.Join(s.loadClock(), s.loadFeed()); err != nil {
-		return nil, errors.Join(err, s.db.Close(), lock.Close())
+	s.syncs.dirty, s.room.fell, s.checkpoints.digests = make(chan struct{}, 1), make(chan struct{}, 1), map[string]string{}
+	if err := cmp.Or(s.loadClock(), s.loadFeed()); err != nil {
+		return nil, errors.Join(named(err), s.db.Close(), lock.Close())
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	s.background.Go(func() { s.syncPeriodically(ctx) })
-	s.background.Go(func() { s.tidyPeriodically(ctx) })
+	if s.stop = stop; !options.ReadOnly {
+		s.background.Go(func() { s.syncPeriodically(ctx) })
+		s.background.Go(func() { s.tidyPeriodically(ctx) })
+	}
 	return s, nil
+}
+
+func (s *Store) openPebble() (err error) {
+	disk, dir := s.options.FS, s.options.Dir
+	if err := inspectFolder(disk, dir); err != nil {
+		return err
+	}
+	options := s.pebbleOptions()
+	s.reads = &filesRead{FS: strictFS{disk, s}}
+	if options.FS = s.reads; s.options.ReadOnly {
+		options.ReadOnly, s.unflushed.replayed, s.reads.blobs = true, true, map[string]bool{}
+	}
+	options.EnsureDefaults()
+	s.readerOptions = options.MakeReaderOptions()
+	if s.db, err = pebble.Open(dir, options); pebble.IsCorruptionError(err) && strings.Contains(err.Error(), "replaying WAL") {
+		return damaged(s.reads.lastLog, err)
+	} else if err != nil || s.options.ReadOnly {
+		return named(err)
+	}
+	if err := breakSeal(disk, dir); err != nil {
+		return errors.Join(err, s.db.Close())
+	}
+	return nil
 }
 
 // tidyPeriodically gives back the room of old notes and of deleted keys.
 func (s *Store) tidyPeriodically(ctx context.Context) {
 	for {
+		period := tidyPeriod
+		if s.room.short.Load() {
+			period = urgentTidyPeriod
+		}
 		select {
-		case <-time.After(tidyPeriod):
+		case <-time.After(period):
+		case <-s.room.fell:
 		case <-ctx.Done():
 			return
 		}
@@ -137,7 +194,14 @@ func (s *Store) tidyPeriodically(ctx context.Context) {
 func (s *Store) Close() error {
 	s.stop()
 	s.background.Wait()
+	if s.options.ReadOnly {
+		return errors.Join(s.db.Close(), s.lock.Close())
+	}
 	// The next start goes on from the exact time, not from the end of the reservation.
 	err := s.saveTime(clockKey, s.Now())
-	return errors.Join(err, s.db.Close(), s.lock.Close())
+	flushed := err == nil && !s.options.fleeting && s.flushForSeal()
+	if err = errors.Join(err, s.db.Close()); err == nil && flushed {
+		err = writeSeal(s.options.FS, s.options.Dir)
+	}
+	return errors.Join(err, s.lock.Close())
 }

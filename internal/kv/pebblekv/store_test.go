@@ -69,8 +69,8 @@ func TestRefusedFolders(t *testing.T) {
 	for dir, want := range map[string]string{
 		busy:    "is in use",
 		foreign: "not Stele's",
-		withFile(formatFile, "stele data format 2\n"): "has format 2, which needs a newer Stele",
-		withFile(formatFile, "a tall stone"):          "not Stele's",
+		withFile(FormatFile, "stele data format 2\n"): "has format 2, which needs a newer Stele",
+		withFile(FormatFile, "a tall stone"):          "not Stele's",
 		filepath.Join(foreign, "thesis.txt"):          "cannot be written",
 		filepath.Join(foreign, "thesis.txt", "data"):  "cannot be written",
 	} {

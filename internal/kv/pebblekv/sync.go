@@ -54,6 +54,7 @@ func (s *Store) leadSync() error {
 	s.gate.Lock()
 	logged, noted := s.Now(), s.feed.noted.Swap(false)
 	s.gate.Unlock()
+	defer s.haltOnPanic()
 	if err := s.db.LogData(nil, pebble.Sync); err != nil {
 		return fmt.Errorf("sync the log: %w", err)
 	}
@@ -64,12 +65,7 @@ func (s *Store) leadSync() error {
 	return nil
 }
 
-func (s *Store) markDirty() {
-	select {
-	case s.syncs.dirty <- struct{}{}:
-	default:
-	}
-}
+func (s *Store) markDirty() { signal(s.syncs.dirty) }
 
 // syncPeriodically syncs the commits that nobody waits for. It sleeps while there are none.
 func (s *Store) syncPeriodically(ctx context.Context) {
@@ -93,6 +89,7 @@ func (s *Store) syncPeriodically(ctx context.Context) {
 		if err := errors.Join(s.renewReservation(), s.Sync(ctx)); err != nil && ctx.Err() == nil {
 			s.options.Logger.Error("periodic sync failed", "error", err)
 		}
+		s.room.credit.Store(0)
 		quiet = time.After(quietTime)
 	}
 }

@@ -22,6 +22,7 @@ func PebbleBytes(budget int64) int64 { return budget - QueryBytes(budget) - hotB
 const (
 	minMemtableBytes = 1 << 20
 	maxMemtableBytes = 32 << 20
+	maxMemtables     = 4
 	bloomBitsPerKey  = 10
 	// Values of this size lie in files of their own, which compactions need not rewrite.
 	separateValueBytes = 512
@@ -35,16 +36,15 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	o := s.options
 	memtable := memtableBytes(o.CacheBytes)
 	options := &pebble.Options{
-		FS:                 o.FS,
 		Lock:               s.lock,
-		EventListener:      &pebble.EventListener{FlushEnd: s.unflushed.noteFlush},
-		Logger:             &pebbleLogger{log: o.Logger, now: o.Now},
+		EventListener:      &pebble.EventListener{FlushEnd: s.unflushed.noteFlush, DataCorruption: s.noteDamage},
+		Logger:             &pebbleLogger{log: o.Logger, now: o.Now, halt: s.halt},
 		MaxOpenFiles:       o.MaxOpenFiles,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		// Pebble charges its memtables to the block cache.
 		CacheSize:                   PebbleBytes(o.CacheBytes),
 		MemTableSize:                uint64(memtable),
-		MemTableStopWritesThreshold: 4,
+		MemTableStopWritesThreshold: maxMemtables,
 		L0CompactionThreshold:       4,
 		L0StopWritesThreshold:       24,
 		LBaseMaxBytes:               8 * memtable,

@@ -23,6 +23,8 @@ type unflushed struct {
 	// of latchCount, so one latch covers each.
 	marks   []atomic.Uint64
 	flushed atomic.Uint64 // every commit up to this sequence number is in the tables
+	// replayed means that Pebble is read only, and so has kept its log in memtables.
+	replayed bool
 }
 
 func (u *unflushed) init(memtableBytes int64) {
@@ -34,7 +36,7 @@ func (u *unflushed) mark(hash uint64) *atomic.Uint64 { return &u.marks[hash%uint
 // mayHave must be asked before the iterator that relies on its answer is made.
 func (u *unflushed) mayHave(hash uint64) bool {
 	mark := u.mark(hash).Load()
-	return u.isLive(mark) && (uint8(mark) == anyTag || uint8(mark) == tagOf(hash))
+	return u.replayed || u.isLive(mark) && (uint8(mark) == anyTag || uint8(mark) == tagOf(hash))
 }
 
 func (u *unflushed) add(hash, sequence uint64) {
