@@ -101,6 +101,11 @@ func (s *Server) endpoint(protocol string) server.Endpoint {
 	return server.Endpoint{}
 }
 
+// Failed is closed if the store cannot go on, as after a failed sync. The server then closes its ports and
+// connections and acknowledges nothing more, but leaves the process running. Close returns the cause. The
+// folder stays locked, and some goroutines stay, until the process ends, which it soon should.
+func (s *Server) Failed() <-chan struct{} { return s.running.Failed() }
+
 // Close ends every connection, makes all writes durable and releases the folder. No goroutine of the
-// server outlives it. It may be called again.
+// server outlives it, unless it has [Server.Failed]. It may be called again.
 func (s *Server) Close() error { return s.running.Close() }

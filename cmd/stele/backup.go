@@ -20,7 +20,7 @@ func backupCommand() *cobra.Command {
 	}
 	target := clientFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		index, fetched, err := backup.Take(cmd.Context(), args[0], target.Post, reportTo(cmd.ErrOrStderr()))
+		index, fetched, err := backup.Take(cmd.Context(), args[0], target.HTTP, reportTo(cmd.ErrOrStderr()))
 		if err == nil {
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s holds the backup of %s: %d files, %s, of which %s had to be fetched.\n",
 				args[0], index.Time.Format(time.RFC3339), len(index.Files), mebibytes(index.Bytes()), mebibytes(fetched))

@@ -39,6 +39,7 @@ func rootCommand() *cobra.Command {
 		root.Version = build.Main.Version
 	}
 	root.AddCommand(serveCommand(), sqlCommand(), migrateCommand(), importCommand(), userCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), checkCommand())
 	return root
 }
 

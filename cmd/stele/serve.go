@@ -66,6 +66,8 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.TLS.ClientCAFile, "tls-client-ca", "", "a PEM `file` with the authorities whose certificates name Thrift's users")
 	flags.Var(&durability, "durability", "sync before acknowledging a write, or every 100 ms")
 	flags.Var(&cache, "cache", "the memory budget, such as 1GiB")
+	flags.Var((*byteSize)(&config.ReserveBytes), "disk-reserve", "refuse writes at this much free space (default 5% of the disk, at most 1GiB)")
+	flags.Lookup("disk-reserve").DefValue = ""
 	flags.Var((*byteSize)(&config.MemcachedLimitBytes), "memcached-limit", "evict memcached's least recently used items beyond this size")
 	flags.Lookup("memcached-limit").DefValue = ""
 	flags.StringVar(&config.ReplicaSet, "replica-set", "", "present the MongoDB port as a replica set of this `name`")
@@ -98,7 +100,10 @@ func serve(cmd *cobra.Command, config server.Config) error {
 			return errors.Join(err, running.Close())
 		}
 	}
-	<-cmd.Context().Done()
+	select {
+	case <-cmd.Context().Done():
+	case <-running.Failed():
+	}
 	config.Logger.Info("stopping")
 	return running.Close()
 }

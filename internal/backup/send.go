@@ -40,9 +40,9 @@ type request struct {
 }
 
 // Handler answers requests for backups of a store, which is nil if it is not an embedded one.
-func Handler(store *pebblekv.Store, log *slog.Logger) http.Handler {
+func Handler(store *pebblekv.Store, log *slog.Logger) http.HandlerFunc {
 	turns := make(chan struct{}, maxRunning)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
 		if store == nil {
 			http.Error(w, "this server keeps its data in Vitess, which has backups of its own", http.StatusNotImplemented)
 			return
@@ -67,7 +67,7 @@ func Handler(store *pebblekv.Store, log *slog.Logger) http.Handler {
 		} else {
 			log.Info("sent a backup", "client", r.RemoteAddr)
 		}
-	})
+	}
 }
 
 func send(ctx context.Context, w http.ResponseWriter, store *pebblekv.Store, asked request) (err error) {

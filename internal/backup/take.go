@@ -21,12 +21,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Post sends a JSON body to a path of a server's HTTP port.
-type Post func(ctx context.Context, path string, body io.Reader) (*http.Response, error)
+// Ask sends a request to a server's HTTP port. A reply that is no success is an error.
+type Ask func(ctx context.Context, method, path string, body io.Reader) (*http.Response, error)
 
 // Take brings the backup in a folder up to date, or makes one in a folder that is missing or empty. It
 // returns the backup's index, and how many bytes it had to fetch.
-func Take(ctx context.Context, dir string, post Post, progress Progress) (index *Index, fetched int64, err error) {
+func Take(ctx context.Context, dir string, ask Ask, progress Progress) (index *Index, fetched int64, err error) {
 	names, err := namesIn(dir)
 	if err != nil {
 		return nil, 0, err
@@ -49,7 +49,7 @@ func Take(ctx context.Context, dir string, post Post, progress Progress) (index 
 	if err := t.survey(); err != nil {
 		return nil, 0, err
 	}
-	if index, err = t.fetch(ctx, post, earlier.Store); err != nil {
+	if index, err = t.fetch(ctx, ask, earlier.Store); err != nil {
 		return nil, 0, err
 	}
 	if err := syncFolder(t.files); err != nil {
@@ -101,17 +101,13 @@ func copyFile(to io.Writer, path, digest string) error {
 	return errors.Join(copyChecked(to, file, digest), file.Close())
 }
 
-func (t *taker) fetch(ctx context.Context, post Post, store string) (*Index, error) {
+func (t *taker) fetch(ctx context.Context, ask Ask, store string) (*Index, error) {
 	body, _ := json.Marshal(request{store, slices.Sorted(maps.Keys(t.have))}) // strings always encode
-	reply, err := post(ctx, Path, bytes.NewReader(body))
+	reply, err := ask(ctx, http.MethodPost, Path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = reply.Body.Close() }() // all that matters has been read
-	if reply.StatusCode != http.StatusOK {
-		reason, _ := io.ReadAll(io.LimitReader(reply.Body, 1<<10))
-		return nil, fmt.Errorf("the server refused the backup (%s): %s", reply.Status, bytes.TrimSpace(reason))
-	}
 	index := &Index{Version: version, Store: reply.Header.Get(storeHeader)}
 	count, countErr := strconv.Atoi(reply.Header.Get(filesHeader))
 	total, totalErr := strconv.ParseInt(reply.Header.Get(bytesHeader), 10, 64)

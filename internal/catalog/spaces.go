@@ -100,7 +100,16 @@ func IsEmpty(ctx context.Context, from kv.Reader) (bool, error) {
 // Orphans returns the spaces that hold keys but are neither in a definition of any model nor
 // waiting to be reclaimed. There are none unless something is wrong.
 func (c *Catalog[T]) Orphans(ctx context.Context) ([]kv.Space, error) {
-	snapshot, err := c.store.Snapshot(ctx)
+	return orphans(ctx, c.store, c.spaces.isSpare)
+}
+
+// Orphans is [Catalog.Orphans] for a store that nothing is writing to.
+func Orphans(ctx context.Context, store kv.Store) ([]kv.Space, error) {
+	return orphans(ctx, store, func(kv.Space) bool { return false })
+}
+
+func orphans(ctx context.Context, store kv.Store, isSpare func(kv.Space) bool) ([]kv.Space, error) {
+	snapshot, err := store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +124,7 @@ func (c *Catalog[T]) Orphans(ctx context.Context) ([]kv.Space, error) {
 	}
 	var orphans []kv.Space
 	for space := kv.FirstDataSpace; space < end; space++ {
-		if owned[space] || c.spaces.isSpare(space) {
+		if owned[space] || isSpare(space) {
 			continue
 		}
 		for _, err := range snapshot.Scan(ctx, kv.Whole(space)) {

@@ -98,15 +98,13 @@ func Check(ctx context.Context, config Config, visit func(object string)) (found
 	}
 	orphans, err := catalog.Orphans(ctx, s.store)
 	if err == nil && len(orphans) > 0 {
-		err = fmt.Errorf("spaces %v %w", orphans, errOrphans)
+		err = fmt.Errorf("spaces %v hold keys and belong to nothing", orphans)
 	}
 	if err != nil {
 		found.Problems = append(found.Problems, Problem{Err: err})
 	}
 	return found, nil
 }
-
-var errOrphans = errors.New("hold keys and belong to nothing")
 
 // guarded is for work on records that may be damaged, which their decoders trust.
 func guarded(work func() error) (err error) {

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/steledb/stele/internal/kv/pebblekv"
 )
 
@@ -39,6 +41,10 @@ type Config struct {
 	// Periodic acknowledges writes before they are synced.
 	Periodic   bool
 	CacheBytes int64
+	// ReserveBytes, if set, is the free space on Dir's disk at which writes are refused.
+	ReserveBytes int64
+	// FS, if set, stands for the machine's disk in a test.
+	FS vfs.FS
 	// MemcachedLimitBytes, if set, is the size beyond which memcached's items are evicted.
 	MemcachedLimitBytes int64
 	// ReplicaSet presents the MongoDB port as a replica set of this name.

@@ -14,6 +14,11 @@ func (s *Server) Failed() <-chan struct{} { return s.failed }
 
 // unlessFailed waits for work that a failed store would keep from ever returning.
 func (s *Server) unlessFailed(work func() error) error {
+	select {
+	case <-s.failed:
+		return s.failure
+	default:
+	}
 	done := make(chan error, 1)
 	go func() { done <- work() }()
 	select {

@@ -7,6 +7,9 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/backup"
+	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/table"
 	"github.com/steledb/stele/internal/wire/admin"
 	"github.com/steledb/stele/internal/wire/cql"
@@ -86,5 +89,7 @@ func (s *Server) openCQL(address string) (handler, string) {
 // openAdmin counts the server healthy if it can make its commits durable.
 func (s *Server) openAdmin(address string) (handler, string) {
 	api := admin.NewServer(admin.Config{Logger: s.config.Logger.With("protocol", "http"), Users: s.users, Site: s.site(), Health: s.store.Sync})
+	embedded, _ := s.store.(*pebblekv.Store)
+	api.Handle("POST "+backup.Path, auth.Admin, backup.Handler(embedded, api.Logger))
 	return api, s.ifTLS("https://", "http://") + address + "/healthz"
 }

@@ -1,7 +1,7 @@
 // Package server wires the store, the models and the protocols into a running Stele.
 //   - No port opens before the store and the models are ready.
 //   - Close stops the layers from the top, so none is called after it has closed, and leaves no
-//     goroutine behind.
+//     goroutine behind, unless the store has failed.
 package server
 
 import (
@@ -25,9 +25,6 @@ import (
 	"github.com/steledb/stele/internal/model/table"
 )
 
-// spillFolder, within the data folder, holds what large sorts and groups cannot keep in memory.
-const spillFolder = "tmp"
-
 // Server is a running Stele.
 type Server struct {
 	config       Config
@@ -48,6 +45,8 @@ type Server struct {
 	closers        []func() error // in the order of opening
 	closeOnce      sync.Once
 	closeErr       error
+	failed         chan struct{} // closed once failure is set
+	failure        error
 }
 
 // Endpoint says where a protocol is served.
@@ -65,26 +64,31 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
+	s := newServer(config)
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s := &Server{config: config, stop: stop}
+	s.stop = stop
 	var storeFiles int
 	s.maxConnections, storeFiles = shareFiles(cmp.Or(config.fileLimit, fileLimit()))
 	var err error
 	if s.certificates, err = loadCertificates(config.TLS, config.Logger); err == nil {
-		err = s.openData(ctx, storeFiles)
+		err = s.unlessFailed(func() error { return s.openData(ctx, storeFiles) })
 	}
 	if err == nil {
 		err = s.serve(serving)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, cmp.Or(s.Close(), err)
 	}
 	return s, nil
 }
 
+func newServer(config Config) *Server {
+	return &Server{config: config, stop: func() {}, failed: make(chan struct{})}
+}
+
 func (s *Server) openData(ctx context.Context, storeFiles int) error {
 	c := s.config
-	store, err := openStore(ctx, c, storeFiles)
+	store, err := openStore(ctx, c, storeFiles, s.fail)
 	if err != nil {
 		return err
 	}
@@ -102,6 +106,11 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 	if err != nil {
 		return err
 	}
+	return s.openModels(ctx, spillDir)
+}
+
+func (s *Server) openModels(ctx context.Context, spillDir string) (err error) {
+	c, store := s.config, s.store
 	s.documents, err = document.Open(ctx, store, document.Options{
 		Logger: c.Logger, QueryMemoryBytes: pebblekv.QueryBytes(c.CacheBytes), TempDir: spillDir, Now: c.Now,
 	})
@@ -123,10 +132,10 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 
 // emptySpillFolder clears away what a crash left. A server with no folder uses the system's folder.
 func (s *Server) emptySpillFolder() (string, error) {
-	if s.config.Dir == "" || s.config.Store != "" {
+	if s.config.Dir == "" || s.config.Store != "" || s.config.FS != nil {
 		return os.TempDir(), nil
 	}
-	dir := filepath.Join(s.config.Dir, spillFolder)
+	dir := filepath.Join(s.config.Dir, pebblekv.ScratchFolder)
 	if err := os.RemoveAll(dir); err != nil {
 		return "", err
 	}
@@ -147,10 +156,13 @@ func (s *Server) Endpoints() []Endpoint { return slices.Clone(s.endpoints) }
 func (s *Server) Close() error {
 	s.closeOnce.Do(func() {
 		s.stop()
-		s.serving.Wait()
-		for _, closer := range slices.Backward(s.closers) {
-			s.closeErr = errors.Join(s.closeErr, closer())
-		}
+		s.closeErr = s.unlessFailed(func() (err error) {
+			s.serving.Wait()
+			for _, closer := range slices.Backward(s.closers) {
+				err = errors.Join(err, closer())
+			}
+			return err
+		})
 	})
 	return s.closeErr
 }

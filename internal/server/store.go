@@ -15,9 +15,12 @@ import (
 	"github.com/steledb/stele/internal/transfer"
 )
 
-func openStore(ctx context.Context, c Config, files int) (kv.Store, error) {
+func openStore(ctx context.Context, c Config, files int, fatal func(error)) (kv.Store, error) {
 	if c.Store == "" {
-		return pebblekv.Open(pebblekv.Options{Dir: c.Dir, CacheBytes: c.CacheBytes, MaxOpenFiles: files, Logger: c.Logger, Now: c.Now})
+		return pebblekv.Open(pebblekv.Options{
+			Dir: c.Dir, FS: c.FS, CacheBytes: c.CacheBytes, ReserveBytes: c.ReserveBytes, MaxOpenFiles: files,
+			Fatal: fatal, Logger: c.Logger, Now: c.Now,
+		})
 	}
 	node, err := joinCluster(ctx, c.Store, c.Logger, c.Now)
 	if err != nil {

@@ -114,7 +114,7 @@ func (s *Store) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 	defer s.unlockLatches(s.lockLatches(c.latches))
 
 	if err := s.check(c.conditions); err != nil {
-		return 0, named(err)
+		return 0, s.named(err)
 	}
 	if len(batch.Writes) == 0 && batch.Note == nil {
 		return s.Now(), nil

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage"
@@ -25,15 +26,50 @@ func damaged(path string, cause error) error {
 	return fmt.Errorf("%w: %s: %s", kv.ErrDamaged, path, reason)
 }
 
-// named puts the file's name into an error that a bad checksum caused.
-func named(err error) error {
-	if err == nil || err == kv.ErrConflict {
+// Pebble names some files only in its messages, and its blob files only in its description of itself.
+var (
+	fileInMessage = regexp.MustCompile(`pebble: file (\d+): |^L\d: (\d+): `)
+	blobInUse     = regexp.MustCompile(`(?m)^ +B\d+ physical:\{(\d+) `)
+)
+
+// named puts the file's name into an error that a bad checksum or a missing table caused.
+func (s *Store) named(err error) error {
+	if err == nil || err == kv.ErrConflict || errors.Is(err, kv.ErrDamaged) {
 		return err
 	}
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
 		return damaged(info.Path, info.Details)
 	}
-	return err
+	found := fileInMessage.FindStringSubmatch(err.Error())
+	if found == nil {
+		return err
+	}
+	path := s.options.FS.PathJoin(s.options.Dir, found[1]+found[2])
+	if _, statErr := s.options.FS.Stat(path + ".blob"); statErr == nil {
+		path += ".blob"
+	} else {
+		path += ".sst"
+	}
+	s.noteDamage(pebble.DataCorruptionInfo{Path: path, Details: err})
+	return damaged(path, err)
+}
+
+func (s *Store) blobPaths() (paths []string) {
+	_, list, _ := strings.Cut(s.db.DebugString(), "\nBlob files:")
+	for _, found := range blobInUse.FindAllStringSubmatch(list, -1) {
+		paths = append(paths, s.options.FS.PathJoin(s.options.Dir, found[1]+".blob"))
+	}
+	return paths
+}
+
+// requireBlobs does for blob files what Pebble does for tables when it opens. It would panic later.
+func (s *Store) requireBlobs() error {
+	for _, path := range s.blobPaths() {
+		if _, err := s.options.FS.Stat(path); err != nil {
+			return damaged(path, err)
+		}
+	}
+	return nil
 }
 
 // noteDamage replaces Pebble's default, which is to stop. The other files can still be served.
@@ -94,44 +130,53 @@ func verifyBlobs(ctx context.Context, readable objstorage.Readable) error {
 	return nil
 }
 
-// filesRead notes what Pebble opens. It does not say which log it failed to replay, nor which blob files
-// are in use, and a crash leaves unfinished ones about.
-type filesRead struct {
+// carefulFS makes up for two faults in how Pebble reports damage. It does not say which log it failed to
+// replay, and it panics on a blob file that it cannot open.
+type carefulFS struct {
 	vfs.FS
-	mu      sync.Mutex
-	lastLog string
-	blobs   map[string]bool // nil unless the store is read only
+	lastLog atomic.Pointer[string]
 }
 
-func (d *filesRead) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
-	d.mu.Lock()
+func (d *carefulFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
 	if strings.HasSuffix(name, ".log") {
-		d.lastLog = name
-	} else if d.blobs != nil && strings.HasSuffix(name, ".blob") {
-		d.blobs[name] = true
+		d.lastLog.Store(&name)
 	}
-	d.mu.Unlock()
-	return d.FS.Open(name, options...)
+	file, err := d.FS.Open(name, options...)
+	switch {
+	case !strings.HasSuffix(name, ".blob"):
+		return file, err
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, damaged(name, err)
+	case err != nil:
+		return nil, err
+	}
+	readable, err := sstable.NewSimpleReadable(file)
+	if err == nil {
+		_, err = blob.NewFileReader(context.Background(), readable, blob.FileReaderOptions{})
+	}
+	if err != nil {
+		return nil, errors.Join(damaged(name, err), file.Close())
+	}
+	return file, nil
 }
 
 // Verify reads all of a store that was opened [Options.ReadOnly], and returns an error for each damaged file.
 func (s *Store) Verify(ctx context.Context) (problems []error) {
 	readErr := s.readAll(ctx)
-	s.reads.mu.Lock()
-	paths := maps.Clone(s.reads.blobs)
-	s.reads.mu.Unlock()
+	paths := s.blobPaths()
 	levels, err := s.db.SSTables()
 	for _, table := range slices.Concat(levels...) {
-		paths[s.options.FS.PathJoin(s.options.Dir, table.BackingSSTNum.String()+".sst")] = true
+		paths = append(paths, s.options.FS.PathJoin(s.options.Dir, table.BackingSSTNum.String()+".sst"))
 	}
-	for _, path := range slices.Sorted(maps.Keys(paths)) {
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
 		if ctx.Err() != nil {
 			return append(problems, ctx.Err())
 		} else if err := s.verifyFile(ctx, path); err != nil {
 			problems = append(problems, damaged(path, err))
 		}
 	}
-	if err = errors.Join(named(readErr), err); err != nil && len(problems) == 0 {
+	if err = errors.Join(s.named(readErr), err); err != nil && len(problems) == 0 {
 		return []error{err}
 	}
 	return problems

@@ -1,6 +1,7 @@
 package pebblekv
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -56,7 +57,7 @@ func readBack(t *testing.T, options Options, what string) (first error) {
 	defer func() { check(s.Close()) }()
 	for i := range faultKeys {
 		item, err := s.Get(t.Context(), testKey(i))
-		if first = errors.Join(first, err); err == nil && string(item.Value) != faultValue(i) {
+		if first = cmp.Or(first, err); err == nil && string(item.Value) != faultValue(i) {
 			t.Fatalf("%s: key %d is served with %d wrong bytes", what, i, len(item.Value))
 		}
 	}
@@ -76,7 +77,7 @@ func TestDamageIsNamedAndNeverServed(t *testing.T) {
 			if !slices.Contains([]string{"sst", "blob", "log", "MANIFEST"}, kind) || size == 0 {
 				continue
 			}
-			for _, at := range []int{0, size / 3, size / 2, size - 1 - size/8} {
+			for _, at := range []int{0, size / 3, size - 1 - size/8, size - 1} {
 				what := fmt.Sprintf("clean %t, byte %d of %s", clean, at, name)
 				disk := whole.CrashClone(vfs.CrashCloneCfg{})
 				rewrite(disk, path, func(b []byte) []byte { b[at] ^= 0x10; return b })

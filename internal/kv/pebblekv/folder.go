@@ -65,6 +65,9 @@ func claimFolder(disk vfs.FS, dir string) (*pebble.Lock, error) {
 	return lock, nil
 }
 
+// MakeFolder makes a folder on the machine's disk, and its missing parents, so that they outlast a crash.
+func MakeFolder(dir string) error { return makeFolder(vfs.Default, dir) }
+
 // makeFolder makes dir and its missing parents so that they outlast a crash.
 func makeFolder(disk vfs.FS, dir string) error {
 	parent := disk.PathDir(dir)

@@ -68,11 +68,11 @@ func (g *glance) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 	g.key = appendKey(g.key[:0], key)
 	it.SetBounds(nil, nil)
 	if !it.SeekPrefixGE(g.key) {
-		return kv.Item{}, named(it.Error())
+		return kv.Item{}, g.store.named(it.Error())
 	}
 	item, err := itemAt(it)
 	item.Value = bytes.Clone(item.Value)
-	return item, named(err)
+	return item, g.store.named(err)
 }
 
 // maxHotKeys is the most keys that a glance's first read asks the hot values for.
@@ -116,7 +116,7 @@ func (g *glance) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, erro
 			err = g.store.walk(ctx, it, g.gaps, span, yield)
 		}
 		if err != nil {
-			yield(kv.Pair{}, named(err))
+			yield(kv.Pair{}, g.store.named(err))
 		}
 	}
 }

@@ -2,6 +2,7 @@ package pebblekv
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -38,7 +39,7 @@ func (s *Store) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 	tracked := settled && key.Space >= kv.FirstSpace
 	slot, err := s.loadCold(hash, bytes.Clone(encoded), tracked && !s.unflushed.mayHave(hash))
 	if err != nil {
-		return kv.Item{}, named(err)
+		return kv.Item{}, s.named(err)
 	}
 	if tracked {
 		s.hot.fill(slot, latch, turn)
@@ -88,7 +89,7 @@ func load(from pebble.Reader, hash uint64, key []byte) (hotSlot, error) {
 	}
 	item, err := decodeItem(record)
 	slot := newHotSlot(hash, key, item)
-	return slot, errors.Join(err, closer.Close())
+	return slot, cmp.Or(closer.Close(), err) // only Close says why a blob could not be read
 }
 
 // MultiGet implements [kv.Reader].
@@ -184,7 +185,7 @@ type snapshot struct {
 
 func (s *snapshot) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 	slot, err := load(s.view, 0, appendKey(make([]byte, 0, keyHeadBytes+len(key.Bytes)), key))
-	return slot.item(), named(err)
+	return slot.item(), s.store.named(err)
 }
 
 func (s *snapshot) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {
@@ -199,7 +200,7 @@ func (s *snapshot) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, er
 			err = s.store.walk(ctx, it, s.gaps, span, yield)
 		}
 		if err != nil {
-			yield(kv.Pair{}, named(err))
+			yield(kv.Pair{}, s.store.named(err))
 		}
 	}
 }

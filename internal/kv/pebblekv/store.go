@@ -109,7 +109,6 @@ type Store struct {
 
 	halting       sync.Once
 	damaged       sync.Map // the paths that have been logged
-	reads         *filesRead
 	readerOptions sstable.ReaderOptions
 	checkpoints   checkpoints
 
@@ -138,7 +137,7 @@ func Open(options Options) (*Store, error) {
 	s.deletes.init()
 	s.syncs.dirty, s.room.fell, s.checkpoints.digests = make(chan struct{}, 1), make(chan struct{}, 1), map[string]string{}
 	if err := cmp.Or(s.loadClock(), s.loadFeed()); err != nil {
-		return nil, errors.Join(named(err), s.db.Close(), lock.Close())
+		return nil, errors.Join(s.named(err), s.db.Close(), lock.Close())
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	if s.stop = stop; !options.ReadOnly {
@@ -154,18 +153,19 @@ func (s *Store) openPebble() (err error) {
 		return err
 	}
 	options := s.pebbleOptions()
-	s.reads = &filesRead{FS: strictFS{disk, s}}
-	if options.FS = s.reads; s.options.ReadOnly {
-		options.ReadOnly, s.unflushed.replayed, s.reads.blobs = true, true, map[string]bool{}
-	}
+	careful := &carefulFS{FS: strictFS{disk, s}}
+	options.FS, options.ReadOnly, s.unflushed.replayed = careful, s.options.ReadOnly, s.options.ReadOnly
 	options.EnsureDefaults()
 	s.readerOptions = options.MakeReaderOptions()
 	if s.db, err = pebble.Open(dir, options); pebble.IsCorruptionError(err) && strings.Contains(err.Error(), "replaying WAL") {
-		return damaged(s.reads.lastLog, err)
-	} else if err != nil || s.options.ReadOnly {
-		return named(err)
+		return damaged(*careful.lastLog.Load(), err)
+	} else if err != nil {
+		return s.named(err)
 	}
-	if err := breakSeal(disk, dir); err != nil {
+	if err = s.requireBlobs(); err == nil && !s.options.ReadOnly {
+		err = breakSeal(disk, dir)
+	}
+	if err != nil {
 		return errors.Join(err, s.db.Close())
 	}
 	return nil

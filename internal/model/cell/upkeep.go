@@ -109,6 +109,7 @@ func (e *Engine) schedule(ctx context.Context, t *Table, next func(due int64) (i
 		}
 		if due, err = next(old); due != old {
 			batch.Set(t.dueKey(), Counter(due))
+			batch.Frees = true
 		}
 		return err
 	})

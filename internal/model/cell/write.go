@@ -112,9 +112,9 @@ type writer struct {
 	keys   []byte
 	locked []kv.Key
 	// at is the timestamp of a change that has none. made, a marker's value, holds it too.
-	at     int64
-	made   [8]byte
-	erased bool
+	at           int64
+	made         [8]byte
+	erased, puts bool
 }
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
@@ -131,7 +131,7 @@ func (w *writer) lock(ctx context.Context, locks *kv.Locks, key kv.Key) error {
 
 func (w *writer) reset() {
 	w.batch.Reset()
-	w.keys, w.erased = w.keys[:0], false
+	w.keys, w.erased, w.puts = w.keys[:0], false, false
 }
 
 func (w *writer) release(locks *kv.Locks) {
@@ -182,6 +182,8 @@ func (w *writer) add(t *Table, row []byte, family familyPrefix, c *Change, times
 			kind = versionMarker
 		}
 	}
+	w.puts = w.puts || c.Kind == Put
+	w.batch.Frees = !w.puts
 	start := len(w.keys)
 	w.keys = append(appendEscaped(w.keys, row), family.encoded...)
 	if c.Qualifier == nil {

@@ -13,6 +13,7 @@ package document
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -97,7 +98,7 @@ func Open(ctx context.Context, store kv.Store, opts Options) (*Engine, error) {
 	}
 	e.catalog.Listen(catalog.Listener[*collection]{Before: e.adopt, After: e.adopted})
 	if !e.isShared() {
-		if err := e.clearAbandoned(ctx); err != nil {
+		if err := e.clearAbandoned(ctx); err != nil && !errors.Is(err, kv.ErrReadOnly) {
 			e.catalog.Close()
 			return nil, fmt.Errorf("clear up what unfinished commands left: %w", err)
 		}

@@ -186,6 +186,7 @@ func (w *writer) stage(kind feed.Kind, record []byte, before kv.Item, after bson
 		}
 	}
 	key := w.c.key(record)
+	w.batch.Frees = after == nil && (w.batch.Frees || len(w.batch.Writes) == 0)
 	if before.Exists() {
 		w.batch.Require(key, before.Version)
 	} else {

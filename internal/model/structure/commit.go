@@ -40,6 +40,7 @@ func (t *Tx) apply() error {
 		batch.Writes = t.buffer.AppendWrites(batch.Writes)
 		t.writeRoots(func(write kv.Write) { batch.Writes = append(batch.Writes, write) })
 		t.writeCounts()
+		batch.Frees = !slices.ContainsFunc(t.objects, (*object).grew)
 	}
 	if t.err != nil {
 		return t.explain()
@@ -97,7 +98,7 @@ func (t *Tx) commitDefinition() error {
 		}
 		edit.Put(definitionName, t.defined)
 		edit.Batch.Writes, edit.Batch.Conditions = slices.Clone(t.batch.Writes), slices.Clone(t.batch.Conditions)
-		edit.Published = e.followCatalog
+		edit.Batch.Frees, edit.Published = t.batch.Frees, e.followCatalog
 		return nil
 	})
 	return err

@@ -23,6 +23,7 @@ type object struct {
 	written summary    // as the store or the buffer has it
 	weight  int        // what it adds to the commit, or 0 if the root need not be written
 	touched bool       // it was changed, other than by expiry
+	had     int64      // members, as it was read
 	checked bool       // for expiry
 	fresh   bool       // the store has none of its parts
 }
@@ -77,7 +78,12 @@ func (o *object) fill(item kv.Item) {
 		o.tx.Fail(ErrDamaged)
 		o.root = root{}
 	}
-	o.written = o.summary()
+	o.written, o.had = o.summary(), o.count
+}
+
+// grew reports whether the key was changed other than by losing members, or all of itself.
+func (o *object) grew() bool {
+	return o.touched && o.kind != NoKind && (o.kind == StringKind || o.count >= o.had)
 }
 
 // prefetch reads the roots of several keys in one round trip, where round trips are dear.

@@ -26,6 +26,8 @@ var storeErrors = []struct {
 	{kv.ErrUnknownOutcome, codeWriteTimeout},
 	{kv.ErrRetryable, codeUnavailable},
 	{kv.ErrConflict, codeUnavailable},
+	// As Cassandra's guardrail on disk usage answers. No driver retries it.
+	{kv.ErrNoSpace, cqlerr.CodeInvalid},
 	{kv.ErrTooLarge, cqlerr.CodeInvalid},
 	// Drivers retry after this one only what the application marked as idempotent.
 	{context.Canceled, cqlerr.CodeOverloaded},

@@ -95,6 +95,7 @@ var faults = []struct {
 	{cell.ErrNoFamily, ours + "regionserver.NoSuchColumnFamilyException", http.StatusNotFound},
 	{cell.ErrNotCounter, doNotRetry, http.StatusBadRequest},
 	{kv.ErrUnknownOutcome, doNotRetry, http.StatusInternalServerError},
+	{kv.ErrNoSpace, ours + "quotas.SpaceLimitingException", http.StatusInsufficientStorage},
 	{kv.ErrRetryable, ioException, http.StatusServiceUnavailable},
 	{kv.ErrConflict, ioException, http.StatusServiceUnavailable},
 	{context.Canceled, ioException, http.StatusServiceUnavailable},

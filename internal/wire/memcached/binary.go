@@ -23,6 +23,7 @@ const (
 	statusNotStored  = 0x05
 	statusNotNumeric = 0x06
 	statusUnknown    = 0x81
+	statusNoMemory   = 0x82
 	statusInternal   = 0x84
 	statusTemporary  = 0x86
 )

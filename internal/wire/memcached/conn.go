@@ -185,7 +185,7 @@ func (c *conn) runPending() {
 }
 
 func (c *conn) logFailure(err error) {
-	if err != nil && c.ctx.Err() == nil && !errors.Is(err, kv.ErrRetryable) {
+	if err != nil && c.ctx.Err() == nil && !errors.Is(err, kv.ErrRetryable) && !errors.Is(err, kv.ErrNoSpace) {
 		c.Logger.Error("a request failed", "client", c.socket.RemoteAddr(), "error", err)
 	}
 }
@@ -245,6 +245,10 @@ func describe(err error) (status uint16, text string) {
 		return statusInternal, kv.ErrUnknownOutcome.Error()
 	case errors.Is(err, kv.ErrRetryable):
 		return statusTemporary, kv.ErrRetryable.Error()
+	case errors.Is(err, kv.ErrNoSpace):
+		return statusNoMemory, "out of memory storing object: " + kv.ErrNoSpace.Error()
+	case errors.Is(err, kv.ErrDamaged):
+		return statusInternal, kv.ErrDamaged.Error() + ": see the server's log"
 	case errors.Is(err, context.Canceled):
 		return statusInternal, "the server is stopping"
 	}

@@ -20,6 +20,7 @@ var storeErrors = []struct {
 	{kv.ErrConflict, errcode.WriteConflict},
 	// As from a mongos. After NotWritablePrimary a driver would shun this node until its next heartbeat.
 	{kv.ErrRetryable, errcode.HostUnreachable},
+	{kv.ErrNoSpace, errcode.OutOfDiskSpace},
 	{kv.ErrTooLarge, errcode.TransactionTooLarge},
 }
 

@@ -153,7 +153,8 @@ func (c *conn) endBatch() {
 
 func mayRunAgain(err error, commands int) bool {
 	pastLimit := errors.Is(err, kv.ErrTooLarge) || errors.Is(err, structure.ErrHoardFull) || errors.Is(err, errReplyTooLarge)
-	return structure.IsConflict(err) || commands > 1 && pastLimit
+	oneIsRefused := pastLimit || errors.Is(err, kv.ErrNoSpace) || errors.Is(err, kv.ErrDamaged)
+	return structure.IsConflict(err) || commands > 1 && oneIsRefused
 }
 
 // runSingly runs a request in a transaction of its own, and then waits if it blocks.

@@ -242,6 +242,7 @@ func (w *writer) group() {
 
 func (w *writer) attempt() (applied bool, err error) {
 	w.batch.Reset()
+	w.batch.Frees = !slices.ContainsFunc(w.write.Mutations, func(m Mutation) bool { return m.Kind == Update })
 	w.arena.reset()
 	w.notes, w.clock = w.notes[:0], w.store.now()
 	if w.write.If != nil {
