@@ -21,7 +21,7 @@ type Server struct{ http *http.Server }
 // The handler sees no request that another site's page has caused.
 func NewServer(handler http.Handler, site Site, maxHeaderBytes int, log *slog.Logger) *Server {
 	return &Server{&http.Server{
-		Handler:           site.guard(handler),
+		Handler:           site.guard(surviving(handler, log)),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
 )
 
@@ -61,6 +62,10 @@ type Config struct {
 
 	// fileLimit, if set, stands for the process's limit on open files.
 	fileLimit uint64
+	// These let a test put faults into the store, and shed slow clients sooner.
+	wrapStore  func(kv.Store) kv.Store
+	slowLimit  int64
+	slowPeriod time.Duration
 }
 
 func (c Config) withDefaults() Config {

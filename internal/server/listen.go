@@ -50,6 +50,7 @@ func (s *Server) serve(ctx context.Context) error {
 		return errors.New("every default port is taken: choose others with --port NAME=N")
 	}
 	cluster.Of(s.store).Advertise(advertised)
+	s.serving.Go(func() { s.slow.watch(ctx) })
 	for _, loop := range loops {
 		s.serving.Go(loop)
 	}
@@ -111,5 +112,7 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn, h handler) {
 				"client", conn.RemoteAddr(), "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	h.ServeConn(ctx, quicken(conn))
+	counted := &metered{Conn: quicken(conn), all: &s.slow}
+	defer s.slow.holders.Delete(counted)
+	h.ServeConn(ctx, counted)
 }

@@ -42,6 +42,7 @@ type Server struct {
 	serving        sync.WaitGroup // the accept loops and the connections
 	connections    atomic.Int64
 	maxConnections int
+	slow           slowClients
 	closers        []func() error // in the order of opening
 	closeOnce      sync.Once
 	closeErr       error
@@ -83,7 +84,10 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func newServer(config Config) *Server {
-	return &Server{config: config, stop: func() {}, failed: make(chan struct{})}
+	s := &Server{config: config, stop: func() {}, failed: make(chan struct{})}
+	s.slow.log, s.slow.period = config.Logger, cmp.Or(config.slowPeriod, slowPeriod)
+	s.slow.limitBytes = cmp.Or(config.slowLimit, max(config.CacheBytes, DefaultCacheBytes))
+	return s
 }
 
 func (s *Server) openData(ctx context.Context, storeFiles int) error {
@@ -91,6 +95,9 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 	store, err := openStore(ctx, c, storeFiles, s.fail)
 	if err != nil {
 		return err
+	}
+	if c.wrapStore != nil {
+		store = c.wrapStore(store)
 	}
 	s.store, s.closers = store, append(s.closers, store.Close)
 	if err := s.openUsers(ctx); err != nil {

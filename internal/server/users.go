@@ -72,7 +72,7 @@ func ManageUsers(ctx context.Context, dir, url string, create bool, do func(auth
 	if entries, _ := os.ReadDir(dir); url == "" && !create && len(entries) == 0 {
 		return fmt.Errorf("%s is not a data folder", dir)
 	}
-	store, err := openStore(ctx, Config{Dir: dir, Store: url, Logger: slog.New(slog.DiscardHandler)}.withDefaults(), 0)
+	store, err := openStore(ctx, Config{Dir: dir, Store: url, Logger: slog.New(slog.DiscardHandler)}.withDefaults(), 0, nil)
 	if err != nil {
 		return err
 	}

@@ -166,11 +166,13 @@ func (c *conn) queue(r request, kind item.Kind, key []byte) *item.Op {
 // runPending runs the queued operations and appends their replies. Any other reply comes after it.
 func (c *conn) runPending() {
 	if len(c.ops) > 0 && !c.broken {
-		done, failure := c.items.Apply(c.ctx, c.ops)
-		c.logFailure(failure)
+		done, failure := c.apply(c.ops)
 		for i := range c.ops {
 			op, r, err := &c.ops[i], &c.requests[i], failure
-			if i < done {
+			if i >= done && len(c.ops) > 1 && mayBeAnothers(failure) {
+				_, err = c.apply(c.ops[i : i+1])
+			}
+			if i < done || err == nil {
 				err = nil
 				c.unsynced = c.unsynced || op.Unsynced
 				c.tally.count(op)

@@ -33,7 +33,7 @@ type call struct {
 func (c *call) run(cmd *command, args [][]byte) {
 	mark := c.out.Mark()
 	c.cmd, c.args = cmd, args
-	if err := cmd.run(c); err != nil {
+	if err := c.attempt(); err != nil {
 		c.out.Bytes = c.out.Bytes[:mark]
 		c.out.Error(c.server.errorText(err))
 	}

@@ -92,6 +92,7 @@ func (c *conn) peek(name []byte) bool {
 	if c.tx.Open() {
 		return false
 	}
+	defer func() { _ = recover() }() // the command then runs in a transaction, which reports it
 	value, found, sure := c.server.engine.Peek(c.tx.DB, name, &c.scratch)
 	if sure {
 		c.out.Maybe(value, found)
@@ -137,7 +138,7 @@ func (c *conn) endBatch() {
 		return
 	}
 	c.batch.requests = requests[:0]
-	if err := c.tx.Commit(); err != nil {
+	if err := c.server.surviving(c.tx.Commit); err != nil {
 		c.out.Bytes, c.tx.DB = c.out.Bytes[:c.batch.mark], c.batch.db
 		for _, r := range requests {
 			if mayRunAgain(err, len(requests)) {
@@ -153,7 +154,7 @@ func (c *conn) endBatch() {
 
 func mayRunAgain(err error, commands int) bool {
 	pastLimit := errors.Is(err, kv.ErrTooLarge) || errors.Is(err, structure.ErrHoardFull) || errors.Is(err, errReplyTooLarge)
-	oneIsRefused := pastLimit || errors.Is(err, kv.ErrNoSpace) || errors.Is(err, kv.ErrDamaged)
+	oneIsRefused := pastLimit || errors.Is(err, kv.ErrNoSpace) || errors.Is(err, kv.ErrDamaged) || errors.Is(err, errPanicked)
 	return structure.IsConflict(err) || commands > 1 && oneIsRefused
 }
 
@@ -170,9 +171,11 @@ func (c *conn) runSingly(r request) {
 // transact replaces what do replies with an error if its transaction fails.
 func (c *conn) transact(scope structure.Scope, do func()) {
 	mark, db := c.out.Mark(), c.tx.DB
-	err := c.tx.Run(scope, func() {
-		c.out.Bytes, c.call.waiting = c.out.Bytes[:mark], nil
-		do()
+	err := c.server.surviving(func() error {
+		return c.tx.Run(scope, func() {
+			c.out.Bytes, c.call.waiting = c.out.Bytes[:mark], nil
+			do()
+		})
 	})
 	if err != nil {
 		c.out.Bytes, c.call.waiting, c.tx.DB = c.out.Bytes[:mark], nil, db

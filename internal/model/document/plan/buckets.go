@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"container/heap"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -127,6 +128,16 @@ func (m *merger) scan(span kv.Span) iter.Seq2[kv.Pair, error] {
 	}
 }
 
+// fillApart is fill on a goroutine of its own, where no request would recover from a panic.
+func (m *merger) fillApart(s *source) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("reading a bucket panicked: %v", cause)
+		}
+	}()
+	return m.fill(s)
+}
+
 // seek brings the first pair within span of each bucket to hand.
 func (m *merger) seek(span kv.Span) error {
 	if !m.started {
@@ -139,7 +150,7 @@ func (m *merger) seek(span kv.Span) error {
 		switch s.narrow(span); {
 		case len(s.page) > 0 || s.drained:
 		case m.query.Remote && !inTransaction:
-			reads.Go(func() error { return m.fill(s) })
+			reads.Go(func() error { return m.fillApart(s) })
 		default:
 			if err := m.fill(s); err != nil {
 				return err

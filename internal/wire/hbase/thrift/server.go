@@ -192,6 +192,7 @@ const (
 )
 
 func (c *conn) call(m *method) {
+	defer c.survive(c.out.buffer.Len())
 	c.unsynced = c.unsynced || m.access != hbase.Reads
 	c.out.message(c.name, thrift.REPLY, c.sequence)
 	err := cmp.Or(c.permit(m), c.args.problem)

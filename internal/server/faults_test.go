@@ -1,0 +1,227 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"iter"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/server/mixedload"
+)
+
+// loaded starts a server of every protocol, and makes a load's tables in it.
+func loaded(t *testing.T, config Config) (*Server, *mixedload.Load, *mixedload.Session) {
+	config.Ports, config.CacheBytes = map[string]int{}, MinCacheBytes
+	for _, name := range Protocols() {
+		config.Ports[name] = 0
+	}
+	s, load := start(t, config), mixedload.New()
+	session := load.Connect(t, addressesOf(s))
+	t.Cleanup(session.Close)
+	session.Create(t.Context())
+	check(t, session.Run(t.Context(), 10))
+	return s, load, session
+}
+
+func addressesOf(s *Server) map[string]string {
+	addresses := map[string]string{}
+	for _, endpoint := range s.Endpoints() {
+		addresses[endpoint.Protocol] = endpoint.Address
+	}
+	return addresses
+}
+
+// mined is a store that panics in a request's nth call.
+type mined struct {
+	kv.Store
+	left atomic.Int64
+}
+
+func (m *mined) tread() {
+	if m.left.Load() > 0 && bytes.Contains(debug.Stack(), []byte("/internal/wire/")) && m.left.Add(-1) == 0 {
+		panic("a bug")
+	}
+}
+
+func (m *mined) Get(ctx context.Context, key kv.Key) (kv.Item, error) {
+	m.tread()
+	return m.Store.Get(ctx, key)
+}
+
+func (m *mined) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {
+	m.tread()
+	return m.Store.MultiGet(ctx, keys, dst)
+}
+
+func (m *mined) Scan(ctx context.Context, span kv.Span) iter.Seq2[kv.Pair, error] {
+	m.tread()
+	return m.Store.Scan(ctx, span)
+}
+
+func (m *mined) Snapshot(ctx context.Context) (kv.Snapshot, error) {
+	m.tread()
+	return m.Store.Snapshot(ctx)
+}
+
+func (m *mined) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
+	m.tread()
+	return m.Store.Commit(ctx, batch)
+}
+
+// A lock that a panic left would stop the step from being made again, on the same connection. A lease would
+// keep its table's keys after the drop, and a snapshot would fail the store's Close.
+func TestAPanicEndsOnlyItsRequest(t *testing.T) {
+	store := new(mined)
+	s, load, session := loaded(t, Config{wrapStore: func(inner kv.Store) kv.Store { store.Store = inner; return store }})
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	for _, lane := range session.Lanes() {
+		steps, panics := 5, 0
+		if lane == "schema" {
+			steps = 20
+		}
+		for range steps {
+			for nth := int64(1); nth < 100; nth++ {
+				store.left.Store(nth)
+				err := session.Step(ctx, lane)
+				if store.left.Swap(0) > 0 && err != nil {
+					t.Fatalf("after %d panics: %v", panics, err)
+				} else if err == nil {
+					break
+				}
+				panics++
+			}
+		}
+		store.left.Store(1)
+		_ = session.VerifyLane(ctx, lane, 0) // a read that panics
+		if store.left.Store(0); panics == 0 {
+			t.Errorf("%s met no panic", lane)
+		}
+	}
+	check(t, session.Run(ctx, 20))
+	check(t, session.Verify(ctx, load.Record()))
+	for _, model := range s.models() {
+		for _, name := range model.Objects() {
+			check(t, model.CheckObject(ctx, name))
+		}
+	}
+	check(t, session.Empty(ctx))
+	for garbage := kv.Whole(kv.FirstSpace + 2); ; time.Sleep(20 * time.Millisecond) {
+		if size, err := s.store.Size(ctx, garbage); err != nil {
+			t.Fatalf("dropped spaces are not reclaimed: %v", err)
+		} else if size == 0 {
+			return
+		}
+	}
+}
+
+func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
+	const reserve = 64 << 20
+	disk := vfs.NewMem()
+	setFree := func(bytes uint64) { disk.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: bytes, TotalBytes: 1 << 30}) }
+	setFree(2 * reserve)
+	_, load, session := loaded(t, Config{FS: disk, ReserveBytes: reserve})
+	ctx := t.Context()
+	stepUntil := func(lane string, done func() bool) {
+		for !done() {
+			check(t, session.Step(ctx, lane))
+		}
+	}
+	for _, lane := range session.Lanes() {
+		stepUntil(lane, func() bool { return session.Deletes(lane) })
+	}
+	fill := func() {
+		setFree(reserve)
+		for session.Step(ctx, "memcached") == nil { // the store looks again within a sync period
+		}
+	}
+	fill()
+	forms := map[string]string{
+		"mongo": "OutOfDiskSpace", "mongo-transaction": "OutOfDiskSpace", "redis": "OOM ", "memcached": "SERVER_ERROR out of memory",
+		"hbase": "SpaceLimitingException", "hbase-rest": "507",
+	}
+	for _, lane := range session.Lanes() {
+		if lane != "memcached" && lane != "mongo-transaction" { // whose count is a write
+			check(t, session.Step(ctx, lane))
+		}
+		if err := fmt.Sprint(session.Step(ctx, lane)); !strings.Contains(err, "the disk is nearly full") || !strings.Contains(err, forms[lane]) {
+			t.Errorf("%s gives %s", lane, err)
+		}
+	}
+	check(t, session.Verify(ctx, load.Record()))
+	check(t, session.Empty(ctx))
+	setFree(2 * reserve)
+	check(t, session.Step(ctx, "schema"))
+}
+
+func TestSlowClientsHoldUpNobodyAndAreShed(t *testing.T) {
+	const valueBytes, limit = 1 << 20, 4 << 20
+	var log lockedLog
+	s, load, session := loaded(t, Config{Logger: slog.New(slog.NewTextHandler(&log, nil)), slowLimit: limit, slowPeriod: 50 * time.Millisecond})
+	send := func(protocol string, parts ...any) net.Conn {
+		conn, err := net.Dial("tcp", addressesOf(s)[protocol])
+		check(t, err)
+		t.Cleanup(func() { _ = conn.Close() }) // the server may have
+		check(t, conn.(*net.TCPConn).SetReadBuffer(4<<10))
+		_, err = fmt.Fprint(conn, parts...)
+		check(t, err)
+		return conn
+	}
+	value, word := strings.Repeat("v", valueBytes), func(order binary.AppendByteOrder, n uint32) string { return string(order.AppendUint32(nil, n)) }
+	halves := map[string]string{
+		"mongo":      word(binary.LittleEndian, 2*valueBytes) + "12345678" + word(binary.LittleEndian, 2013),
+		"cql":        "\x04\x00\x00\x01\x07" + word(binary.BigEndian, 2*valueBytes),
+		"redis":      fmt.Sprintf("*3\r\n$3\r\nSET\r\n$8\r\nown:hash\r\n$%d\r\n", 2*valueBytes),
+		"memcached":  "get ",
+		"hbase":      "\x80\x01\x00\x01\x00\x00\x00\x06getRow1234\x0b\x00\x01" + word(binary.BigEndian, 2*valueBytes),
+		"hbase-rest": fmt.Sprintf("PUT /rest_own/1/a:value HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/octet-stream\r\nContent-Length: %d\r\n\r\n", 2*valueBytes),
+	}
+	for protocol, head := range halves {
+		send(protocol, head, value)
+	}
+	send("redis", fmt.Sprintf("*3\r\n$3\r\nSET\r\n$3\r\nbig\r\n$%d\r\n%s\r\n", valueBytes, value), "MULTI\r\nHLEN own:hash\r\n", strings.Repeat("GET big\r\n", 16), "EXEC\r\n")
+	send("memcached", fmt.Sprintf("set big 0 0 %d\r\n%s\r\n", valueBytes/2, value[:valueBytes/2]), strings.Repeat("gat 0 big\r\n", 64))
+	send("cql", "\x04\x00\x00\x01\x01\x00\x00\x00\x16\x00\x01\x00\x0bCQL_VERSION\x00\x053.0.0",
+		strings.Repeat("\x04\x00\x00\x02\x07\x00\x00\x00\x2a\x00\x00\x00\x23SELECT * FROM system_schema.columns\x00\x01\x00", 600))
+	idle := send("redis", "PING\r\n")
+
+	check(t, session.Run(t.Context(), 20))
+	check(t, session.Verify(t.Context(), load.Record()))
+	held := func() (total int64) {
+		for key := range s.slow.holders.Range {
+			total += key.(*metered).received.Load() + key.(*metered).unsent.Load()
+		}
+		return total
+	}
+	for deadline := time.Now().Add(time.Minute); !log.has("closed slow connections") || held() > limit; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("slow clients still hold %d bytes", held())
+		}
+	}
+	_, err := io.WriteString(idle, "PING\r\n")
+	check(t, err)
+	_, err = io.ReadFull(idle, make([]byte, 2*len("+PONG\r\n")))
+	check(t, err)
+}
+
+type lockedLog struct{ text atomic.Value }
+
+// Write is called by one goroutine at a time.
+func (l *lockedLog) Write(b []byte) (int, error) {
+	l.text.Store(fmt.Sprint(l.text.Load(), string(b)))
+	return len(b), nil
+}
+
+func (l *lockedLog) has(part string) bool { return strings.Contains(fmt.Sprint(l.text.Load()), part) }

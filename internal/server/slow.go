@@ -1,0 +1,117 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"runtime/metrics"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// A client is slow if it moves less than slowBytes in a slowPeriod.
+	slowPeriod = 2 * time.Second
+	slowBytes  = 256 << 10
+	// minHeldBytes is the least that is worth counting.
+	minHeldBytes = 32 << 10
+)
+
+// slowClients bounds the memory that requests which are half sent, and replies which are left unread, take
+// in all. It knows no protocol: a connection holds what it has sent since its last reply, and the reply that
+// is being written. That overstates a client which wants no replies, so none is dropped until the heap
+// bears it out.
+type slowClients struct {
+	log        *slog.Logger
+	period     time.Duration
+	limitBytes int64
+	holders    sync.Map // of *metered
+}
+
+// metered is a connection that counts what it holds.
+type metered struct {
+	net.Conn
+	all                     *slowClients
+	received, unsent, moved atomic.Int64
+	listed                  atomic.Bool
+}
+
+func (c *metered) Read(b []byte) (int, error) {
+	n, err := c.Conn.Read(b)
+	if c.received.Add(int64(n)) >= minHeldBytes {
+		c.list(n)
+	}
+	return n, err
+}
+
+func (c *metered) Write(b []byte) (written int, err error) {
+	if c.received.Store(0); len(b) < minHeldBytes {
+		return c.Conn.Write(b)
+	}
+	c.unsent.Store(int64(len(b)))
+	defer c.unsent.Store(0)
+	for n := slowBytes; written < len(b) && err == nil; written += n {
+		c.list(n)
+		n, err = c.Conn.Write(b[written:min(written+slowBytes, len(b))])
+	}
+	return written, err
+}
+
+// CloseRead ends reads, and lets replies go out.
+func (c *metered) CloseRead() error { return closeRead(c.Conn) }
+
+func (c *metered) list(moved int) {
+	if c.moved.Add(int64(moved)); !c.listed.Load() && !c.listed.Swap(true) {
+		c.moved.Add(slowBytes) // it has not had a whole period yet
+		c.all.holders.Store(c, nil)
+	}
+}
+
+func (s *slowClients) watch(ctx context.Context) {
+	ticker := time.NewTicker(s.period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			s.shed()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// shed closes the slow connections that hold most, until the rest are within the limit.
+func (s *slowClients) shed() {
+	type holder struct {
+		*metered
+		bytes int64
+	}
+	var slow []holder
+	var total int64
+	for key := range s.holders.Range {
+		c := key.(*metered)
+		if bytes := c.received.Load() + c.unsent.Load(); c.moved.Swap(0) < slowBytes && bytes >= minHeldBytes {
+			slow, total = append(slow, holder{c, bytes}), total+bytes
+		}
+	}
+	if total <= s.limitBytes || heapBytes() <= s.limitBytes {
+		return
+	}
+	slices.SortFunc(slow, func(a, b holder) int { return cmp.Compare(b.bytes, a.bytes) })
+	dropped := 0
+	for ; total > s.limitBytes; dropped++ {
+		total -= slow[dropped].bytes
+		_ = slow[dropped].Close()
+	}
+	s.log.Warn("closed slow connections, whose unfinished requests and unread replies took too much memory",
+		"connections", dropped, "first", slow[0].RemoteAddr(), "limit", s.limitBytes)
+}
+
+func heapBytes() int64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}
