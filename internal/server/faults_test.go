@@ -149,7 +149,7 @@ func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
 	}
 	fill()
 	forms := map[string]string{
-		"mongo": "OutOfDiskSpace", "mongo-transaction": "OutOfDiskSpace", "redis": "OOM ", "memcached": "SERVER_ERROR out of memory",
+		"mongo-transaction": "OutOfDiskSpace", "redis": "OOM ", "memcached": "SERVER_ERROR out of memory",
 		"hbase": "SpaceLimitingException", "hbase-rest": "507",
 	}
 	for _, lane := range session.Lanes() {

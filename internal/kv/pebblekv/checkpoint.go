@@ -89,7 +89,7 @@ func (c *Checkpoint) fill() error {
 	slices.Sort(names)
 	for _, name := range names {
 		path := disk.PathJoin(c.dir, name)
-		if strings.HasSuffix(name, ".log") {
+		if isLog(name) {
 			err = errors.Join(err, disk.Remove(path))
 		} else if info, statErr := disk.Stat(path); statErr != nil {
 			return statErr

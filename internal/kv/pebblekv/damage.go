@@ -138,7 +138,7 @@ type carefulFS struct {
 }
 
 func (d *carefulFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
-	if strings.HasSuffix(name, ".log") {
+	if isLog(name) {
 		d.lastLog.Store(&name)
 	}
 	file, err := d.FS.Open(name, options...)

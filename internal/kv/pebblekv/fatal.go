@@ -22,15 +22,15 @@ func (s *Store) halt(cause error) {
 	select {}
 }
 
-// haltOnPanic is deferred around writes to Pebble. When it cannot write or replace its log, it panics in
-// the caller's goroutine with its locks held.
+// haltOnPanic is deferred around writes to Pebble, which panics in the caller's goroutine with its locks held.
 func (s *Store) haltOnPanic() {
 	if cause := recover(); cause != nil {
 		s.halt(fmt.Errorf("write to the log: %v", cause))
 	}
 }
 
-// strictFS halts the store when a sync fails. Pebble does that for some files, and tries others again.
+// strictFS halts the store when a sync fails, or a log cannot be made or written. Pebble would try some of
+// those again, and end the process for others.
 type strictFS struct {
 	vfs.FS
 	store *Store
@@ -54,8 +54,13 @@ func (d strictFS) OpenDir(name string) (vfs.File, error) {
 func (d strictFS) Unwrap() vfs.FS { return d.FS }
 
 func (d strictFS) watch(name string, file vfs.File, err error) (vfs.File, error) {
-	if err != nil || strings.HasPrefix(name, d.store.scratchPath()) {
+	if strings.HasPrefix(name, d.store.scratchPath()) {
 		return file, err
+	}
+	if err != nil && isLog(name) && d.store.opened.Load() {
+		d.store.halt(fmt.Errorf("make %s: %w", name, err))
+	} else if err != nil {
+		return nil, err
 	}
 	return &strictFile{file, name, d.store}, nil
 }
@@ -64,6 +69,16 @@ type strictFile struct {
 	vfs.File
 	name  string
 	store *Store
+}
+
+func isLog(name string) bool { return strings.HasSuffix(name, ".log") }
+
+func (f *strictFile) Write(b []byte) (int, error) {
+	n, err := f.File.Write(b)
+	if err != nil && isLog(f.name) {
+		f.store.halt(fmt.Errorf("write %s: %w", f.name, err))
+	}
+	return n, err
 }
 
 func (f *strictFile) Sync() error     { return f.synced(f.File.Sync()) }

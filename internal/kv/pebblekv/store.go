@@ -107,6 +107,7 @@ type Store struct {
 	feed  feed
 	room  room
 
+	opened        atomic.Bool
 	halting       sync.Once
 	damaged       sync.Map // the paths that have been logged
 	readerOptions sstable.ReaderOptions
@@ -133,6 +134,7 @@ func Open(options Options) (*Store, error) {
 	if err := s.openPebble(); err != nil {
 		return nil, errors.Join(fmt.Errorf("the data folder %s cannot be opened: %w", options.Dir, err), lock.Close())
 	}
+	s.opened.Store(true)
 	s.hot.init(hotBytes(options.CacheBytes))
 	s.deletes.init()
 	s.syncs.dirty, s.room.fell, s.checkpoints.digests = make(chan struct{}, 1), make(chan struct{}, 1), map[string]string{}

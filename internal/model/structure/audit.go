@@ -61,11 +61,12 @@ type auditor struct {
 }
 
 func (e *Engine) audit(ctx context.Context, name catalog.Name, mends bool) (*auditor, error) {
-	a := &auditor{tx: &Tx{engine: e, ctx: ctx}, mends: mends, owned: map[valueID]bool{}}
+	a := &auditor{tx: e.NewTx(), mends: mends, owned: map[valueID]bool{}}
 	var err error
 	if a.db, err = strconv.Atoi(name.Database); err != nil {
 		return a, err
 	}
+	a.tx.ctx = ctx
 	a.tx.Begin(Scope{Alone: true})
 	defer a.tx.Rollback()
 	a.place = a.tx.defined.Databases[a.db]

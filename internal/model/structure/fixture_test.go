@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/cluster/storetest"
-	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -96,57 +95,18 @@ func (b *bed) tidy() {
 	b.must(b.reclaimGarbage(b.ctx))
 }
 
-// verify checks that the counts, the expiry queue and the parts agree with the roots.
+// verify checks the data, and that no garbage is left once it is tidied.
 func (b *bed) verify() {
 	b.tidy()
-	for db, p := range b.current.Load().Databases {
+	for _, name := range b.Objects() {
+		b.must(b.CheckObject(b.ctx, name))
+	}
+	for _, p := range b.current.Load().Databases {
 		if p.Space == 0 {
 			continue
 		}
-		var counted, recorded Counts
-		parts, queue := map[string]map[byte]int64{}, map[string]int64{}
-		roots := map[string]root{}
-		for pair, err := range b.store.Scan(b.ctx, kv.Whole(p.Space)) {
-			b.must(err)
-			switch key := pair.Key.Bytes; key[0] {
-			case countTag:
-				recorded = recorded.plus(decodeCounts(pair.Value), 1)
-			case dueTag:
-				if name := string(key[1+timeBytes:]); queue[name] == 0 {
-					queue[name] = keyenc.Int64(key[1:])
-				} else {
-					b.t.Errorf("%q is queued twice", name)
-				}
-			case partTag:
-				id := string(key[1:partKeyHead])
-				if parts[id] == nil {
-					parts[id] = map[byte]int64{}
-				}
-				parts[id][key[partKeyHead]]++
-			case rootTag:
-				var r root
-				if !r.decode(pair.Value) {
-					b.t.Errorf("%q has a damaged root", key)
-				}
-				roots[string(key[rootKeyHead:])], counted = r, counted.plus(r.summary().Counts, 1)
-			default:
-				b.t.Errorf("database %d has the key %q", db, key)
-			}
-		}
-		for name, r := range roots {
-			if wanted := earlier(r.expireAt, r.fieldsDue); queue[name] != r.due || r.due > wanted || r.due == 0 && wanted != 0 {
-				b.t.Errorf("%q is queued at %d, says %d, and expires at %d", name, queue[name], r.due, wanted)
-			}
-			has := parts[string(r.id[:])]
-			members := map[Kind]int64{ListKind: has[elementTag], SetKind: has[memberTag], HashKind: has[memberTag], SortedSetKind: has[entryTag]}
-			if n, counts := members[r.kind]; r.large && counts && (n != r.count || r.kind == SortedSetKind && has[memberTag] != n) {
-				b.t.Errorf("%q counts %d members and has the parts %v", name, r.count, has)
-			}
-			delete(queue, name)
-			delete(parts, string(r.id[:]))
-		}
-		if counted != recorded || len(queue) > 0 || len(parts) > 0 {
-			b.t.Errorf("database %d has %v, counts %v, and has the stray entries %v and parts %v", db, counted, recorded, queue, parts)
+		if garbage, err := b.page(b.ctx, p.prefixed([]byte{garbageTag}), 1); err != nil || len(garbage) > 0 {
+			b.t.Errorf("the garbage %x is left: %v", garbage, err)
 		}
 	}
 }
