@@ -67,6 +67,28 @@ func (p *Packer) Pack(ctx context.Context) (left int, err error) {
 	}
 }
 
+// Forget packs the zones that held only records from start up to end. It is for after those were deleted with no marks.
+func (p *Packer) Forget(ctx context.Context, start, end []byte) error {
+	for at := start; ; {
+		zones, err := p.zonesAt(ctx, p.Store, at, 1)
+		if err != nil {
+			return err
+		}
+		z := &zones[0]
+		if z.end == nil || bytes.Compare(z.end, end) > 0 {
+			return nil
+		}
+		if err := p.readMarks(ctx, z); err != nil {
+			return err
+		}
+		if at = z.end; z.records+len(p.marks) > 0 && (len(z.start) == 0 || bytes.Compare(z.start, start) >= 0) {
+			if _, err := p.packZone(ctx, z); err != nil && !errors.Is(err, kv.ErrConflict) {
+				return err
+			}
+		}
+	}
+}
+
 func (p *Packer) readMarks(ctx context.Context, z *zone) error {
 	p.marks = p.marks[:0]
 	for pair, err := range p.Store.Scan(ctx, p.span(markTag, z.start, z.end)) {

@@ -190,6 +190,24 @@ func (b *builder) advance(events feed.Events, change func(*indexDef)) error {
 }
 
 func (b *builder) backfill() error {
+	all := b.indexes
+	defer func() { b.indexes = all }()
+	if b.indexes = slices.DeleteFunc(slices.Clone(all), func(ix indexDef) bool { return ix.Packed }); len(b.indexes) > 0 {
+		if err := b.backfillEntries(); err != nil {
+			return err
+		}
+	}
+	for _, ix := range all {
+		if ix.Packed {
+			if err := b.backfillPacked(ix.Index); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *builder) backfillEntries() error {
 	if done := b.indexes[0].backfilled; len(done) > 0 {
 		b.rest = b.rest.After(b.c.key(done))
 	}

@@ -32,15 +32,25 @@ func (w *writer) lockCapped() error {
 		return errcode.New(errcode.OperationNotSupportedInTransaction,
 			"Collection '%s' is a capped collection. Writes in transactions are not allowed on capped collections.", w.c.ns)
 	}
-	if err := w.op.engine.records.Lock(w.op.Env.Context, w.c.cappedKey()); err != nil {
-		return err
+	if w.op.joint == nil { // which has only the state's precondition
+		if err := w.op.engine.records.Lock(w.op.Env.Context, w.c.cappedKey()); err != nil {
+			return err
+		}
 	}
 	w.capped = &cappedState{}
 	return nil
 }
 
+// latest reads what op's next write will be applied to.
+func (op *Op) latest() kv.Reader {
+	if op.joint != nil {
+		return op.reader
+	}
+	return op.engine.store
+}
+
 func (s *cappedState) load(op *Op, c *collection) error {
-	item, err := op.engine.store.Get(op.Env.Context, c.cappedKey())
+	item, err := op.latest().Get(op.Env.Context, c.cappedKey())
 	d := bson.Doc(item.Value)
 	*s = cappedState{
 		first: max(1, d.Get("first").Int()), next: max(1, d.Get("next").Int()),
@@ -77,7 +87,7 @@ func (s *cappedState) evict(w *writer) error {
 		return nil
 	}
 	evicted := 0
-	for pair, err := range w.op.engine.store.Scan(w.op.Env.Context, kv.Range(w.c.space, w.c.token, sequenceRecord(s.first), nil)) {
+	for pair, err := range w.op.latest().Scan(w.op.Env.Context, kv.Range(w.c.space, w.c.token, sequenceRecord(s.first), nil)) {
 		if err != nil {
 			return err
 		}

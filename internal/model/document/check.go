@@ -6,6 +6,7 @@ import (
 
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/fields"
 	"github.com/steledb/stele/internal/model/document/index"
 	"github.com/steledb/stele/internal/model/document/match"
 )
@@ -37,7 +38,8 @@ func (r *Report) problem(format string, args ...any) {
 }
 
 // Check verifies, in one snapshot, that each document is sound and under the right key, and
-// that each index holds exactly the entries of the documents.
+// that each index holds exactly the entries of the documents. A packed index, and the record of
+// fields, may hold more. Documents that retention hides count like any other.
 func (op *Op) Check(ns Namespace) (*Report, error) {
 	c, err := op.lookupCollection(ns)
 	if err != nil {
@@ -52,6 +54,9 @@ func (op *Op) Check(ns Namespace) (*Report, error) {
 	op.reader = snapshot
 
 	k := checker{op: op, c: c, indexes: c.readable.Indexes}
+	if now := op.engine.currentIn(c); now != nil {
+		k.fields = now.fields // which is no older than the snapshot
+	}
 	k.report = Report{UUID: c.uuid, Indexes: make([]IndexReport, len(k.indexes))}
 	if k.validator, err = op.compileValidator(c.validator, c.collator); err != nil {
 		return nil, err
@@ -68,12 +73,18 @@ func (op *Op) Check(ns Namespace) (*Report, error) {
 		return nil, err
 	}
 	for i, ix := range k.indexes {
+		if k.report.Indexes[i].Name = ix.Name; ix.Packed {
+			if err := k.checkPacked(ix, &k.report.Indexes[i]); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		stored, _, _, err := op.measure(c.span(ix.Space), 0)
 		if err != nil {
 			return nil, err
 		}
 		r := &k.report.Indexes[i]
-		r.Name, r.Keys, r.Extra = ix.Name, stored, stored-r.Keys
+		r.Keys, r.Extra = stored, stored-r.Keys
 		if r.Extra > 0 {
 			k.report.problem("index %s has %d entries that belong to no document", ix.Name, r.Extra)
 		}
@@ -88,6 +99,7 @@ type checker struct {
 	op        *Op
 	c         *collection
 	indexes   []*index.Index
+	fields    *fields.Record
 	validator *match.Filter
 	entries   index.Entries
 	report    Report
@@ -139,7 +151,14 @@ func (k *checker) checkDocument(pair kv.Pair) error {
 	if ok, _ := k.validator.Matches(doc); !ok {
 		k.report.NonCompliant++
 	}
+	var news fields.News
+	if news.Observe(k.fields, doc, 0); k.fields.Complete() && !news.Empty() {
+		k.report.problem("the record of fields lacks a name or a type of the document with _id %s", id)
+	}
 	for i, ix := range k.indexes {
+		if ix.Packed {
+			continue
+		}
 		if err := ix.Entries(doc, pair.Key.Bytes, &k.entries); err != nil {
 			k.report.problem("index %s cannot hold the document with _id %s: %v", ix.Name, id, err)
 			continue

@@ -14,6 +14,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/collation"
 	"github.com/steledb/stele/internal/model/document/feed"
+	"github.com/steledb/stele/internal/model/document/fields"
 	"github.com/steledb/stele/internal/model/document/index"
 	"github.com/steledb/stele/internal/model/document/plan"
 	"github.com/steledb/stele/internal/model/document/shard"
@@ -41,6 +42,10 @@ type collection struct {
 	sharding *sharding
 	// pausedBy names the operations for which its writers wait: see [Op.whilePaused].
 	pausedBy []string
+	// fields records the top-level names of the documents. It is nil for a view.
+	fields *fields.Record
+	// declared is SQL's own account of a collection that it defined.
+	declared string
 
 	idUsage *usage
 
@@ -48,6 +53,7 @@ type collection struct {
 	collation *collation.Collation
 	collator  bson.Collator
 	validator bson.Doc
+	retention *retention
 	readable  *plan.Collection
 	source    feed.Source
 }
@@ -74,10 +80,16 @@ type indexDef struct {
 	usage      *usage
 }
 
-// usage counts the queries that an index has served in this process.
+// usage is what this process knows of an index, or in the case of _id's of a collection, across its versions.
 type usage struct {
+	// ops counts the queries that it has served since a time.
 	since time.Time
 	ops   atomic.Int64
+	// marks counts those set in a packed index, which is packed next when they reach marksDue.
+	marks, marksDue atomic.Int64
+	// sweepDue is the date of the next sweep for retention.
+	sweepDue atomic.Int64
+	cuts     atomic.Pointer[cuts]
 }
 
 func (ix *indexDef) addMultikey(paths []string) (err error) {
@@ -100,7 +112,7 @@ func (e *Engine) newCollection(ctx context.Context, ns Namespace, options bson.D
 	if c.isView() {
 		return c, c.derive()
 	}
-	c.uuid = NewUUID()
+	c.uuid, c.fields = NewUUID(), fields.New(nil, true)
 	var err error
 	if c.space, err = e.catalog.NewSpace(ctx); err != nil {
 		return nil, err
@@ -142,6 +154,7 @@ func (c *collection) derive() (err error) {
 	}
 	c.collator = c.collation.Collator()
 	c.validator = docOf(c.options.Get("validator"))
+	c.retention = parseRetention(docOf(c.options.Get("retention")))
 	c.source = feed.Source{
 		DB: c.ns.DB, Collection: c.ns.Collection, UUID: c.uuid,
 		Images: c.options.Lookup("changeStreamPreAndPostImages.enabled").Truthy(),
@@ -157,6 +170,7 @@ func (c *collection) derive() (err error) {
 func (c *collection) readableAt(at kv.Time) *plan.Collection {
 	p := &plan.Collection{
 		Namespace: c.ns.String(), Space: c.space, Token: c.token, Collation: c.collation, Capped: c.isCapped(),
+		Hides: c.retention != nil,
 	}
 	if c.sharding != nil {
 		p.Sharding = c.sharding.Key
@@ -282,13 +296,17 @@ func (collectionCodec) Encode(c *collection) []byte {
 			"spec", ix.Spec, "space", int64(ix.Space), "state", int32(ix.state), "multikey", ix.Multikey,
 			"backfilled", bson.Binary(0, ix.backfilled), "readySince", bson.Timestamp(uint64(ix.readySince))))
 	}
-	var pausedBy bson.Value
+	var pausedBy, declared bson.Value
+	if c.declared != "" {
+		declared = bson.String(c.declared)
+	}
 	if c.isPaused() {
 		pausedBy = bson.Of(c.pausedBy)
 	}
 	return bson.D(
 		"uuid", c.uuid, "space", int64(c.space), "token", int64(c.token), "cappedSpace", int64(c.cappedSpace),
-		"born", bson.Timestamp(uint64(c.born)), "options", c.options, "indexes", indexes, "sharding", c.sharding.encode(), "pausedBy", pausedBy)
+		"born", bson.Timestamp(uint64(c.born)), "options", c.options, "indexes", indexes, "sharding", c.sharding.encode(), "pausedBy", pausedBy,
+		"fields", c.fields.Encode(), "declared", declared)
 }
 
 func (collectionCodec) Decode(name catalog.Name, stored []byte) (*collection, error) {
@@ -304,7 +322,11 @@ func (collectionCodec) Decode(name catalog.Name, stored []byte) (*collection, er
 		cappedSpace: kv.Space(d.Get("cappedSpace").Int()),
 		born:        kv.Time(d.Get("born").Timestamp()),
 		options:     docOf(d.Get("options")),
+		fields:      fields.Decode(docOf(d.Get("fields"))),
 		idUsage:     newUsage(),
+	}
+	if declared := d.Get("declared"); !declared.IsMissing() {
+		c.declared = declared.Text()
 	}
 	if c.sharding, err = decodeSharding(docOf(d.Get("sharding"))); err != nil {
 		return nil, fmt.Errorf("the shard key of %s: %w", c.ns, err)

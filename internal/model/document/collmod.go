@@ -12,6 +12,21 @@ import (
 // Alter applies collMod's options, whose types are known to be right, and returns the fields
 // that its reply adds.
 func (op *Op) Alter(ns Namespace, changes bson.Doc) (reply bson.Doc, err error) {
+	if changes.Get("retention").IsMissing() {
+		return op.alter(ns, changes)
+	}
+	if _, err := op.engine.Handle(op.Env.Context, ns); err != nil { // for a complete record of its _ids
+		return nil, err
+	}
+	// No sweep may go on deleting by the old retention once this returns.
+	err = op.whileLocked(op.lock, buildLock(ns), func() (err error) {
+		reply, err = op.alter(ns, changes)
+		return err
+	})
+	return reply, err
+}
+
+func (op *Op) alter(ns Namespace, changes bson.Doc) (reply bson.Doc, err error) {
 	c, err := op.lookup(ns)
 	if err != nil {
 		return nil, err
@@ -83,6 +98,9 @@ func (c *collection) alterOption(name string, v bson.Value) (err error) {
 		if !v.Doc().Get("enabled").Truthy() {
 			v = bson.Missing
 		}
+	case "retention":
+		v, err = c.alterRetention(v)
+		c.idUsage.sweepDue.Store(0)
 	case "viewOn":
 		if v.Text() == "" {
 			return errcode.New(errcode.BadValue, "'viewOn' cannot be empty")

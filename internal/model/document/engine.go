@@ -3,6 +3,7 @@
 //   - A writer leases the collection's definition, so an index build knows when every writer
 //     is keeping the new index. A reader takes no lease, and checks after each batch that what
 //     it read was not dropped meanwhile.
+//   - A document's top-level fields are in its collection's record of them before it is committed.
 //   - No write is committed to a collection after its drop or rename.
 //   - All of that holds for any number of engines on one store. Their locks on documents only spare
 //     conflicts; cursors, open transactions and snapshots stay on the node that made them.
@@ -107,6 +108,7 @@ func Open(ctx context.Context, store kv.Store, opts Options) (*Engine, error) {
 	e.stop = stop
 	e.jobs.Go(func() { e.node.Lead(jobs, modelName+" upkeep", e.lead) })
 	e.jobs.Go(func() { e.every(jobs, upkeepPeriod, "expire sessions", e.expireSessions) })
+	e.jobs.Go(func() { e.every(jobs, upkeepPeriod, "pack indexes", e.packIndexes) })
 	return e, nil
 }
 

@@ -98,7 +98,7 @@ func (op *Op) explain(ns Namespace, q *Query, verbosity string, adjust func(*pla
 	if err != nil {
 		return e, err
 	}
-	p, err := plan.New(op.reader, op.plannable(c), compiled, &op.Env)
+	p, err := plan.New(op.readerOf(c), op.plannable(c), compiled, &op.Env)
 	if err != nil {
 		return e, err
 	}

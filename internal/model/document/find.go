@@ -64,7 +64,7 @@ type pointCursor struct {
 
 func (op *Op) findPoint(point *pointCursor, c *collection, id bson.Value) error {
 	c.idUsage.ops.Add(1)
-	item, err := op.reader.Get(op.Env.Context, c.key(c.appendRecordOfID(point.record[:0], id)))
+	item, err := op.readerOf(c).Get(op.Env.Context, c.key(c.appendRecordOfID(point.record[:0], id)))
 	if point.doc = item.Value; err == nil && !item.Exists() && op.readAt == 0 {
 		if now := op.engine.current(c.ns); now != nil && !c.is(now) && now.sharding != nil {
 			return errcode.New(errcode.QueryPlanKilled, "collection %s was sharded during the read", c.ns)

@@ -102,6 +102,9 @@ func (w *writer) insert(docs []bson.Doc, statement int) error {
 }
 
 func (w *writer) stageInsert(doc bson.Doc) error {
+	if r := w.c.retention; r != nil && r.whenWritten && doc.Get("_id").Type != bson.TypeObjectID {
+		return errNoWriteTime(w.c.ns)
+	}
 	record, err := w.recordOf(doc)
 	if err != nil {
 		return err

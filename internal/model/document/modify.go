@@ -277,7 +277,7 @@ func (m *modifier) read(key kv.Key) (item kv.Item, err error) {
 	if item, m.found = m.found, item; item.Exists() {
 		return item, nil
 	}
-	return m.op.reader.Get(m.op.Env.Context, key)
+	return m.op.readerOf(m.w.c).Get(m.op.Env.Context, key)
 }
 
 func (m *modifier) lock(key kv.Key) error {

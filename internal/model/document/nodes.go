@@ -1,6 +1,7 @@
 package document
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -39,7 +40,9 @@ func (e *Engine) adopt(oldEntry, nextEntry *catalog.Entry[*collection]) {
 		return
 	}
 	old, next := oldEntry.Value, nextEntry.Value
-	next.idUsage = old.idUsage
+	if next.idUsage = old.idUsage; !bytes.Equal(next.options, old.options) {
+		next.idUsage.sweepDue.Store(0)
+	}
 	for i := range next.indexes {
 		ix := &next.indexes[i]
 		was := old.indexIn(ix.Space)

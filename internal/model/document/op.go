@@ -28,12 +28,15 @@ type Op struct {
 	// wroteAt is the time of its last commit, or 0.
 	wroteAt kv.Time
 	txn     *txn
+	joint   *joint
 	retry   *retry
 	point   pointCursor
 	// background is set for upkeep, which ends only when its node stops leading.
 	background bool
 	// unannounced keeps its writes out of the change feed.
 	unannounced bool
+	// declared says that the values it writes have come through the columns that SQL defined.
+	declared bool
 }
 
 // NewOp starts an operation, which ends early when ctx does.

@@ -35,6 +35,11 @@ func (op *Op) checkOptions(ns Namespace, options bson.Doc) (bson.Doc, error) {
 	if options.Lookup("changeStreamPreAndPostImages.enabled").Truthy() {
 		b.Add("changeStreamPreAndPostImages", bson.Document(bson.D("enabled", true)))
 	}
+	retention, err := checkRetention(options.Get("retention"), options.Get("capped").Truthy())
+	if err != nil {
+		return nil, err
+	}
+	b.Add("retention", retention)
 	if err := addClusteredOptions(&b, options); err != nil {
 		return nil, err
 	}
@@ -214,7 +219,7 @@ func (op *Op) addViewOptions(b *bson.Builder, ns Namespace, options bson.Doc) er
 	if on.Text() == "" {
 		return errcode.New(errcode.BadValue, "'viewOn' cannot be empty")
 	}
-	for _, name := range []string{"idIndex", "clusteredIndex", "changeStreamPreAndPostImages"} {
+	for _, name := range []string{"idIndex", "clusteredIndex", "changeStreamPreAndPostImages", "retention"} {
 		if !options.Get(name).IsMissing() {
 			return errcode.New(errcode.InvalidOptions, "option not supported on a view: %s", name)
 		}

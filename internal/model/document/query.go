@@ -82,7 +82,7 @@ func (op *Op) compile(c *collection, q *Query) (p plan.Query, err error) {
 
 // plan chooses how to run a compiled query on c, which may be nil.
 func (op *Op) plan(c *collection, q plan.Query) (*plan.Plan, error) {
-	p, err := plan.New(op.reader, op.plannable(c), q, &op.Env)
+	p, err := plan.New(op.readerOf(c), op.plannable(c), q, &op.Env)
 	if err != nil || c == nil {
 		return p, err
 	}

@@ -34,6 +34,8 @@ func (op *Op) Stats(ns Namespace) (Stats, error) {
 	if err != nil {
 		return Stats{}, err
 	}
+	defer func(reader kv.Reader) { op.reader = reader }(op.reader)
+	op.reader = op.readerOf(c)
 	s := Stats{Options: c.options, Indexes: c.indexStats()}
 	if s.StorageBytes, err = op.engine.store.Size(op.Env.Context, c.span(c.space)); err != nil {
 		return s, err

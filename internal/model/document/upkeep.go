@@ -19,6 +19,7 @@ func (e *Engine) lead(ctx context.Context) {
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
 	jobs.Go(func() { e.every(ctx, upkeepPeriod, "expire documents", e.expireDocuments) })
+	jobs.Go(func() { e.every(ctx, upkeepPeriod, "sweep for retention", e.sweepExpired) })
 	jobs.Go(func() { e.every(ctx, SessionTimeout/2, "expire retry records", e.expireRetryRecords) })
 	if e.isShared() { // another node may die at any time
 		jobs.Go(func() { e.every(ctx, upkeepPeriod, "clear up after dead nodes", e.clearAbandoned) })

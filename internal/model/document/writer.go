@@ -13,6 +13,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/feed"
+	"github.com/steledb/stele/internal/model/document/fields"
 	"github.com/steledb/stele/internal/model/document/index"
 	"github.com/steledb/stele/internal/model/document/match"
 )
@@ -26,6 +27,9 @@ type writer struct {
 
 	validator *match.Filter
 	capped    *cappedState
+	// fields is the latest record that it has seen, and news is what the next commit adds to that.
+	fields *fields.Record
+	news   fields.News
 
 	// The commit being put together.
 	batch  kv.Batch
@@ -40,6 +44,7 @@ type writer struct {
 
 	before, after index.Entries
 	updated       []byte
+	terms         []uint64
 }
 
 // claim is a key that must be absent: a new _id, or a new entry of a unique index.
@@ -67,7 +72,7 @@ func (op *Op) newWriter(ns Namespace, create bool) (ready *writer, err error) {
 		return nil, err
 	}
 	w := writers.Get().(*writer)
-	w.op, w.c, w.lease = op, c, lease
+	w.op, w.c, w.lease, w.fields = op, c, lease, c.fields
 	defer func() {
 		if ready == nil {
 			w.close()
@@ -85,6 +90,9 @@ func (op *Op) newWriter(ns Namespace, create bool) (ready *writer, err error) {
 func (op *Op) lease(ns Namespace, create bool) (*collection, *catalog.Entry[*collection], error) {
 	if err := op.AwaitCatalog(); err != nil {
 		return nil, nil, err
+	}
+	if op.joint != nil {
+		return op.joint.leases[ns].Value, nil, nil
 	}
 	if op.txn != nil {
 		c, err := op.txn.lease(op, ns, create)
@@ -124,15 +132,15 @@ func (w *writer) prepare() (err error) {
 }
 
 func (w *writer) close() {
-	if w.capped != nil {
+	if w.capped != nil && w.op.joint == nil {
 		w.op.engine.records.Unlock(w.c.cappedKey())
 	}
 	if w.lease != nil {
 		w.lease.Release()
 	}
 	w.reset()
-	w.op, w.c, w.lease, w.validator, w.capped = nil, nil, nil, nil, nil
-	if cap(w.arena)+cap(w.updated) <= maxPooledArenaBytes {
+	w.op, w.c, w.lease, w.validator, w.capped, w.fields = nil, nil, nil, nil, nil, nil
+	if cap(w.arena)+cap(w.updated)+8*cap(w.terms) <= maxPooledArenaBytes {
 		writers.Put(w)
 	}
 }
@@ -142,6 +150,7 @@ func (w *writer) reset() {
 	w.writes.Reset()
 	clear(w.claims)
 	clear(w.claimed)
+	w.news = fields.News{}
 	w.arena, w.claims, w.repeated, w.taker = w.arena[:0], w.claims[:0], false, kv.Absent
 }
 
@@ -196,6 +205,7 @@ func (w *writer) stage(kind feed.Kind, record []byte, before kv.Item, after bson
 		w.batch.Delete(key)
 	} else {
 		w.batch.Set(key, after)
+		w.observe(after)
 	}
 	for i := range w.c.indexes {
 		if err := w.stageEntries(&w.c.indexes[i], record, before.Value, after); err != nil {
@@ -221,6 +231,9 @@ func (w *writer) claim(c claim) {
 
 // stageEntries writes the difference between a document's entries before and after.
 func (w *writer) stageEntries(ix *indexDef, record []byte, before, after bson.Doc) error {
+	if ix.Packed {
+		return w.stageMark(ix, record, before, after)
+	}
 	var old, fresh []index.Entry
 	if before != nil && ix.state == writeOnly && w.c.sharding == nil {
 		w.batch.Delete(w.c.guardOf(ix))
@@ -311,10 +324,15 @@ func (w *writer) commit() error {
 	if w.capped != nil {
 		w.capped.stage(w)
 	}
-	var err error
-	if w.writes.WallTime = w.op.Env.Now; w.op.txn != nil {
+	err := w.recordFields()
+	switch w.writes.WallTime = w.op.Env.Now; {
+	case err != nil:
+		return err
+	case w.op.txn != nil:
 		err = w.op.txn.stage(w)
-	} else {
+	case w.op.joint != nil:
+		err = w.op.joint.stage(w)
+	default:
 		err = w.apply()
 	}
 	if w.capped != nil {
@@ -377,10 +395,15 @@ func (w *writer) explainConflict() error {
 			break // another node took that place in the sequence
 		}
 		if w.taker = item.Version; item.Exists() {
-			return w.c.errDuplicate(c.index, c.doc, index.Entry{Key: c.key.Bytes})
+			return w.explainTaken(c, item)
 		}
 	}
-	if w.op.txn != nil {
+	return w.op.errConflict()
+}
+
+// errConflict returns the error for a failed precondition, which only a write outside a transaction can try again.
+func (op *Op) errConflict() error {
+	if op.txn != nil || op.joint != nil {
 		return errWriteConflict
 	}
 	return kv.ErrConflict

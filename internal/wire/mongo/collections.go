@@ -39,7 +39,7 @@ func (r *request) create() error {
 	}
 	return r.op.Create(r.ns, r.args.only("capped", "size", "max", "validator", "validationLevel", "validationAction",
 		"collation", "viewOn", "pipeline", "idIndex", "clusteredIndex", "expireAfterSeconds", "storageEngine",
-		"indexOptionDefaults", "changeStreamPreAndPostImages"))
+		"indexOptionDefaults", "changeStreamPreAndPostImages", "retention"))
 }
 
 func (r *request) collMod() error {
@@ -56,7 +56,7 @@ func (r *request) collMod() error {
 		}
 	}
 	reply, err := r.op.Alter(r.ns, r.args.only("index", "validator", "validationLevel", "validationAction",
-		"viewOn", "pipeline", "cappedSize", "cappedMax", "expireAfterSeconds", "changeStreamPreAndPostImages"))
+		"viewOn", "pipeline", "cappedSize", "cappedMax", "expireAfterSeconds", "changeStreamPreAndPostImages", "retention"))
 	r.reply.AddAll(reply)
 	return err
 }

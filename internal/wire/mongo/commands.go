@@ -81,7 +81,7 @@ func schemaCommands() []command {
 	const change = writes | onCollection | stable
 	optionFields := fields{
 		"validator": isDoc, "validationLevel": isString, "validationAction": isString, "viewOn": isString, "pipeline": isArray,
-		"changeStreamPreAndPostImages": isDoc, "timeseries": isDoc | refused,
+		"changeStreamPreAndPostImages": isDoc, "timeseries": isDoc | refused, "retention": isDoc | isString,
 	}
 	return []command{
 		{name: "create", run: (*request).create, traits: change | transactional, fields: with(optionFields, fields{

@@ -47,6 +47,9 @@ type Index struct {
 	// Multikey lists the paths at which some document has held an array.
 	Multikey []string
 
+	// Packed indexes have no entries: package postings keeps what [Index.AppendTerms] gives.
+	Packed bool
+
 	Kind   Kind
 	Fields []Field
 	// Partial is the filter of a partial index. It is there to be read, never to match with.
@@ -90,6 +93,7 @@ func New(spec bson.Doc, space kv.Space, multikey []string) (*Index, error) {
 	if err := ix.openPartial(); err != nil {
 		return nil, err
 	}
+	ix.Packed = ix.Kind == NGram || spec.Get("packed").Truthy()
 	k := kinds[ix.Kind]
 	if k.covers {
 		ix.shape = newShape(ix.Fields)
@@ -133,7 +137,7 @@ func Within(path, parent string) bool {
 var identity = []string{"collation", "unique", "sparse", "partialFilterExpression", "wildcardProjection"}
 
 // incidental lists the options that never make one index differ from another.
-var incidental = []string{"v", "key", "name", "background", "textIndexVersion", "2dsphereIndexVersion"}
+var incidental = []string{"v", "key", "name", "background", "packed", "textIndexVersion", "2dsphereIndexVersion"}
 
 // Conflict reports whether wanted is an index that exists already, and gives an error if it
 // cannot be created beside existing.

@@ -34,6 +34,7 @@ var kinds = map[Kind]kind{
 	Hashed:   {normalize: normalizeHashed, open: openHashed, collates: true, covers: true},
 	Wildcard: {normalize: normalizeWildcard, open: openWildcard, collates: true},
 	Text:     {normalize: normalizeText, open: openText, single: true},
+	NGram:    {},
 	Plane:    {normalize: normalizePlane, open: openPlane, covers: true},
 	Sphere:   {normalize: normalizeSphere, open: openSphere, collates: true, covers: true},
 }

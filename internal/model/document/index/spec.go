@@ -53,6 +53,7 @@ var options = []option{
 	{name: "default_language", class: aString},
 	{name: "language_override", class: aString},
 	{name: "textIndexVersion", class: aNumber, show: asInt, only: Text},
+	{name: "packed", class: aFlag, show: ifTrue},
 	{name: "2dsphereIndexVersion", class: aNumber, show: asInt, only: "2dsphere"},
 	{name: "bits", class: aNumber, show: asInt, only: "2d"},
 	{name: "min", class: aNumber, show: asDouble, only: "2d"},
@@ -104,7 +105,7 @@ func Normalize(spec bson.Doc, inherited *collation.Collation, ignoreUnknown bool
 		return nil, err
 	}
 	for _, check := range []func(*draft) error{
-		checkKey, checkVersion, checkCollation, checkID, checkName, checkExpiry, checkPartial, checkStorage, checkKind,
+		checkKey, checkVersion, checkCollation, checkID, checkName, checkExpiry, checkPartial, checkStorage, checkKind, checkPacked,
 	} {
 		if err := check(d); err != nil {
 			return nil, err

@@ -69,6 +69,7 @@ func (p *planner) candidates() ([]candidate, error) {
 			list = append(list, c)
 		}
 	}
+	list = append(list, p.gramCandidates()...)
 	for _, n := range p.filter.nodes {
 		if n.Op == match.Or && len(list) < maxCandidates && asIn(n) == nil {
 			if branches := p.branches(n, p.filter); branches != nil {
@@ -187,7 +188,7 @@ func (p *planner) readIndex(x *execution, scan *indexScan) stage {
 		}
 		return ok
 	})
-	if paths, ok := p.query.neededPaths(); ok && len(f.shown) == 0 {
+	if paths, ok := p.query.neededPaths(); ok && len(f.shown) == 0 && !x.collection.Hides {
 		if fields, ok := covering(ix, paths); ok {
 			scan.rebuilder.Wanted |= fields
 			f.covered, f.needsNoFields = true, scan.rebuilder.Wanted == 0

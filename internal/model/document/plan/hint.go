@@ -69,6 +69,9 @@ func (p *planner) findHinted(hint bson.Value) (*index.Index, error) {
 
 // rangeAccess reads the hinted index from the query's min to its max.
 func (p *planner) rangeAccess() (*access, error) {
+	if p.hinted.Packed {
+		return nil, errUselessHint
+	}
 	a := p.newAccess(p.hinted)
 	for _, f := range a.index.Fields {
 		a.addColumn(f, conjunction{})

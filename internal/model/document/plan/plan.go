@@ -41,6 +41,8 @@ type Collection struct {
 	Token     kv.Token
 	Collation *collation.Collation
 	Capped    bool
+	// Hides says that the reader may withhold a document that has entries, so no index can cover a query.
+	Hides bool
 	// Sharding, if set, puts the keys under the tokens of its buckets in place of Token.
 	Sharding *shard.Key
 	// Indexes are those that can be read, hidden ones included. That on _id is among them only

@@ -42,11 +42,11 @@ func (p *planner) planText(n *match.Node, natural int) (candidate, error) {
 		if !s.TermsSuffice() {
 			f.check = func(it *item) (bool, error) { return s.matches(it.Doc, true) }
 		}
-		if paths, ok := x.query.neededPaths(); ok && len(paths) == 0 && len(f.shown) == 0 && f.check == nil {
+		if paths, ok := x.query.neededPaths(); ok && len(paths) == 0 && len(f.shown) == 0 && f.check == nil && !x.collection.Hides {
 			f.covered, f.needsNoFields = true, true
 		}
 		if byScore {
-			f.input = x.sortByScore(f.input, len(f.shown) == 0 && f.check == nil)
+			f.input = x.sortByScore(f.input, len(f.shown) == 0 && f.check == nil && !x.collection.Hides)
 		}
 		return f
 	}}, nil
@@ -76,7 +76,7 @@ func (p *planner) planTextBranch(s *textSearch, n *match.Node) (candidate, error
 		if branches := p.branches(&match.Node{Op: match.Or, Children: others}, p.filter); branches != nil {
 			return candidate{build: func(x *execution) stage {
 				u := x.newUnion(branches)
-				u.inputs = slices.Insert(u.inputs, 0, stage(s.scan(x)))
+				u.inputs = slices.Insert(u.inputs, 0, s.scan(x))
 				f := p.fetchFrom(x, u)
 				f.check = func(*item) (bool, error) {
 					if u.current > 0 {
@@ -135,9 +135,12 @@ type textScan struct {
 	returned int64
 }
 
-func (s *textSearch) scan(x *execution) *textScan {
-	t := &textScan{execution: x, search: s}
+func (s *textSearch) scan(x *execution) stage {
 	ix := s.prefix.index
+	if ix.Packed {
+		return s.scorePacked(x)
+	}
+	t := &textScan{execution: x, search: s}
 	for _, term := range s.Terms {
 		a := *s.prefix
 		a.columns = append(slices.Clip(a.columns), column{ix.Fields[len(a.columns)], intervals{point(bson.String(term), nil)}})

@@ -1,0 +1,189 @@
+package document
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/steledb/stele/internal/keyenc"
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/index"
+	"github.com/steledb/stele/internal/postings"
+)
+
+const (
+	// A collection is swept sweepsPerRetention times in the time that it keeps a document, and at least hourly.
+	sweepsPerRetention = 100
+	longestSweepPeriod = time.Hour
+	// After a sweep that had to read every document, the next waits sweepRest times as long as that took.
+	sweepRest = 20
+	// The most that one commit of a sweep deletes.
+	sweepDocs, sweepBytes = 512, 4 << 20
+)
+
+// sweepExpired reclaims the space of the documents that retention hides.
+func (e *Engine) sweepExpired(ctx context.Context) (failures error) {
+	for c := range e.allCollections() {
+		if c.retention == nil || c.isBuilding() || e.now().UnixMilli() < c.idUsage.sweepDue.Load() {
+			continue
+		}
+		op := e.NewOp(ctx)
+		// The build lock also keeps the retention and the indexes as they are: see [Op.Alter].
+		err := op.ifAbandoned(buildLock(c.ns), func() error { return op.sweep(c) })
+		if err != nil && e.currentIn(c) != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", c.ns, err))
+		}
+	}
+	return failures
+}
+
+// sweepTurn is how long a sweep may keep the lock from an index build or a change of retention.
+const sweepTurn = 2 * time.Second
+
+var errTurnOver = errors.New("the sweep's turn is over")
+
+func (op *Op) sweep(c *collection) error {
+	if err := op.catchUp(); err != nil {
+		return err
+	}
+	if c = op.engine.currentIn(c); c == nil || c.retention == nil || c.isBuilding() {
+		return nil
+	}
+	s := sweeper{op: op, c: c, began: time.Now()}
+	wait := min(longestSweepPeriod, time.Duration(c.retention.millis)*time.Millisecond/sweepsPerRetention)
+	var err error
+	if ix := c.expiryIndex(); c.retention.field == "_id" || ix != nil {
+		err = s.sweepRanges(ix)
+	} else {
+		// Taking turns would read the same documents again and again.
+		err = s.sweepSpan(c.span(c.space), nil, false)
+		wait = max(wait, sweepRest*time.Since(s.began))
+	}
+	if err == errTurnOver {
+		return nil
+	}
+	c.idUsage.sweepDue.Store(op.engine.now().Add(wait).UnixMilli())
+	return err
+}
+
+// expiryIndex returns an index in which the expired documents lie together, or nil if none is needed or there is none.
+func (c *collection) expiryIndex() *index.Index {
+	for _, ix := range c.readable.Indexes {
+		if f := ix.Fields[0]; ix.Kind == index.Ordered && ix.Partial == nil && f.Path == c.retention.field && f.Path != "_id" {
+			return ix
+		}
+	}
+	return nil
+}
+
+type sweeper struct {
+	op    *Op
+	c     *collection
+	began time.Time
+}
+
+// sweepRanges sweeps the expired ranges of an index, or with none those of _id.
+func (s *sweeper) sweepRanges(ix *index.Index) (err error) {
+	c := s.c
+	hasEntries := slices.ContainsFunc(c.indexes, func(ix indexDef) bool { return !ix.Packed })
+	for _, values := range c.retention.expired(s.op.Env.Now) {
+		span := kv.Span{Space: c.space, Start: bson.AppendKey(nil, values[0], nil), End: bson.AppendKey(nil, values[1], nil)}
+		if bytes.Equal(span.Start, span.End) {
+			continue
+		}
+		if ix != nil {
+			if span.Space = ix.Space; ix.Fields[0].Descending {
+				keyenc.Invert(span.Start)
+				keyenc.Invert(span.End)
+				span.Start, span.End = keyenc.PrefixEnd(span.End), keyenc.PrefixEnd(span.Start)
+			}
+		}
+		for _, token := range c.tokens() {
+			if span.First, span.Last = token, token; hasEntries {
+				err = s.sweepSpan(span, ix, true)
+			} else {
+				err = s.op.engine.store.Reclaim(s.op.Env.Context, span)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		for i := 0; !hasEntries && i < len(c.indexes); i++ {
+			err := s.op.engine.eachPacker(c, c.indexes[i].Index, nil, func(p *postings.Packer) error {
+				return p.Forget(s.op.Env.Context, span.Start, span.End)
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sweepSpan deletes the expired documents in a span of the collection, or those that a span of an index leads to.
+func (s *sweeper) sweepSpan(rest kv.Span, ix *index.Index, takesTurns bool) error {
+	for more := true; more; {
+		docs, last, err := s.nextExpired(rest, ix)
+		if more, rest = last.Bytes != nil, rest.After(last); err == nil && len(docs) > 0 {
+			err = s.delete(docs)
+		}
+		if err != nil {
+			return err
+		}
+		if more && takesTurns && time.Since(s.began) > sweepTurn {
+			return errTurnOver
+		}
+	}
+	return nil
+}
+
+// nextExpired returns a commit's worth, and the key that it stopped at unless it came to the end.
+func (s *sweeper) nextExpired(rest kv.Span, ix *index.Index) (docs []kv.Pair, last kv.Key, err error) {
+	ctx, store, size := s.op.Env.Context, s.op.engine.store, 0
+	for pair, err := range store.Scan(ctx, rest) {
+		doc := pair
+		if err == nil && ix != nil {
+			doc.Key = s.c.key(ix.Record(pair.Key.Bytes, pair.Value))
+			doc.Item, err = store.Get(ctx, doc.Key)
+		}
+		if err != nil {
+			return nil, last, err
+		}
+		if !s.c.retention.hasExpired(doc.Value, s.op.Env.Now) {
+			continue
+		}
+		docs = append(docs, kv.Pair{Key: doc.Key.Clone(), Item: kv.Item{Value: bytes.Clone(doc.Value), Version: doc.Version}})
+		if size += len(doc.Value); len(docs) == sweepDocs || size > sweepBytes {
+			return docs, pair.Key.Clone(), nil
+		}
+	}
+	return docs, last, nil
+}
+
+// delete leaves for the next sweep a document that has changed.
+func (s *sweeper) delete(docs []kv.Pair) error {
+	lease := s.op.engine.catalog.Lease(s.c.ns.name())
+	if lease == nil {
+		return errNotFound(s.c.ns)
+	}
+	err := errNotFound(s.c.ns)
+	if s.c.is(lease.Value) {
+		err = s.op.purge(lease.Value, docs)
+	}
+	if errors.Is(err, kv.ErrUnknownOutcome) {
+		lease.OutlastCommit()
+	}
+	lease.Release()
+	switch half := len(docs) / 2; {
+	case !errors.Is(err, kv.ErrConflict) && !errors.Is(err, kv.ErrTooLarge):
+		return err
+	case half == 0:
+		return nil
+	default:
+		return errors.Join(s.delete(docs[:half]), s.delete(docs[half:]))
+	}
+}

@@ -1,0 +1,118 @@
+package document
+
+import (
+	"context"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/model/document/fields"
+)
+
+// A collection's definition has a record of its fields. A writer adds to that before it commits a
+// document with anything new, so whoever can read the document can also know of its fields.
+
+// observe notes what a document of the next commit adds to the record.
+func (w *writer) observe(doc bson.Doc) {
+	also := fields.Free
+	if w.op.declared {
+		also = 0
+	}
+	w.news.Observe(w.fields, doc, also)
+}
+
+func (w *writer) recordFields() (err error) {
+	if !w.news.Empty() {
+		w.fields, err = w.op.addFields(w.c, &w.news)
+	}
+	return err
+}
+
+// addFields returns the record that has the news, once every node has it.
+func (op *Op) addFields(c *collection, news *fields.News) (record *fields.Record, err error) {
+	add := func(c *collection) error {
+		c.fields = c.fields.With(news)
+		record = c.fields
+		return nil
+	}
+	if op.txn != nil && op.txn.created[c.ns] != nil {
+		err = op.txn.editCreated(c.ns, add)
+		return record, err
+	}
+	now := op.engine.catalog.Get(c.ns.name())
+	if now == nil || !c.is(now.Value) {
+		return c.fields, nil // its commit will find it gone
+	}
+	if known := now.Value.fields; known.With(news) == known {
+		return known, now.AwaitKnown(op.Env.Context)
+	}
+	wroteAt := op.wroteAt
+	err = op.edit(c, nil, add)
+	if op.wroteAt = wroteAt; err == nil {
+		return record, nil
+	} else if errcode.Of(err) == errcode.NamespaceNotFound {
+		err = nil
+	}
+	return c.fields, err
+}
+
+// survey completes the record of a collection that is older than its record, by one scan.
+func (op *Op) survey(c *collection) error {
+	return op.whileLocked(op.lock, "survey "+c.ns.String(), func() error {
+		if err := op.catchUp(); err != nil {
+			return err
+		}
+		if c = op.engine.currentIn(c); c == nil || c.fields.Complete() {
+			return nil
+		}
+		news, err := Handle{op.engine, c}.observeAll(op.Env.Context)
+		if err != nil {
+			return err
+		}
+		err = op.edit(c, nil, func(c *collection) error {
+			for i := range news {
+				c.fields = c.fields.With(&news[i])
+			}
+			c.fields = fields.New(c.fields.List(), true)
+			return nil
+		})
+		if errcode.Of(err) == errcode.NamespaceNotFound {
+			return nil
+		}
+		return err
+	})
+}
+
+// observeAll returns what each part of the collection has, expired documents included.
+func (h Handle) observeAll(ctx context.Context) ([]fields.News, error) {
+	spans, err := h.Split(ctx, bson.Missing, bson.Missing, runtime.GOMAXPROCS(0))
+	if err != nil {
+		return nil, err
+	}
+	news := make([]fields.News, len(spans))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, span := range spans {
+		group.Go(func() error {
+			for pair, err := range h.engine.store.Scan(ctx, span) {
+				if err != nil {
+					return err
+				}
+				news[i].Observe(h.c.fields, pair.Value, fields.Free)
+			}
+			return nil
+		})
+	}
+	return news, group.Wait()
+}
+
+// Learn adds a document's fields to the record. It is for a reader that has met one which the
+// record does not cover, as a node of an earlier release may have written.
+func (h Handle) Learn(ctx context.Context, doc bson.Doc) error {
+	var news fields.News
+	news.Observe(h.c.fields, doc, fields.Free)
+	_, err := h.engine.NewOp(ctx).addFields(h.c, &news)
+	return err
+}
