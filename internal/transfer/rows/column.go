@@ -1,12 +1,14 @@
-// Package rows describes the columns of a table or a file, and writes rows as CSV, TSV, JSON or JSON Lines.
+// Package rows describes the columns of a table or a file, and writes rows as CSV, TSV, JSON, JSON Lines or Parquet.
 //   - A row is its values as SQL prints them, with nil for NULL.
-//   - Writers stream: they keep nothing of a row.
+//   - Writers stream: their memory does not grow with the rows.
 //   - What a writer marks in a CSV file, so that it is neither run as a formula nor read as another kind,
 //     is defined here together with its reverse.
 package rows
 
 import (
 	"database/sql"
+	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -40,6 +42,24 @@ type Column struct {
 	Kind Kind
 	// Whole and Scale are the most digits before and after the point. Scale applies to seconds too.
 	Whole, Scale int
+}
+
+// ParseKind reads the name of a kind, or one that SQL has for it.
+func ParseKind(name string) (Kind, error) {
+	name = strings.ToLower(name)
+	aliases := map[string]Kind{"string": Text, "integer": Int, "bigint": Int, "double": Float, "boolean": Bool, "timestamp": DateTime}
+	if kind := Kind(max(slices.Index(kindNames[:], name), 0)) + aliases[name]; kind != Unknown {
+		return kind, nil
+	}
+	return Unknown, fmt.Errorf("%q is not a type: choose from %s", name, strings.Join(kindNames[1:], ", "))
+}
+
+// Find returns the place of the column that has a name, or else has it in another letter case, or else -1.
+func Find(columns []Column, name string) int {
+	if at := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name }); at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
 }
 
 // Columns describes the result of a query.

@@ -4,9 +4,16 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
+
+// NullField stands for NULL, as an empty field does. It keeps a row that has nothing else from being a blank line.
+const NullField = `\N`
+
+// quotable has every usual delimiter, since a spreadsheet may split at another than the file's.
+const quotable = "\",;|\t\r\n\ufeff"
 
 type delimitedWriter struct {
 	out       *bufio.Writer
@@ -34,6 +41,9 @@ func NewDelimited(w io.Writer, columns []Column, delimiter byte, verbatim bool) 
 
 func (d *delimitedWriter) Write(row [][]byte) error {
 	line := d.line[:0]
+	if !slices.ContainsFunc(row, func(value []byte) bool { return value != nil }) {
+		line = append(line, NullField...)
+	}
 	for i, value := range row {
 		if i > 0 {
 			line = append(line, d.delimiter)
@@ -60,15 +70,14 @@ func (d *delimitedWriter) Write(row [][]byte) error {
 func (d *delimitedWriter) Close() error { return d.out.Flush() }
 
 func (d *delimitedWriter) appendText(dst, text []byte) []byte {
-	if !d.verbatim && isFormula(text) {
+	if !d.verbatim && needsGuard(text) {
 		return d.appendField(dst, append([]byte{'\''}, text...), false)
 	}
 	return d.appendField(dst, text, Ambiguous(text))
 }
 
-// appendField quotes a field that has any usual delimiter, since a spreadsheet may split at another than ours.
 func (d *delimitedWriter) appendField(dst, field []byte, quote bool) []byte {
-	if !quote && !bytes.ContainsAny(field, "\",;|\t\r\n\ufeff") && bytes.IndexByte(field, d.delimiter) < 0 {
+	if !quote && !bytes.ContainsAny(field, quotable) && bytes.IndexByte(field, d.delimiter) < 0 {
 		return append(dst, field...)
 	}
 	dst = append(dst, '"')
@@ -80,15 +89,22 @@ func (d *delimitedWriter) appendField(dst, field []byte, quote bool) []byte {
 	return append(dst, '"')
 }
 
-// isFormula also holds for a formula behind apostrophes, so that adding one can always be undone.
-func isFormula(text []byte) bool {
+// needsGuard holds for a formula, and for text such as 1,234, which would have quotes even as a number.
+// It also holds for those behind apostrophes, so that adding one can always be undone.
+func needsGuard(text []byte) bool {
 	text = bytes.TrimLeft(text, "' \n")
-	return len(text) > 0 && strings.IndexByte("=+-@\t\r", text[0]) >= 0
+	if len(text) > 0 && strings.IndexByte("=+-@\t\r", text[0]) >= 0 {
+		return true
+	}
+	return bytes.IndexByte(text, ',') >= 0 && Ambiguous(bytes.TrimSpace(text))
 }
+
+// NeedsQuotes reports whether text is written in quotes.
+func NeedsQuotes(text []byte) bool { return bytes.ContainsAny(text, quotable) || Ambiguous(text) }
 
 // Unguard removes the apostrophe that keeps text from being a formula, and reports whether there was one.
 func Unguard(field []byte) ([]byte, bool) {
-	if len(field) > 1 && field[0] == '\'' && isFormula(field) {
+	if len(field) > 1 && field[0] == '\'' && needsGuard(field) {
 		return field[1:], true
 	}
 	return field, false
@@ -97,7 +113,7 @@ func Unguard(field []byte) ([]byte, bool) {
 // Ambiguous reports whether text, written bare, might be read as NULL or as another kind.
 func Ambiguous(text []byte) bool {
 	bare := bytes.TrimSpace(text)
-	if len(bare) == 0 || len(bare) < len(text) || bytes.HasPrefix(bare, []byte(objectIDPrefix)) {
+	if len(bare) == 0 || len(bare) < len(text) || string(bare) == NullField || bytes.HasPrefix(bare, []byte(objectIDPrefix)) {
 		return true
 	}
 	if _, ok := ParseBool(bare); ok {

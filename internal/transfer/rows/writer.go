@@ -30,13 +30,15 @@ type Writer interface {
 	Close() error
 }
 
-// NewWriter returns a writer of any format but Parquet.
+// NewWriter returns a writer of a format.
 func NewWriter(w io.Writer, format Format, columns []Column) (Writer, error) {
 	switch format {
 	case CSV:
 		return NewDelimited(w, columns, ',', false), nil
 	case TSV:
 		return NewDelimited(w, columns, '\t', false), nil
+	case Parquet:
+		return newParquet(w, columns)
 	case JSONArray, JSONLines:
 		return &jsonWriter{List: NewList(w, format), columns: columns}, nil
 	}
@@ -105,7 +107,7 @@ func (w *jsonWriter) appendValue(dst []byte, kind Kind, value []byte) []byte {
 	case !utf8.Valid(value):
 		return appendBinary(dst, value)
 	case kind == Decimal && !fitsJSON(value):
-		return AppendString(dst, value)
+		return append(AppendString(append(dst, `{"$numberDecimal":`...), value), '}')
 	case kind == Bool || kind == Int || kind == Float || kind == Decimal || kind == JSON:
 		// NaN and the infinities are not JSON, and so become strings.
 		if w.compact.Reset(); json.Compact(&w.compact, value) == nil {
