@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/cockroachdb/apd/v3"
 	driver "go.mongodb.org/mongo-driver/v2/bson"
@@ -80,6 +81,11 @@ func (c *Converter) FromText(field []byte, column rows.Column) (bson.Value, erro
 
 func (c *Converter) fromText(field []byte, kind rows.Kind) (v bson.Value, err error) {
 	if kind == rows.Text || kind == rows.Unknown {
+		if v, ok := c.binary(field); ok && !c.inferred {
+			if _, data := v.Binary(); !utf8.Valid(data) {
+				return v, nil
+			}
+		}
 		return bson.StringOf(field), nil
 	}
 	switch bare := bytes.TrimSpace(field); kind {
@@ -236,7 +242,7 @@ func (c *Converter) Convert(v bson.Value, column rows.Column) (bson.Value, error
 	case v.Type == bson.TypeNull || column.Kind == rows.JSON || kind == column.Kind:
 		return v, nil
 	case kind == rows.Bytes && column.Kind == rows.Text:
-		return v, misfit(column, "a binary value", errOtherKind)
+		return v, nil // some models' text is any bytes
 	}
 	text, err := AppendText(nil, v)
 	if err != nil {

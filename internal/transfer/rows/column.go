@@ -62,6 +62,27 @@ func Find(columns []Column, name string) int {
 	return slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
 }
 
+// KindOfSQL returns the kind of an SQL type, which is named in capitals and with no size.
+func KindOfSQL(name string) Kind {
+	switch {
+	case strings.HasSuffix(name, "INT") && !strings.HasSuffix(name, "POINT") || name == "YEAR":
+		return Int
+	case name == "FLOAT" || name == "DOUBLE":
+		return Float
+	case name == "DECIMAL":
+		return Decimal
+	case name == "DATE":
+		return Date
+	case name == "DATETIME" || name == "TIMESTAMP":
+		return DateTime
+	case name == "JSON":
+		return JSON
+	case strings.HasSuffix(name, "BLOB") || strings.HasSuffix(name, "BINARY") || name == "BIT" || name == "GEOMETRY":
+		return Bytes
+	}
+	return Text
+}
+
 // Columns describes the result of a query.
 func Columns(result *sql.Rows) ([]Column, error) {
 	types, err := result.ColumnTypes()
@@ -70,26 +91,13 @@ func Columns(result *sql.Rows) ([]Column, error) {
 	}
 	columns := make([]Column, len(types))
 	for i, t := range types {
-		c := Column{Name: t.Name(), Kind: Text}
-		switch name := t.DatabaseTypeName(); {
-		case name == "UNSIGNED BIGINT":
+		c := Column{Name: t.Name(), Kind: KindOfSQL(t.DatabaseTypeName())}
+		switch precision, scale, _ := t.DecimalSize(); {
+		case t.DatabaseTypeName() == "UNSIGNED BIGINT":
 			c.Kind, c.Whole = Decimal, 20
-		case strings.HasSuffix(name, "INT") || name == "YEAR":
-			c.Kind = Int
-		case name == "FLOAT" || name == "DOUBLE":
-			c.Kind = Float
-		case name == "DECIMAL":
-			precision, scale, _ := t.DecimalSize()
+		case c.Kind == Decimal:
 			// The driver works the precision out from a width, and can be one short.
-			c.Kind, c.Whole, c.Scale = Decimal, int(precision-scale)+1, int(scale)
-		case name == "DATE":
-			c.Kind = Date
-		case name == "DATETIME" || name == "TIMESTAMP":
-			c.Kind, c.Scale = DateTime, 6
-		case name == "JSON":
-			c.Kind = JSON
-		case strings.HasSuffix(name, "BLOB") || strings.HasSuffix(name, "BINARY") || name == "BIT" || name == "GEOMETRY":
-			c.Kind = Bytes
+			c.Whole, c.Scale = int(precision-scale)+1, int(scale)
 		}
 		columns[i] = c
 	}

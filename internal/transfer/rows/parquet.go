@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 )
@@ -128,5 +129,5 @@ func parquetValue(c Column, text []byte) (parquet.Value, bool) {
 	case ObjectID:
 		text = fmt.Appendf(nil, `{"$oid":"%s"}`, text)
 	}
-	return parquet.ByteArrayValue(text), true
+	return parquet.ByteArrayValue(text), c.Kind == Bytes || utf8.Valid(text)
 }
