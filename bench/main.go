@@ -1,7 +1,7 @@
 // Command bench runs Stele beside the server that it replaces, checks every reply, and prints a
 // Markdown table. It needs Linux. From the root of the checkout:
 //
-//	go run ./bench [--queries | --sort | --cql | --partitions | --redis | --keys | --memcached | --hbase | --wide-row]
+//	go run ./bench [--queries | --sort | --cql | --partitions | --redis | --keys | --memcached | --hbase | --wide-row | --archive]
 package main
 
 import (
@@ -46,6 +46,7 @@ type bench struct {
 	cql, partitions bool
 	redis, keys     bool
 	memcached       bool
+	archive         bool
 	hbase, wideRow  bool
 	jars, store     string
 	profiles        string
@@ -68,6 +69,7 @@ func main() {
 	pflag.BoolVar(&b.memcached, "memcached", false, "run get and set, beside the memcached on PATH")
 	pflag.BoolVar(&b.hbase, "hbase", false, "run gets, scans and puts, beside the HBase in $"+hbase.JarsVariable)
 	pflag.BoolVar(&b.wideRow, "wide-row", false, "check reads of an HBase row of a million columns")
+	pflag.BoolVar(&b.archive, "archive", false, "import, group and search ten million records, beside mongoimport and mongod (alone with --mongod=)")
 	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload on the peer for this long before its rounds (default 20s with --cql or --hbase)")
 	pflag.StringVar(&b.store, "store", "", "run Stele on the local Vitess cluster at this `URL`, beside plain SQL")
 	pflag.StringVar(&b.profiles, "profile", "", "run Stele alone, and write a CPU profile of each workload to this `folder`")
@@ -118,6 +120,8 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return b.runHBase(ctx)
 	case b.wideRow:
 		return b.with(ctx, b.steleProgram(cacheBytes, 0), b.checkWideRow)
+	case b.archive:
+		return b.runArchive(ctx)
 	case b.sort:
 		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), checkSort)
 	}

@@ -160,6 +160,9 @@ func (s *Server) ResidentBytes() (int64, error) { return s.memory("VmRSS:") }
 // PeakBytes returns the most resident memory that the server has had.
 func (s *Server) PeakBytes() (int64, error) { return s.memory("VmHWM:") }
 
+// PeakBytesOf is [Server.PeakBytes] for another process.
+func PeakBytesOf(pid int) (int64, error) { return (&Server{Name: "a client", pid: pid}).PeakBytes() }
+
 // procFields returns the words that follow a marker in one of the server's files in /proc.
 func (s *Server) procFields(file, marker string, count int) ([]string, error) {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.pid, file))
@@ -188,6 +191,12 @@ func (s *Server) cpu() (time.Duration, error) {
 	user, userErr := strconv.Atoi(fields[userField])
 	system, systemErr := strconv.Atoi(fields[systemField])
 	return time.Duration(user+system) * clockTick, errors.Join(userErr, systemErr)
+}
+
+// Settle waits a while for background work to end.
+func (s *Server) Settle() error {
+	_, err := s.settle()
+	return err
 }
 
 // settle waits for background work to end, and returns the CPU time that the server has used.

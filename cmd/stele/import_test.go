@@ -7,10 +7,15 @@ import (
 
 func TestImportRefusals(t *testing.T) {
 	for args, want := range map[string]string{
-		"people.csv":                        "importing a file is not supported",
-		"rediss://:secret@127.0.0.1":        "importing from rediss:// is not supported",
-		"redis://:secret@127.0.0.1/x":       "the number of a database",
-		"redis://127.0.0.1 --port redis=no": `"no" is not a port`,
+		"people.csv":                           "--into must name a table",
+		"people.csv --into people":             "write DB.TABLE",
+		"people.csv --into a.b":                "no such file",
+		"people.csv --into a.b --type zip=zip": `"zip" is not a type`,
+		"people.csv --into a.b --replace":      "--replace is for Redis",
+		". --into a.b":                         "a GridFS bucket",
+		"rediss://:secret@127.0.0.1":           "importing from rediss:// is not supported",
+		"redis://:secret@127.0.0.1/x":          "the number of a database",
+		"redis://127.0.0.1 --port redis=no":    `"no" is not a port`,
 	} {
 		cmd := importCommand()
 		cmd.SetArgs(strings.Fields(args))

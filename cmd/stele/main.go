@@ -38,7 +38,7 @@ func rootCommand() *cobra.Command {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(serveCommand(), sqlCommand(), migrateCommand(), importCommand(), userCommand())
+	root.AddCommand(serveCommand(), sqlCommand(), migrateCommand(), importCommand(), exportCommand(), userCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), checkCommand())
 	return root
 }

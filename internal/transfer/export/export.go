@@ -5,8 +5,11 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"io"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/steledb/stele/internal/transfer/client"
 	"github.com/steledb/stele/internal/transfer/rows"
@@ -19,7 +22,9 @@ const progressRecords = 1000
 type Options struct {
 	Server *client.Server
 	From   client.Name
+	// Format is CSV for a table and JSON Lines for a collection, unless it is set.
 	Format rows.Format
+	Gzip   bool
 	// Delimiter replaces the comma or the tab. Verbatim leaves formulas as they are.
 	Delimiter byte
 	Verbatim  bool
@@ -31,11 +36,20 @@ type Options struct {
 // To writes every record, and returns how many there were.
 func To(ctx context.Context, out io.Writer, options Options) (int64, error) {
 	e := &exporter{Options: options, out: out}
-	run := e.table
+	run, usual := e.table, rows.CSV
 	if _, ok := options.From.Mongo(); ok {
-		run = e.collection
+		run, usual = e.collection, rows.JSONLines
+	}
+	e.Format = cmp.Or(e.Format, usual)
+	var zipped *gzip.Writer
+	if options.Gzip {
+		zipped = gzip.NewWriter(out)
+		e.out = zipped
 	}
 	err := run(ctx)
+	if err == nil && zipped != nil {
+		err = zipped.Close()
+	}
 	return e.written, err
 }
 

@@ -253,7 +253,8 @@ func (p *parser) digits() (n int64) {
 }
 
 func (p *parser) number() bson.Type {
-	from, negative := p.at, p.word("-")
+	from := p.at
+	negative := p.word("-")
 	first := p.at
 	n := p.digits()
 	wholeEnd := p.at

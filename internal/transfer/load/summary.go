@@ -52,7 +52,9 @@ type Summary struct {
 }
 
 // Complete reports whether every record was stored.
-func (s *Summary) Complete() bool { return s.Refused.Count+s.Unknown.Count+s.Unsent.Count+s.Unread == 0 }
+func (s *Summary) Complete() bool {
+	return s.Refused.Count+s.Unknown.Count+s.Unsent.Count+s.Unread == 0
+}
 
 func (s *Summary) String() string {
 	text := fmt.Sprintf("Stored %s in %v.\n", Count(s.Stored, "record"), s.Into)

@@ -256,7 +256,9 @@ func (in *Input) settle(s *columnSurvey, name string, mark, order int, target Ta
 	}
 	if at := rows.Find(in.Types, name); at >= 0 {
 		fixed := in.Types[at]
-		column.Kind, column.Whole, column.Scale, converter.inferred = fixed.Kind, fixed.Whole, fixed.Scale, false
+		if column.Kind, converter.inferred = fixed.Kind, false; fixed.Whole+fixed.Scale > 0 || column.Scale > maxScale {
+			column.Whole, column.Scale = fixed.Whole, fixed.Scale
+		}
 	}
 
 	switch kind := column.Kind; {

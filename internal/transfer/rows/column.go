@@ -7,8 +7,11 @@ package rows
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -44,8 +47,29 @@ type Column struct {
 	Whole, Scale int
 }
 
-// ParseKind reads the name of a kind, or one that SQL has for it.
-func ParseKind(name string) (Kind, error) {
+var columnSetting = regexp.MustCompile(`^([^=]+)=\s*(\w+)(?:\((\d\d?),\s*(\d\d?)\))?(?:,|$)`)
+
+// ParseColumns reads a list such as zip=text,price=decimal(10,2).
+func ParseColumns(text string) (columns []Column, err error) {
+	for text != "" {
+		parts := columnSetting.FindStringSubmatch(text)
+		if parts == nil {
+			return nil, errors.New("write NAME=TYPE, such as zip=text or price=decimal(10,2)")
+		}
+		c := Column{Name: strings.TrimSpace(parts[1])}
+		if c.Kind, err = parseKind(parts[2]); err != nil {
+			return nil, err
+		}
+		precision, _ := strconv.Atoi(parts[3])
+		c.Scale, _ = strconv.Atoi(parts[4])
+		c.Whole = precision - c.Scale
+		columns, text = append(columns, c), text[len(parts[0]):]
+	}
+	return columns, nil
+}
+
+// parseKind reads the name of a kind, or one that SQL has for it.
+func parseKind(name string) (Kind, error) {
 	name = strings.ToLower(name)
 	aliases := map[string]Kind{"string": Text, "integer": Int, "bigint": Int, "double": Float, "boolean": Bool, "timestamp": DateTime}
 	if kind := Kind(max(slices.Index(kindNames[:], name), 0)) + aliases[name]; kind != Unknown {
