@@ -256,3 +256,21 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestNotes(t *testing.T) {
+	for text, want := range map[string]string{
+		cleanCSV:                  "",
+		"a\n$5\n(6.50)\n":         `column "a" is text, since line 2 has "$5"`,
+		"a\n1\n2\nn/a\n":          `line 4 has "n/a"`,
+		"Sales\n\na,b\n1,2\n":     "line 3 is taken as the header",
+		"1,2\n3,4\n":              "--columns",
+		"a,b\nx,1\nTotal,1\n\n":   "line 3 looks like a row of totals",
+		"a\n13/1/2024\n1/13/2024": "no one type",
+	} {
+		var notes string
+		transcript(t, "-", strings.NewReader(text), Options{Note: func(note string) { notes += note }})
+		if !strings.Contains(notes, want) || want == "" && notes != "" {
+			t.Errorf("%q notes %q", text, notes)
+		}
+	}
+}

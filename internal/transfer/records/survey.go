@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/transfer/extjson"
@@ -52,11 +53,12 @@ type columnSurvey struct {
 	jsonTypes uint32
 	notJSON   bool
 
-	typed, texts int
-	firstText    example
-	commas       bool
-	emptyText    bool
-	buffer       []byte
+	// decorated counts those of the texts that are numbers with a currency, a percent sign or an accountant's minus.
+	typed, texts, decorated int
+	firstText               example
+	commas                  bool
+	emptyText               bool
+	buffer                  []byte
 }
 
 const decimalMarks = ".,"
@@ -87,9 +89,20 @@ func (s *columnSurvey) add(c cell, line int64) {
 	} else if _, ok := new(Converter).binary(text); ok {
 		kind = rows.Bytes
 	} else if s.texts++; !c.literal && (text[0] != '0' || len(bytes.Trim(text, "0123456789")) > 0) {
-		s.firstText.keepFirst(line, text)
+		if s.firstText.keepFirst(line, text); isDecorated(text) {
+			s.decorated++
+		}
 	}
 	s.others.add(kind, 0, 0)
+}
+
+func isDecorated(text []byte) bool {
+	bare := bytes.TrimFunc(text, func(r rune) bool {
+		return unicode.Is(unicode.Sc, r) || unicode.IsSpace(r) || strings.ContainsRune("()%-", r)
+	})
+	_, point := rows.ParseNumber(nil, bare, '.')
+	_, comma := rows.ParseNumber(nil, bare, ',')
+	return point || comma
 }
 
 func (s *columnSurvey) addNumber(text []byte, line int64) bool {
@@ -266,7 +279,7 @@ func (in *Input) settle(s *columnSurvey, name string, mark, order int, target Ta
 		return column, converter, unclear(column, s.numbers.unclear, errUnclearNumber)
 	case (kind == rows.Date || kind == rows.DateTime) && order < 0 && s.times.unclear.line > 0:
 		return column, converter, unclear(column, s.times.unclear, errUnclearDate)
-	case kind != rows.Text || !converter.inferred || s.typed <= s.texts:
+	case kind != rows.Text || !converter.inferred || s.typed+s.decorated <= s.texts-s.decorated:
 	case s.firstText.line > 0:
 		in.note("column %q is text, since line %d has %s; --null or --type changes that", name, s.firstText.line, s.firstText.shown)
 	case s.texts == 0:

@@ -60,7 +60,7 @@ func ParseNumber(buffer, text []byte, decimal byte) (n Number, ok bool) {
 	if negative {
 		plain = append(plain, '-')
 	}
-	if s := string(rest); s == "Infinity" || s == "NaN" && !negative {
+	if s := string(rest); s == "Infinity" || s == "inf" || s == "NaN" && !negative {
 		return Number{Plain: append(plain, rest...), Kind: Float}, true
 	}
 	whole, rest := cutDigits(rest)
