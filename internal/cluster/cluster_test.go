@@ -94,6 +94,22 @@ func TestOneNodeAtATimeLeadsAJob(t *testing.T) {
 	})
 }
 
+func TestALockIsFreeOnItsNodeOnceUnlocked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := clustertest.Join(t, clustertest.Store(t))
+		for range 20 {
+			_, unlock, err := node.TryLock(t.Context(), "x")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, _, err := node.TryLock(t.Context(), "x"); !errors.Is(err, cluster.ErrLocked) {
+				t.Errorf("while it is held: %v", err)
+			}
+			unlock()
+		}
+	})
+}
+
 func TestLocksExclude(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := clustertest.Store(t)

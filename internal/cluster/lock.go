@@ -28,11 +28,19 @@ func (n *Node) lock(ctx context.Context, name string, wait bool) (held context.C
 	}
 	key := recordKey(lockKind, name)
 	if wait {
-		err = n.locks.Lock(ctx, key)
-	} else if !n.locks.TryLock(key) {
+		err = n.holders.Lock(ctx, key)
+	} else if !n.holders.TryLock(key) {
 		err = ErrLocked
 	}
 	if err != nil {
+		return nil, nil, err
+	}
+	defer func() {
+		if err != nil {
+			n.holders.Unlock(key)
+		}
+	}()
+	if err := n.locks.Lock(ctx, key); err != nil { // the last holder may still be giving it back
 		return nil, nil, err
 	}
 	term, err := n.take(ctx, key, wait)
@@ -50,6 +58,7 @@ func (n *Node) lock(ctx context.Context, name string, wait bool) (held context.C
 		detach()
 		cancel()
 		n.giveBack(term, key)
+		n.holders.Unlock(key)
 	}, nil
 }
 

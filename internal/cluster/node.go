@@ -45,7 +45,8 @@ type Node struct {
 	renewed time.Time
 	// looking orders the reads of the records, so that the view never goes back.
 	looking sync.Mutex
-	locks   kv.Locks
+	// holders has a name until it is unlocked, and locks until its record is deleted too.
+	holders, locks kv.Locks
 
 	mu        sync.Mutex
 	term      *term
