@@ -1,4 +1,4 @@
-// Package transfer moves data between stores.
+// Package transfer moves data between stores. The packages below it move it between a server and files.
 //   - A migration copies keys and values as they are, since the models' formats are the same on
 //     every store. The change feed's history stays behind.
 //   - From its first write until its comparison has passed, the target holds a mark, and no node

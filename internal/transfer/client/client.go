@@ -26,6 +26,8 @@ type Server struct {
 	// Ports holds the ports that were moved, by protocol. The one under "" is that of any other protocol.
 	Ports map[string]int
 	Login
+	// Patience is how long to wait for a MongoDB port that has stopped answering, if not the usual 10 seconds.
+	Patience time.Duration
 }
 
 // Address returns the host and port of a protocol.
@@ -79,7 +81,8 @@ func (s *Server) Mongo(ctx context.Context) (*mongo.Client, error) {
 	}
 	_ = conn.Close()
 	settings := options.Client().SetHosts([]string{s.Address("mongo")}).SetDirect(true).SetAppName("stele").
-		SetRetryWrites(false).SetServerSelectionTimeout(dialTimeout).SetServerMonitoringMode(options.ServerMonitoringModePoll)
+		SetRetryWrites(false).SetServerSelectionTimeout(cmp.Or(s.Patience, dialTimeout)).
+		SetServerMonitoringMode(options.ServerMonitoringModePoll)
 	password, secure, err := s.Credentials()
 	if err != nil {
 		return nil, err

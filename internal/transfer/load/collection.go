@@ -1,13 +1,16 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	driver "go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/transfer/records"
@@ -21,6 +24,9 @@ const (
 	codeUnauthorized    = 13
 	codeNamespaceExists = 48
 )
+
+// serverFaults would refuse every later document too: an internal error, a store that is down, and a full disk.
+var serverFaults = []int{1, 6, 14031}
 
 var errTooLarge = fmt.Errorf("the record is larger than a document can be, which is %d MiB", bson.MaxDocBytes>>20)
 
@@ -145,14 +151,17 @@ func (c *collection) store(ctx context.Context, documents bson.Doc, count int) o
 	switch {
 	case err == nil:
 		return outcome{done: count}
-	case hasCode(err, codeUnauthorized):
+	case !answered && (hasCode(err, codeUnauthorized) || errors.As(err, new(topology.ServerSelectionError))):
 		return outcome{err: err}
 	case !answered || failure.WriteConcernError != nil:
 		return outcome{err: err, unknown: count}
 	}
 	result := outcome{done: count, refused: map[int]error{}}
 	for _, refusal := range failure.WriteErrors {
-		result.refused[refusal.Index] = errors.New(refusal.Message)
+		cause := errors.New(cmp.Or(refusal.Message, fmt.Sprint("MongoDB error ", refusal.Code)))
+		if result.refused[refusal.Index] = cause; slices.Contains(serverFaults, refusal.Code) {
+			result.err = cause
+		}
 	}
 	return result
 }
