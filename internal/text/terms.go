@@ -38,6 +38,8 @@ func (l *Language) classOf(r rune) class {
 	switch {
 	case 'a' <= r|0x20 && r|0x20 <= 'z', '0' <= r && r <= '9':
 		return letter
+	case r == ' ':
+		return delimiter
 	case r == '\'' && l.code == "en":
 		return letter
 	case unicode.In(r, delimiters...):

@@ -86,3 +86,17 @@ func FuzzQuery(f *testing.F) {
 		}
 	})
 }
+
+func TestHashesAreThoseOfTheTerms(t *testing.T) {
+	const prose = "The cats were Running to the Café, à 北京大学, running"
+	for _, name := range []string{"english", "french", "none", "english"} {
+		var tokenizer Tokenizer
+		var want []uint64
+		for term := range tokenizer.Terms(prose, LanguageNamed(name)) {
+			want = append(want, Hash(term))
+		}
+		if got := AppendHashes(nil, prose, LanguageNamed(name)); !slices.Equal(got, want) {
+			t.Errorf("%s: %d hashes differ from those of the %d terms", name, len(got), len(want))
+		}
+	}
+}

@@ -45,6 +45,9 @@ func (e *Engine) RepairObject(ctx context.Context, name catalog.Name) error {
 	}
 	return op.whileLocked(op.lock, buildLock(ns), func() error {
 		c, err := op.lookupCollection(ns)
+		if err == nil && report.Unrecorded > 0 {
+			err = op.surveyAgain(c)
+		}
 		for _, found := range report.Indexes {
 			if err == nil && (found.Missing > 0 || found.Extra > 0) {
 				err = op.rebuild(c, found.Name)

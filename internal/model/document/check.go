@@ -20,8 +20,10 @@ type Report struct {
 	Docs int64
 	// Invalid counts documents that are damaged, and NonCompliant those that fail the validator.
 	Invalid, NonCompliant int64
-	Indexes               []IndexReport
-	Problems              []string
+	// Unrecorded counts those with a name or a type that the record of fields lacks.
+	Unrecorded int64
+	Indexes    []IndexReport
+	Problems   []string
 }
 
 // IndexReport compares an index with the documents.
@@ -153,6 +155,7 @@ func (k *checker) checkDocument(pair kv.Pair) error {
 	}
 	var news fields.News
 	if news.Observe(k.fields, doc, 0); k.fields.Complete() && !news.Empty() {
+		k.report.Unrecorded++
 		k.report.problem("the record of fields lacks a name or a type of the document with _id %s", id)
 	}
 	for i, ix := range k.indexes {

@@ -89,6 +89,8 @@ type usage struct {
 	marks, marksDue atomic.Int64
 	// sweepDue is the date of the next sweep for retention.
 	sweepDue atomic.Int64
+	// sweeping is a pass over all the documents that is yet to be finished.
+	sweeping atomic.Pointer[sweepPass]
 	cuts     atomic.Pointer[cuts]
 }
 

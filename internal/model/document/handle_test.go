@@ -61,6 +61,12 @@ func TestOneScanRecordsTheFieldsOfAnOlderCollection(t *testing.T) {
 	must(t, f.insert(bson.D("b", 1)))
 	f.wantTraits(testNS, "a", fields.Int32|fields.String)
 	f.wantTraits(testNS, "b", fields.Int32)
+
+	must(t, f.op().edit(f.current(testNS), nil, func(c *collection) error { c.fields = fields.New(nil, true); return nil }))
+	if f.CheckObject(t.Context(), testNS.name()) == nil {
+		t.Error("the check passed an empty record")
+	}
+	must(t, f.RepairObject(t.Context(), testNS.name()))
 }
 
 func TestASplitHasEachDocumentOnceInEvenParts(t *testing.T) {
@@ -160,8 +166,7 @@ func TestPackedIndexesFindWhatPlainOnesDo(t *testing.T) {
 	if report, err := f.op().Check(testNS); err != nil || report.Indexes[2].Missing == 0 {
 		t.Errorf("the check passed an index with no postings: %v %+v", err, report)
 	}
-	_, err = f.op().DropIndexes(testNS, bson.String("grams"))
-	must(t, err)
+	must(t, f.RepairObject(t.Context(), testNS.name()))
 }
 
 func agedID(age time.Duration, n int) bson.Value {

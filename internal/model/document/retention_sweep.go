@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ const (
 	longestSweepPeriod = time.Hour
 	// After a sweep that had to read every document, the next waits sweepRest times as long as that took.
 	sweepRest = 20
-	// The most that one commit of a sweep deletes.
+	// One step of a sweep deletes up to sweepDocs, and reads about sweepBytes at most.
 	sweepDocs, sweepBytes = 512, 4 << 20
 )
 
@@ -59,9 +60,12 @@ func (op *Op) sweep(c *collection) error {
 	if ix := c.expiryIndex(); c.retention.field == "_id" || ix != nil {
 		err = s.sweepRanges(ix)
 	} else {
-		// Taking turns would read the same documents again and again.
-		err = s.sweepSpan(c.span(c.space), nil, false)
-		wait = max(wait, sweepRest*time.Since(s.began))
+		pass := cmp.Or(c.idUsage.sweeping.Swap(nil), &sweepPass{rest: c.span(c.space)})
+		err = s.sweepSpan(&pass.rest, nil)
+		if pass.spent += time.Since(s.began); err == errTurnOver {
+			c.idUsage.sweeping.Store(pass)
+		}
+		wait = max(wait, sweepRest*pass.spent)
 	}
 	if err == errTurnOver {
 		return nil
@@ -78,6 +82,11 @@ func (c *collection) expiryIndex() *index.Index {
 		}
 	}
 	return nil
+}
+
+type sweepPass struct {
+	rest  kv.Span
+	spent time.Duration
 }
 
 type sweeper struct {
@@ -104,7 +113,8 @@ func (s *sweeper) sweepRanges(ix *index.Index) (err error) {
 		}
 		for _, token := range c.tokens() {
 			if span.First, span.Last = token, token; hasEntries {
-				err = s.sweepSpan(span, ix, true)
+				rest := span
+				err = s.sweepSpan(&rest, ix)
 			} else {
 				err = s.op.engine.store.Reclaim(s.op.Env.Context, span)
 			}
@@ -125,16 +135,16 @@ func (s *sweeper) sweepRanges(ix *index.Index) (err error) {
 }
 
 // sweepSpan deletes the expired documents in a span of the collection, or those that a span of an index leads to.
-func (s *sweeper) sweepSpan(rest kv.Span, ix *index.Index, takesTurns bool) error {
+func (s *sweeper) sweepSpan(rest *kv.Span, ix *index.Index) error {
 	for more := true; more; {
-		docs, last, err := s.nextExpired(rest, ix)
-		if more, rest = last.Bytes != nil, rest.After(last); err == nil && len(docs) > 0 {
+		docs, last, err := s.nextExpired(*rest, ix)
+		if more, *rest = last.Bytes != nil, rest.After(last); err == nil && len(docs) > 0 {
 			err = s.delete(docs)
 		}
 		if err != nil {
 			return err
 		}
-		if more && takesTurns && time.Since(s.began) > sweepTurn {
+		if more && time.Since(s.began) > sweepTurn {
 			return errTurnOver
 		}
 	}
@@ -153,10 +163,9 @@ func (s *sweeper) nextExpired(rest kv.Span, ix *index.Index) (docs []kv.Pair, la
 		if err != nil {
 			return nil, last, err
 		}
-		if !s.c.retention.hasExpired(doc.Value, s.op.Env.Now) {
-			continue
+		if s.c.retention.hasExpired(doc.Value, s.op.Env.Now) {
+			docs = append(docs, kv.Pair{Key: doc.Key.Clone(), Item: kv.Item{Value: bytes.Clone(doc.Value), Version: doc.Version}})
 		}
-		docs = append(docs, kv.Pair{Key: doc.Key.Clone(), Item: kv.Item{Value: bytes.Clone(doc.Value), Version: doc.Version}})
 		if size += len(doc.Value); len(docs) == sweepDocs || size > sweepBytes {
 			return docs, pair.Key.Clone(), nil
 		}

@@ -2,6 +2,7 @@ package document
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
@@ -85,6 +86,18 @@ func (op *Op) survey(c *collection) error {
 	})
 }
 
+// surveyAgain repairs a record that lacks something.
+func (op *Op) surveyAgain(c *collection) error {
+	err := op.edit(c, nil, func(c *collection) error {
+		c.fields = fields.New(c.fields.List(), false)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return op.survey(c)
+}
+
 // observeAll returns what each part of the collection has, expired documents included.
 func (h Handle) observeAll(ctx context.Context) ([]fields.News, error) {
 	spans, err := h.Split(ctx, bson.Missing, bson.Missing, runtime.GOMAXPROCS(0))
@@ -95,7 +108,12 @@ func (h Handle) observeAll(ctx context.Context) ([]fields.News, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, span := range spans {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer func() { // bytes that are not BSON must fail this request alone
+				if failure := recover(); failure != nil {
+					err = fmt.Errorf("a document of %s is damaged: %v", h.c.ns, failure)
+				}
+			}()
 			for pair, err := range h.engine.store.Scan(ctx, span) {
 				if err != nil {
 					return err

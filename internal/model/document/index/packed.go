@@ -3,9 +3,6 @@ package index
 import (
 	"strconv"
 	"strings"
-	"sync"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/postings"
@@ -31,20 +28,12 @@ func checkPacked(d *draft) error {
 	return nil
 }
 
-var tokenizers = sync.Pool{New: func() any { return new(text.Tokenizer) }}
-
 // AppendTerms adds what a document, which may be nil, has in an index that is Packed. A term may repeat.
 func (ix *Index) AppendTerms(dst []uint64, doc bson.Doc) ([]uint64, error) {
 	if ix.Kind == NGram {
 		return appendGramsIn(dst, doc, ix.Fields[0].Path), nil
 	}
-	tokenizer := tokenizers.Get().(*text.Tokenizer)
-	defer tokenizers.Put(tokenizer)
-	err := ix.Prose().Each(doc, func(s string, l *text.Language, _ float64) {
-		for term := range tokenizer.Terms(s, l) {
-			dst = append(dst, xxhash.Sum64String(term))
-		}
-	})
+	err := ix.Prose().Each(doc, func(s string, l *text.Language, _ float64) { dst = text.AppendHashes(dst, s, l) })
 	return dst, err
 }
 
@@ -52,7 +41,7 @@ func (ix *Index) AppendTerms(dst []uint64, doc bson.Doc) ([]uint64, error) {
 func TextQuery(terms []string) postings.Query {
 	q := postings.Query{Any: true}
 	for _, term := range terms {
-		q.Terms = append(q.Terms, xxhash.Sum64String(term))
+		q.Terms = append(q.Terms, text.Hash(term))
 	}
 	return q
 }
