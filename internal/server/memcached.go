@@ -19,6 +19,6 @@ func (s *Server) openItems(ctx context.Context) (err error) {
 func (s *Server) openMemcached(address string) (handler, string) {
 	c := s.config
 	return memcached.NewServer(s.items, memcached.Config{
-		Logger: c.Logger.With("protocol", "memcached"), Periodic: c.Periodic, MaxConnections: s.maxConnections, Now: c.Now,
+		Logger: c.Logger.With("protocol", "memcached"), Periodic: c.Periodic, MaxConnections: s.maxConnections, Now: c.Now, Users: s.users,
 	}), address
 }

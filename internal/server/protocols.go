@@ -61,7 +61,7 @@ func (s *Server) openMongo(address string) (handler, string) {
 	}
 	uri := strings.TrimSuffix("mongodb://"+address+"/?"+options.Encode(), "?")
 	return mongo.NewServer(s.documents, mongo.Config{
-		Logger: c.Logger.With("protocol", "mongo"), Address: address, ReplicaSet: c.ReplicaSet, Periodic: c.Periodic,
+		Logger: c.Logger.With("protocol", "mongo"), Address: address, ReplicaSet: c.ReplicaSet, Periodic: c.Periodic, Users: s.users,
 	}), uri
 }
 
@@ -82,7 +82,7 @@ func (s *Server) placeTables(address string) string {
 func (s *Server) openCQL(address string) (handler, string) {
 	c := s.config
 	_, port, _ := net.SplitHostPort(address)
-	return cql.NewServer(s.tables, cql.Config{Logger: c.Logger.With("protocol", "cql"), Periodic: c.Periodic}),
+	return cql.NewServer(s.tables, cql.Config{Logger: c.Logger.With("protocol", "cql"), Periodic: c.Periodic, Users: s.users}),
 		"cqlsh " + c.Advertise + " " + port + s.ifTLS(" --ssl", "")
 }
 

@@ -17,6 +17,6 @@ func (s *Server) openStructures(ctx context.Context) (err error) {
 func (s *Server) openRedis(address string) (handler, string) {
 	c := s.config
 	return redis.NewServer(s.structures, redis.Config{
-		Logger: c.Logger.With("protocol", "redis"), Periodic: c.Periodic, MaxConnections: s.maxConnections,
+		Logger: c.Logger.With("protocol", "redis"), Periodic: c.Periodic, MaxConnections: s.maxConnections, Users: s.users,
 	}), s.ifTLS("rediss://", "redis://") + address
 }

@@ -29,10 +29,16 @@ func (op *Op) insertAll(ns Namespace, docs ...bson.Doc) (failure error) {
 }
 
 func (a *aggregator) Insert(ns pipeline.Namespace, doc bson.Doc) error {
+	if err := a.permitWrite(ns); err != nil {
+		return err
+	}
 	return a.writer().insertAll(Namespace(ns), doc.Clone())
 }
 
 func (a *aggregator) Update(ns pipeline.Namespace, filter bson.Doc, change func(bson.Doc) (bson.Doc, error)) (bool, error) {
+	if err := a.permitWrite(ns); err != nil {
+		return false, err
+	}
 	mod := Modification{Query: *a.query(pipeline.Query{Filter: filter}), Update: bson.Array(bson.Empty), change: change}
 	if c := a.op.engine.current(Namespace(ns)); c == nil || a.collates(c.collation) {
 		mod.Collation = nil // so that a filter on _id needs no plan
@@ -62,6 +68,9 @@ func (op *Op) withTemporary(db string, fill func(Namespace) error) error {
 
 // Replace fills a temporary collection, and renames it over the target.
 func (a *aggregator) Replace(ns pipeline.Namespace, docs pipeline.Stream) error {
+	if err := a.permitWrite(ns); err != nil {
+		return err
+	}
 	op, target := a.writer(), Namespace(ns)
 	if err := target.checkNew(); err != nil {
 		return errcode.New(errcode.IllegalOperation, "error with the target namespace of $out: %v", err)

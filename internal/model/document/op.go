@@ -3,6 +3,7 @@ package document
 import (
 	"context"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/collation"
@@ -20,6 +21,8 @@ type Op struct {
 	KeepEmptyTimestamps bool
 	// ExpectUUID, if set, fails the operation unless its collection has this UUID.
 	ExpectUUID bson.Value
+	// Caller is who [Op.Permit] asks.
+	Caller auth.Caller
 
 	engine *Engine
 	reader kv.Reader
@@ -31,6 +34,8 @@ type Op struct {
 	joint   *joint
 	retry   *retry
 	point   pointCursor
+	// permitted is what Caller has been found to have.
+	permitted []auth.Grant
 	// background is set for upkeep, which ends only when its node stops leading.
 	background bool
 	// unannounced keeps its writes out of the change feed.

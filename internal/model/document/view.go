@@ -1,6 +1,7 @@
 package document
 
 import (
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/pipeline"
@@ -11,6 +12,9 @@ const maxViewDepth = 20
 
 // Resolve implements [pipeline.Store].
 func (a *aggregator) Resolve(name pipeline.Namespace) (_ pipeline.Namespace, stages []bson.Doc, _ error) {
+	if err := a.op.permit(auth.Read, Namespace(name)); err != nil {
+		return name, nil, err
+	}
 	for range maxViewDepth {
 		if Namespace(name) == a.defining {
 			return name, nil, errcode.New(errcode.GraphContainsCycle, "View cycle detected: %s is defined in terms of itself", name)

@@ -25,6 +25,9 @@ func (e *Engine) Batch(ctx context.Context, keyspace string, kind stmt.BatchKind
 	for next := 0; next < len(entries); {
 		entry := &entries[next]
 		p, err := e.batched(keyspace, entry)
+		if err == nil {
+			err = p.Permit(options.Caller)
+		}
 		if err != nil {
 			release(held)
 			return err

@@ -41,6 +41,9 @@ func (e *Engine) Execute(ctx context.Context, p *Prepared, options *stmt.Options
 		held, current = e.lease(room[:0], plan)
 	}
 	defer e.releaseAfterUse(held, e.rows.Doubts())
+	if err := plan.permit(options.Caller); err != nil {
+		return err
+	}
 	if err := bind(p, options); err != nil {
 		return err
 	}

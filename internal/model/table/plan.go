@@ -7,14 +7,11 @@ import (
 
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/ddl"
-	"github.com/steledb/stele/internal/model/table/describe"
 	"github.com/steledb/stele/internal/model/table/modify"
 	"github.com/steledb/stele/internal/model/table/query"
-	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/stmt"
 	"github.com/steledb/stele/internal/model/table/syntax"
-	"github.com/steledb/stele/internal/model/table/system"
 )
 
 // plan is a statement as compiled against one version of its tables.
@@ -25,6 +22,7 @@ type plan struct {
 	// usesKeyspace means that the statement depends on the client's current keyspace.
 	usesKeyspace bool
 	writes       bool
+	needs        []need
 }
 
 // planner is the [stmt.Schema] of one statement, and notes in its plan what that looks up.
@@ -41,6 +39,7 @@ func (e *Engine) newPlan(keyspace, text string) (*plan, error) {
 		return nil, err
 	}
 	p := &planner{Engine: e, plan: new(plan), schema: e.Schema(), keyspace: keyspace}
+	p.plan.needs = p.needsOf(parsed.Statement)
 	p.plan.statement, err = p.compile(parsed.Statement)
 	return p.plan, err
 }
@@ -62,7 +61,10 @@ func (p *planner) compile(statement syntax.Statement) (stmt.Statement, error) {
 		return command(func(context.Context, *stmt.Result) error { return nil }), nil
 	case *syntax.Describe:
 		p.plan.usesKeyspace = true
-		return describe.Compile(e, keyspace, tree), nil
+		return description{e, keyspace, tree}, nil
+	case *syntax.SetRole, *syntax.DropRole, *syntax.Grant, *syntax.ListRoles, *syntax.ListPermissions:
+		p.plan.usesKeyspace = true
+		return roleStatement{tree, keyspace}, nil
 	}
 	p.plan.usesKeyspace = true
 	return command(func(ctx context.Context, result *stmt.Result) error {
@@ -75,11 +77,11 @@ func (p *planner) compileSelect(tree *syntax.Select) (stmt.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	var source rows.Source = p.rows
 	if p.Keyspace(table.Keyspace).System {
-		source = system.Source{Node: p.Engine}
+		compiled, err := query.Compile(stmt.NewScope(p, table), table, systemSource{p.Engine}, tree)
+		return systemSelect{compiled}, err
 	}
-	return query.Compile(stmt.NewScope(p, table), table, source, tree)
+	return query.Compile(stmt.NewScope(p, table), table, p.rows, tree)
 }
 
 // Table implements [stmt.Schema].

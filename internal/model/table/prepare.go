@@ -36,6 +36,9 @@ func (e *Engine) Prepare(keyspace, text string) (*Prepared, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.plan.Load().hasPassword() {
+		return nil, cqlerr.Invalid("A statement that has a password cannot be prepared")
+	}
 	if !p.plan.Load().usesKeyspace {
 		keyspace = ""
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 )
 
@@ -34,7 +35,9 @@ type conn struct {
 	cancel context.CancelFunc
 	out    output
 	// keyspace is the one that USE chose.
-	keyspace atomic.Pointer[string]
+	keyspace  atomic.Pointer[string]
+	caller    atomic.Pointer[auth.Caller]
+	loggingIn sync.Mutex
 	// started and compressor are set by STARTUP, while there is just one worker.
 	started    bool
 	compressor *compressor
@@ -58,6 +61,7 @@ func serve(ctx context.Context, s *Server, socket net.Conn) {
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	defer c.cancel()
 	c.keyspace.Store(new(""))
+	c.caller.Store(new(s.Users.Anonymous()))
 	c.out.socket, c.out.sync, c.out.released.L = socket, c.sync, &c.out.mu
 	c.watcher = time.AfterFunc(math.MaxInt64, c.watch) // until begin sets it
 	c.work()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/table/stmt"
 )
 
@@ -37,7 +38,7 @@ func (r *request) register() error {
 		return d.err
 	}
 	for _, kind := range wanted {
-		r.server.listeners.Store(listener{&r.out, kind}, nil)
+		r.server.listeners.Store(listener{&r.out, kind}, *r.caller.Load())
 	}
 	return nil
 }
@@ -48,22 +49,27 @@ func (s *Server) unregister(out *output) {
 	}
 }
 
-func (s *Server) announce(kind string, details []byte) {
+func (s *Server) announce(kind string, details []byte, mayKnow func(auth.Caller) bool) {
 	body := append(appendString(nil, kind), details...)
-	for key := range s.listeners.Range {
-		if l := key.(listener); l.kind == kind {
+	for key, caller := range s.listeners.Range {
+		if l := key.(listener); l.kind == kind && mayKnow(caller.(auth.Caller)) {
 			l.out.event(body)
 		}
 	}
 }
 
 func (s *Server) announceChange(change stmt.Change) {
-	s.announce(schemaEvent, appendChange(nil, change))
+	s.announce(schemaEvent, appendChange(nil, change), func(caller auth.Caller) bool {
+		if change.Target == stmt.TableTarget {
+			return caller.Allows(auth.Read, auth.Name{Database: change.Keyspace, Table: change.Name})
+		}
+		return caller.AllowsSome(auth.Read, change.Keyspace)
+	})
 }
 
 func (s *Server) announceNode(kind, change string, node netip.AddrPort) {
 	host := node.Addr().AsSlice()
-	s.announce(kind, appendInt(append(append(appendString(nil, change), byte(len(host))), host...), int(node.Port())))
+	s.announce(kind, appendInt(append(append(appendString(nil, change), byte(len(host))), host...), int(node.Port())), auth.Caller.Admitted)
 }
 
 // watchPeers tells of the nodes that come and go. They hold no data, so one that is down has left.

@@ -35,6 +35,7 @@ const (
 	opError        opcode = 0x00
 	opStartup      opcode = 0x01
 	opReady        opcode = 0x02
+	opAuthenticate opcode = 0x03
 	opOptions      opcode = 0x05
 	opSupported    opcode = 0x06
 	opQuery        opcode = 0x07
@@ -45,6 +46,7 @@ const (
 	opEvent        opcode = 0x0C
 	opBatch        opcode = 0x0D
 	opAuthResponse opcode = 0x0F
+	opAuthSuccess  opcode = 0x10
 )
 
 // header starts a frame, which version 5 calls an envelope.

@@ -62,9 +62,8 @@ var messages = [256]message{
 	opPrepare:  {"PREPARE", (*request).prepare, opResult, (*request).appendPrepared},
 	opExecute:  {"EXECUTE", (*request).execute, opResult, (*request).appendResult},
 	opBatch:    {"BATCH", (*request).batch, opResult, (*request).appendResult},
-	opAuthResponse: {"AUTH_RESPONSE", func(*request) error {
-		return cqlerr.Protocol("Unexpected message AUTH_RESPONSE: no password was asked for")
-	}, opError, nil},
+
+	opAuthResponse: {"AUTH_RESPONSE", (*request).logIn, opAuthSuccess, appendNoToken},
 }
 
 func (r *request) serve() {
@@ -116,6 +115,8 @@ func (r *request) run() (err error) {
 		return cqlerr.Protocol("Unexpected message STARTUP, the connection is already initialized")
 	case !r.started && r.op != opStartup && r.op != opOptions:
 		return cqlerr.Protocol("Unexpected message %s, expecting STARTUP or OPTIONS", m.name)
+	case !r.caller.Load().Admitted() && r.op != opStartup && r.op != opOptions && r.op != opAuthResponse:
+		return errNoLogin
 	}
 	d := &r.decoder
 	d.rest = r.body
@@ -146,6 +147,8 @@ func (r *request) appendReply(dst []byte) []byte {
 	}
 	if r.err != nil {
 		h.op, body = opError, (*request).appendError
+	} else if r.op == opStartup && r.server.Users.Required() {
+		h.op, body = opAuthenticate, appendAuthenticator
 	} else if len(r.result.Warnings) > 0 && h.version >= v4 {
 		h.flags = flagWarnings
 	}

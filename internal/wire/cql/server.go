@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/table"
 )
 
@@ -26,13 +27,14 @@ type Config struct {
 	Logger *slog.Logger
 	// Periodic acknowledges writes before they are synced.
 	Periodic bool
+	Users    *auth.Users
 }
 
 // Server serves one engine to any number of connections.
 type Server struct {
 	Config
 	engine      *table.Engine
-	listeners   sync.Map // of each [listener]
+	listeners   sync.Map // from each [listener] to its caller
 	unsubscribe func()
 	closed      chan struct{}
 	background  sync.WaitGroup

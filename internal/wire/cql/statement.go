@@ -41,8 +41,10 @@ func (r *request) prepare() (err error) {
 	if d.err != nil {
 		return d.err
 	}
-	r.prepared, err = r.server.engine.Prepare(keyspace, text)
-	return err
+	if r.prepared, err = r.server.engine.Prepare(keyspace, text); err != nil {
+		return err
+	}
+	return r.prepared.Permit(*r.caller.Load()) // the reply describes the table
 }
 
 func (r *request) execute() (err error) {
@@ -116,7 +118,7 @@ func (r *request) readValues(named bool) []term.Bound {
 // parameters reads the end of a QUERY, EXECUTE or BATCH into the options.
 func (r *request) parameters() (keyspace string, err error) {
 	d, o := &r.decoder, &r.options
-	o.Consistency = r.consistency()
+	o.Caller, o.Consistency = *r.caller.Load(), r.consistency()
 	var flags int
 	if r.version >= v5 {
 		flags = d.int()

@@ -22,6 +22,7 @@ const (
 	statusInvalid    = 0x04
 	statusNotStored  = 0x05
 	statusNotNumeric = 0x06
+	statusAuthError  = 0x20
 	statusUnknown    = 0x81
 	statusNoMemory   = 0x82
 	statusInternal   = 0x84
@@ -35,6 +36,7 @@ var statusTexts = map[uint16]string{
 	statusInvalid:    "Invalid arguments",
 	statusNotStored:  "Not stored.",
 	statusNotNumeric: "Non-numeric server-side value for incr or decr",
+	statusAuthError:  "Auth failure.",
 	statusUnknown:    "Unknown command",
 }
 
@@ -75,6 +77,11 @@ func (c *conn) parseBinary(input []byte) (used int) {
 		c.refuse(&p.request, statusInvalid)
 		c.closing = true
 		return 0
+	}
+	if !c.permits(o.access) && !o.greets {
+		c.refuse(&p.request, statusAuthError)
+		c.skip, c.closing = bodyBytes, !c.caller.Admitted()
+		return headerBytes
 	}
 	keyAt := headerBytes + extrasBytes
 	valueAt := keyAt + keyBytes
@@ -235,7 +242,12 @@ func (c *conn) binaryQuit(p *packet) {
 }
 
 func (c *conn) binaryStats(p *packet) {
-	report, known, err := c.report(strings.TrimSpace(string(p.key)))
+	group := strings.TrimSpace(string(p.key))
+	if group == "reset" && !c.permits(administers) {
+		c.refuse(&p.request, statusAuthError)
+		return
+	}
+	report, known, err := c.report(group)
 	switch {
 	case err != nil:
 		c.appendFailure(&p.request, err)

@@ -6,7 +6,7 @@ import (
 	"github.com/steledb/stele/internal/model/item"
 )
 
-// access is the most that a command does.
+// access is the most that a command does, and so the grant that it needs.
 type access uint8
 
 const (
@@ -58,8 +58,8 @@ var textCommands = []command{
 	{name: "me", maxArgs: unbounded, access: reads, run: (*conn).metaDebug,
 		note: "`exp` is the seconds left, which 1.6.18 negates. `cls` is always 1."},
 	{name: "mn", maxArgs: unbounded, run: constant("MN")},
-	{name: "flush_all", maxArgs: 2, access: administers, run: (*conn).flush},
-	{name: "stats", maxArgs: unbounded, access: administers, run: (*conn).stats, note: "See [Statistics](#statistics)."},
+	{name: "flush_all", maxArgs: 2, access: writes, run: (*conn).flush},
+	{name: "stats", maxArgs: unbounded, access: reads, run: (*conn).stats, note: "See [Statistics](#statistics)."},
 	{name: "lru_crawler", maxArgs: unbounded, access: administers, run: (*conn).crawl, note: "Only `metadump`, which lists every item."},
 	{name: "verbosity", minArgs: 1, maxArgs: 2, access: administers, run: (*conn).setVerbosity,
 		note: "It shows in `stats settings`. The log follows `--log-level`."},
@@ -100,7 +100,9 @@ type opcode struct {
 	hasExtras, key, value presence
 	// quiet leaves out the usual reply: a miss for a read, and success for the rest.
 	quiet bool
-	run   func(*conn, *packet)
+	// greets may come before a login.
+	greets bool
+	run    func(*conn, *packet)
 }
 
 // opcodes is filled by init, since the replies look at it.
@@ -132,10 +134,13 @@ func init() {
 		{"Delete", []byte{0x04, 0x14}, opcode{access: writes, key: always}, (*conn).binaryDelete},
 		{"Increment", []byte{0x05, 0x15}, count, binaryCount(item.Increment)},
 		{"Decrement", []byte{0x06, 0x16}, count, binaryCount(item.Decrement)},
-		{"Flush", []byte{0x08, 0x18}, opcode{access: administers, extras: 4, hasExtras: optional}, (*conn).binaryFlush},
-		{"Stat", []byte{0x10}, opcode{access: administers, key: optional}, (*conn).binaryStats},
+		{"Flush", []byte{0x08, 0x18}, opcode{access: writes, extras: 4, hasExtras: optional}, (*conn).binaryFlush},
+		{"Stat", []byte{0x10}, opcode{access: reads, key: optional}, (*conn).binaryStats},
 		{"Noop", []byte{0x0a}, opcode{}, func(c *conn, p *packet) { c.answer(&p.request, statusOK, "") }},
-		{"Version", []byte{0x0b}, opcode{}, func(c *conn, p *packet) { c.answer(&p.request, statusOK, version) }},
+		{"Version", []byte{0x0b}, opcode{greets: true}, func(c *conn, p *packet) { c.answer(&p.request, statusOK, version) }},
+		{"SASL List Mechs", []byte{0x20}, opcode{greets: true}, (*conn).listMechanisms},
+		{"SASL Auth", []byte{0x21}, opcode{greets: true, key: always, value: optional}, (*conn).binaryLogIn},
+		{"SASL Step", []byte{0x22}, opcode{greets: true, key: always, value: optional}, (*conn).binaryLogIn},
 		{"Quit", []byte{0x07, 0x17}, opcode{}, (*conn).binaryQuit},
 	} {
 		for i, code := range row.codes {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/item"
 )
@@ -25,6 +26,7 @@ type conn struct {
 	*Server
 	ctx    context.Context
 	socket net.Conn
+	caller auth.Caller
 	tally  *tally
 	buffers
 	// parse takes one request from the start of the input. It returns zero if more must arrive first.

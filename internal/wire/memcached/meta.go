@@ -34,9 +34,11 @@ func (c *conn) metaGet(l *line) {
 		c.say(l, problem)
 	} else if f.longOpaque {
 		c.say(l, longOpaque)
+	} else if mayWrite := c.permits(writes); !mayWrite && (f.has('T') || f.has('N') || f.has('R')) {
+		c.say(l, c.denial(writes))
 	} else {
 		op := c.queueMeta(l, &f, 1, item.Get)
-		op.Claim, op.Peek, op.Touch = true, f.has('u'), f.has('T')
+		op.Claim, op.Peek, op.Touch = mayWrite, f.has('u'), f.has('T')
 		op.Vivify, op.VivifyExptime = f.has('N'), f.vivifyTTL()
 		op.Recache, op.RecacheTouched = f.recache, f.has('T') && f.place['T'] < f.place['R']
 	}

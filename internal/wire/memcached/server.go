@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/item"
 )
 
@@ -42,6 +43,7 @@ type Config struct {
 	// MaxConnections is only reported: the listener enforces it.
 	MaxConnections int
 	Now            func() time.Time
+	Users          *auth.Users
 }
 
 // Server serves one set of items to any number of connections.
@@ -77,7 +79,7 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	})()
 	s.connections.Add(1)
 	defer s.connections.Add(-1)
-	c := &conn{Server: s, ctx: ctx, socket: socket, tally: &s.tallies[s.nextTally.Add(1)%uint32(len(s.tallies))]}
+	c := &conn{Server: s, ctx: ctx, socket: socket, caller: s.Users.Anonymous(), tally: &s.tallies[s.nextTally.Add(1)%uint32(len(s.tallies))]}
 	c.tally.add(totalConnections)
 	c.serve()
 }

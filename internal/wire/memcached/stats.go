@@ -99,9 +99,13 @@ func (c *conn) settings(usage item.Usage) []stat {
 	if usage.LimitBytes > 0 {
 		evictions = "on"
 	}
+	sasl := "no"
+	if c.caller.Checked() {
+		sasl = "yes"
+	}
 	return statsOf("maxbytes", usage.LimitBytes, "maxconns", c.MaxConnections, "tcpport", port, "udpport", 0, "inter", host,
 		"verbosity", c.verbosity.Load(), "evictions", evictions, "num_threads", runtime.GOMAXPROCS(0), "detail_enabled", "no",
-		"cas_enabled", "yes", "binding_protocol", "auto-negotiate", "auth_enabled_sasl", "no", "item_size_max", item.MaxValueBytes,
+		"cas_enabled", "yes", "binding_protocol", "auto-negotiate", "auth_enabled_sasl", sasl, "item_size_max", item.MaxValueBytes,
 		"flush_enabled", "yes", "dump_enabled", "yes")
 }
 
@@ -109,6 +113,10 @@ func (c *conn) stats(l *line) {
 	group := ""
 	if len(l.args) > 0 {
 		group = string(l.args[0])
+	}
+	if group == "reset" && !c.permits(administers) {
+		c.say(l, c.denial(administers))
+		return
 	}
 	switch group {
 	case "cachedump":

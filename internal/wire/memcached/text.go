@@ -67,6 +67,10 @@ func (c *conn) parseText(input []byte) (used int) {
 	switch cmd := textCommandNamed[string(name)]; {
 	case cmd == nil && len(l.args) > 0 && bytes.HasPrefix(l.args[len(l.args)-1], []byte("HTTP/")):
 		c.closing = true // a web page must not be able to send commands in the body of a request
+	case !c.caller.Admitted():
+		c.textLogIn(cmd, l)
+	case cmd != nil && !c.permits(cmd.access):
+		c.deny(cmd, l)
 	case cmd != nil && cmd.run == nil:
 		c.say(l, "CLIENT_ERROR "+cmd.name+" is not supported: "+cmd.note)
 	case cmd == nil || len(l.args) < cmd.minArgs || len(l.args) > cmd.maxArgs:

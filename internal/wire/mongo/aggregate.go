@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -48,6 +49,12 @@ func (r *request) readAggregation() (a *document.Aggregation, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// The pipeline asks too, but only after it has looked the collection up.
+	if r.ns.Collection != "" {
+		if err := r.op.Permit(auth.Read, nameOf(r.ns)); err != nil {
+			return nil, err
+		}
+	}
 	a = &document.Aggregation{Collation: r.args.doc("collation"), NoDisk: !r.args.flagOr("allowDiskUse", true), Source: r.sourceOpener()}
 	if a.Hint, err = r.args.hint(); err != nil {
 		return nil, err
@@ -83,11 +90,14 @@ func (r *request) checkStage(name string, spec bson.Value) error {
 // during a getMore, when r is serving another command, so the hook has a request of its own.
 func (r *request) sourceOpener() func(document.Namespace, string, bson.Value) (document.Cursor, error) {
 	own := &request{
-		conn: r.conn, server: r.server, command: r.command, name: r.name, db: r.db, ns: r.ns,
+		conn: r.conn, server: r.server, caller: r.caller, command: r.command, name: r.name, db: r.db, ns: r.ns,
 		args: slices.Clone(r.args), op: r.op, session: r.session,
 	}
 	return func(ns document.Namespace, name string, spec bson.Value) (document.Cursor, error) {
 		if open := sourceStages[name]; open != nil {
+			if err := own.permitSource(ns, name); err != nil {
+				return nil, err
+			}
 			return open(own, ns, spec)
 		}
 		return nil, errcode.Unsupported(name)

@@ -177,6 +177,9 @@ func (r *request) getMore() error {
 	finished := true
 	defer func() { r.server.cursors.unpin(c, finished, r.server.engine.Now()) }()
 
+	if err := c.op.StillPermitted(); err != nil {
+		return err
+	}
 	var wait time.Duration
 	if c.awaitData {
 		if wait = r.maxTime; !r.args.has("maxTimeMS") {
@@ -189,6 +192,9 @@ func (r *request) getMore() error {
 	}
 	r.op.Env.Context, c.op.Env.Context, r.concern.durableRead = ctx, ctx, c.concern.durableRead
 	mark, done, err := r.writeBatch(c, "nextBatch", cmp.Or(r.args.int("batchSize"), math.MaxInt64), wait)
+	if err == nil && wait > 0 {
+		err = c.op.StillPermitted() // a grant may have gone while it waited
+	}
 	if errors.Is(err, kv.ErrUnknownOutcome) {
 		return err
 	} else if err != nil {
@@ -203,10 +209,12 @@ func (r *request) getMore() error {
 	return nil
 }
 
-// checkOwns refuses a getMore that is not in the namespace, session and transaction of its cursor.
+// checkOwns refuses a getMore that is not by the user, and in the namespace, session and transaction of its cursor.
 func (r *request) checkOwns(c *cursor, ns document.Namespace) error {
 	var none document.SessionID
 	switch txn := r.txnNumber(); {
+	case c.op.Caller != r.caller:
+		return errcode.New(errcode.Unauthorized, "cursor id %d was not created by the authenticated user", c.id)
 	case c.ns != ns:
 		return errcode.New(errcode.Unauthorized, "Requested getMore on namespace '%s', but cursor belongs to a different namespace %s", ns, c.ns)
 	case c.session == none && r.session.id != none:
@@ -237,7 +245,7 @@ func (r *request) killCursors() error {
 		}
 	}
 	for _, id := range ids {
-		if r.server.cursors.kill(id.Int()) {
+		if r.server.cursors.kill(id.Int(), r.caller) {
 			killed = append(killed, id)
 		} else {
 			notFound = append(notFound, id)

@@ -132,6 +132,9 @@ func (r *request) readBulkNamespaces() ([]bulkTarget, error) {
 		if err := namespaces[i].ns.Check(); err != nil {
 			return nil, err
 		}
+		if err := r.op.Permit(r.op.WriteLevel(), nameOf(namespaces[i].ns)); err != nil {
+			return nil, err
+		}
 	}
 	return namespaces, nil
 }

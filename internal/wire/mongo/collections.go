@@ -3,6 +3,7 @@ package mongo
 import (
 	"slices"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -124,6 +125,9 @@ func (r *request) listCollections() error {
 	if err := r.op.AwaitCatalog(); err != nil {
 		return err
 	}
+	if name := wholeDatabase(r.db); !r.caller.AllowsSome(auth.Read, name.Database) && !r.args.flag("authorizedCollections") {
+		return r.caller.Refusal(auth.Read, name)
+	}
 	var infos []bson.Doc
 	// Object mappers ask about one collection at a time, in databases that may have thousands.
 	if name := r.args.doc("filter").Get("name"); name.Type != bson.TypeString {
@@ -131,6 +135,9 @@ func (r *request) listCollections() error {
 	} else if info := r.server.engine.Describe(document.Namespace{DB: r.db, Collection: name.Text()}); info != nil {
 		infos = append(infos, info)
 	}
+	infos = slices.DeleteFunc(infos, func(info bson.Doc) bool {
+		return !r.caller.Allows(auth.Read, auth.Collection(r.db, info.Get("name").Text()))
+	})
 	if r.args.flag("nameOnly") {
 		for i, info := range infos {
 			infos[i] = bson.D("name", info.Get("name"), "type", info.Get("type"))
@@ -154,6 +161,9 @@ func (r *request) listDatabases() error {
 	}
 	var infos []bson.Doc
 	for _, name := range names {
+		if !r.caller.AllowsSome(auth.Read, wholeDatabase(name).Database) {
+			continue
+		}
 		if r.args.flag("nameOnly") {
 			infos = append(infos, bson.D("name", name))
 			continue

@@ -17,6 +17,7 @@ type command struct {
 	note string
 
 	schema *schema
+	access access
 }
 
 type trait uint32
@@ -62,6 +63,7 @@ func commandsByName() map[string]*command {
 		rules := maps.Clone(genericFields)
 		maps.Copy(rules, c.fields)
 		c.schema = newSchema(rules)
+		c.access, _ = accessOf(&c)
 		c.schema.open = c.is(anyFields)
 		for _, name := range append(c.aliases, c.name) {
 			byName[name] = &c

@@ -15,7 +15,7 @@ func with(base, more fields) fields {
 
 // commandTable lists every command that Stele runs, or refuses by name.
 func commandTable() []command {
-	return slices.Concat(dataCommands(), schemaCommands(), sessionCommands(), serverCommands(), refusedCommands())
+	return slices.Concat(dataCommands(), schemaCommands(), sessionCommands(), serverCommands(), userCommands(), refusedCommands())
 }
 
 func dataCommands() []command {
@@ -186,8 +186,11 @@ func refusedCommands() (all []command) {
 		{"use an aggregation pipeline", []string{"mapReduce"}},
 		{"copy the documents into a new capped collection", []string{"convertToCapped", "cloneCollectionAsCapped"}},
 		{"the store compacts itself", []string{"compact", "autoCompact", "reIndex"}},
-		{"there are no users, and the server listens only on loopback", []string{
-			"saslStart", "saslContinue", "authenticate", "logout", "createUser", "updateUser", "dropUser", "usersInfo", "createRole", "rolesInfo",
+		{"log in with SCRAM", []string{"authenticate"}},
+		{"users belong to the whole server, so drop each by name", []string{"dropAllUsersFromDatabase"}},
+		{"give users the built-in roles, or finer grants with `stele user grant`", []string{
+			"createRole", "updateRole", "dropRole", "dropAllRolesFromDatabase", "rolesInfo",
+			"grantRolesToRole", "revokeRolesFromRole", "grantPrivilegesToRole", "revokePrivilegesFromRole",
 		}},
 		{"copy the documents into a new collection with $merge", []string{"reshardCollection", "refineCollectionShardKey", "unshardCollection"}},
 		{"the store places the buckets", []string{

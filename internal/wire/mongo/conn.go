@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -39,6 +40,7 @@ type conn struct {
 	// lastReplyID numbers the messages that the server sends.
 	lastReplyID int32
 	request     request
+	login       login
 	// These spare a request from allocating.
 	statement  statement
 	batch      batchWriter
@@ -55,7 +57,9 @@ type conn struct {
 	// peeked is closed when the watcher's read of the socket has ended.
 	peeked   chan struct{}
 	metadata bson.Doc
-	tally    tally
+	// caller is changed only by the connection's own goroutine.
+	caller auth.Caller
+	tally  tally
 }
 
 // running describes the command that a connection is running, if it has a command.
@@ -63,6 +67,7 @@ type running struct {
 	command *command
 	body    bson.Doc
 	db      string
+	caller  auth.Caller
 	started time.Time
 	// opID is given out only when somebody asks.
 	opID int64
@@ -71,7 +76,7 @@ type running struct {
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, id: s.lastConnID.Add(1), socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	c.addToBatch = c.batch.add
+	c.addToBatch, c.caller = c.batch.add, s.Users.Anonymous()
 	return c
 }
 
@@ -110,7 +115,7 @@ func (c *conn) begin(r *request) context.Context {
 	if c.ctx.Err() != nil && !c.closing {
 		c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	}
-	c.running = running{command: r.command, body: r.body, db: r.db, started: time.Now()}
+	c.running = running{command: r.command, body: r.body, db: r.db, caller: r.caller, started: time.Now()}
 	return c.ctx
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -113,14 +114,15 @@ func (t *cursorTable) unpin(c *cursor, finished bool, now time.Time) {
 
 var errCursorKilled = errcode.New(errcode.CursorKilled, "cursor was killed")
 
-func (t *cursorTable) kill(id int64) (found bool) {
+// kill finds another user's cursor only for an admin.
+func (t *cursorTable) kill(id int64, by auth.Caller) (found bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c := t.open[id]
-	if c != nil {
+	if found = c != nil && (c.op.Caller == by || by.IsAdmin()); found {
 		t.remove(c)
 	}
-	return c != nil
+	return found
 }
 
 func (t *cursorTable) killIf(which func(*cursor) bool) {

@@ -43,7 +43,7 @@ func (r *request) clientError(err error) *errcode.Error {
 	if r.op != nil && r.context().Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
 		err = eval.Stopped(r.context())
 	}
-	if e, ok := errors.AsType[*errcode.Error](err); ok {
+	if e, ok := errors.AsType[*errcode.Error](r.refusal(err)); ok {
 		return e
 	}
 	for _, known := range storeErrors {

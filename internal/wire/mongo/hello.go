@@ -44,6 +44,8 @@ func (r *request) hello() error {
 		"localTime", r.now(), "logicalSessionTimeoutMinutes", sessionTimeoutMinutes, "connectionId", bson.Int(r.conn.id),
 		"minWireVersion", 0, "maxWireVersion", wireVersion, "readOnly", false)
 
+	r.offerLogin()
+
 	var shared []string
 	for _, offered := range r.args.doc("compression").All() {
 		isOffered := func(c compressor) bool { return bson.Identical(offered, bson.String(c.name)) }

@@ -36,15 +36,6 @@ func (r *request) hostInfo() error {
 		"os", bson.D("type", runtime.GOOS, "name", runtime.GOOS), "extra", bson.D("pageSize", int64(os.Getpagesize())))
 }
 
-func (r *request) connectionStatus() error {
-	var privileges bson.Value
-	if r.args.flag("showPrivileges") {
-		privileges = emptyArray
-	}
-	return r.add("authInfo", bson.D("authenticatedUsers", emptyArray, "authenticatedUserRoles", emptyArray,
-		"authenticatedUserPrivileges", privileges))
-}
-
 func (r *request) whatsmyuri() error { return r.add("you", r.conn.socket.RemoteAddr().String()) }
 
 // getCmdLineOpts gives the mongod options that the server stands for, not its own flags.
@@ -71,7 +62,7 @@ func (r *request) getLog() error {
 
 // parameters are those that clients read. None can be set.
 var parameters = bson.D(
-	"authenticationMechanisms", emptyArray,
+	"authenticationMechanisms", mechanisms,
 	"cursorTimeoutMillis", cursorTimeout.Milliseconds(),
 	"enableTestCommands", false,
 	"featureCompatibilityVersion", bson.D("version", "8.0"),
@@ -108,7 +99,7 @@ func (r *request) listCommands() error {
 	mark := r.reply.OpenDoc("commands")
 	for _, c := range commandTable() {
 		if c.run != nil && (r.server.isMongos() || !c.is(mongosOnly)) {
-			r.reply.Add(c.name, bson.Document(bson.D("help", c.note, "adminOnly", c.is(adminOnly), "requiresAuth", false)))
+			r.reply.Add(c.name, bson.Document(bson.D("help", c.note, "adminOnly", c.is(adminOnly), "requiresAuth", !r.server.commands[c.name].access.open)))
 		}
 	}
 	r.reply.Close(mark)

@@ -69,6 +69,9 @@ func (c *conn) readMessage(m *message) error {
 	if size < headerBytes || size > maxMessageBytes {
 		return malformed("its length, %d, is not from %d to %d", size, headerBytes, maxMessageBytes)
 	}
+	if size > maxAnonymousBytes && !c.caller.Admitted() {
+		return malformed("its length, %d, is over the %d that may come before a login", size, maxAnonymousBytes)
+	}
 	// A buffer may live as long as a cursor, so a small message does not take a large one.
 	b := c.spare[:0]
 	if cap(b) > 2*size {

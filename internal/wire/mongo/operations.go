@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -16,12 +17,16 @@ import (
 const maxShownCommandBytes = 1 << 10
 
 // operations describes each running command and, with idle, each connection that has none.
-func (s *Server) operations(idle bool) []bson.Doc {
+// One who is no admin is shown only its own.
+func (s *Server) operations(viewer auth.Caller, idle bool) []bson.Doc {
 	conns, builds := s.connections(), s.engine.Builds()
+	if !viewer.IsAdmin() {
+		builds = nil
+	}
 	slices.SortFunc(conns, func(a, b *conn) int { return cmp.Compare(a.id, b.id) })
 	var all []bson.Doc
 	for _, c := range conns {
-		if d := c.describe(idle, &builds); d != nil {
+		if d := c.describe(viewer, idle, &builds); d != nil {
 			all = append(all, d)
 		}
 	}
@@ -36,11 +41,11 @@ func (s *Server) operations(idle bool) []bson.Doc {
 }
 
 // describe takes from builds the one that the connection is running, if any.
-func (c *conn) describe(idle bool, builds *[]*document.Build) bson.Doc {
+func (c *conn) describe(viewer auth.Caller, idle bool, builds *[]*document.Build) bson.Doc {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	op := &c.running
-	if op.command == nil && !idle {
+	if op.command == nil && !idle || c.caller != viewer && !viewer.IsAdmin() {
 		return nil
 	}
 	b := bson.NewBuilder(nil)
@@ -65,7 +70,7 @@ func (c *conn) describe(idle bool, builds *[]*document.Build) bson.Doc {
 	}
 	elapsed := time.Since(op.started)
 	b.AddAll(bson.D("opid", bson.Int(op.opID), "lsid", op.body.Get("lsid"), "secs_running", int64(elapsed.Seconds()),
-		"microsecs_running", elapsed.Microseconds(), "op", kind, "ns", ns.String(), "command", shownCommand(op.body),
+		"microsecs_running", elapsed.Microseconds(), "op", kind, "ns", ns.String(), "command", shownCommand(withoutSecrets(op.body)),
 		"numYields", 0, "waitingForLock", false))
 	if c.ctx.Err() != nil {
 		b.Add("killPending", bson.Bool(true))
@@ -77,8 +82,11 @@ func (c *conn) describe(idle bool, builds *[]*document.Build) bson.Doc {
 	return b.Doc()
 }
 
-// idleTransactions describes the open transactions that are between statements.
-func (s *Server) idleTransactions() (all []bson.Doc) {
+// idleTransactions describes the open transactions that are between statements, to an admin.
+func (s *Server) idleTransactions(viewer auth.Caller) (all []bson.Doc) {
+	if !viewer.IsAdmin() {
+		return nil
+	}
 	for _, t := range s.engine.IdleTransactions() {
 		all = append(all, bson.D("type", "idleSession", "host", s.Address, "desc", "inactive transaction", "active", false,
 			"lsid", feed.SessionDoc(t.Session[:]), "transaction", bson.D("parameters", bson.D("txnNumber", t.Number, "autocommit", false),
@@ -87,11 +95,11 @@ func (s *Server) idleTransactions() (all []bson.Doc) {
 	return all
 }
 
-func (s *Server) idleCursors() (all []bson.Doc) {
+func (s *Server) idleCursors(viewer auth.Caller) (all []bson.Doc) {
 	s.cursors.mu.Lock()
 	defer s.cursors.mu.Unlock()
 	for id, c := range s.cursors.open {
-		if c.interrupt == nil {
+		if c.interrupt == nil && (c.op.Caller == viewer || viewer.IsAdmin()) {
 			_, tailable := c.source.(document.TailingCursor)
 			all = append(all, bson.D("type", "idleCursor", "host", s.Address, "ns", c.ns.String(), "cursor", bson.D("cursorId", id,
 				"lastAccessDate", bson.Date(c.lastUsed.UnixMilli()), "noCursorTimeout", c.noTimeout, "tailable", tailable, "awaitData", c.awaitData)))
@@ -121,7 +129,7 @@ func (r *request) currentOp() error {
 			filter.Add(name, v)
 		}
 	}
-	ops, err := r.filtered(filter.Doc(), append(r.server.operations(r.args.flag("$all")), r.server.idleTransactions()...))
+	ops, err := r.filtered(filter.Doc(), append(r.server.operations(r.caller, r.args.flag("$all")), r.server.idleTransactions(r.caller)...))
 	r.reply.Add("inprog", bson.Of(ops))
 	return err
 }
@@ -138,7 +146,9 @@ func (r *request) killOp() error {
 		return errcode.New(errcode.BadValue, "op must be a whole number, not %s", v)
 	}
 	for _, c := range r.server.connections() {
-		c.interrupt(errKilled, func(op *running) bool { return id != 0 && op.opID == id })
+		c.interrupt(errKilled, func(op *running) bool {
+			return id != 0 && op.opID == id && (op.caller == r.caller || r.caller.IsAdmin())
+		})
 	}
 	return r.add("info", "attempting to kill op")
 }

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -19,6 +20,7 @@ type request struct {
 	conn    *conn
 	server  *Server
 	message *message
+	caller  auth.Caller
 
 	body      bson.Doc
 	sequences []sequence
@@ -64,7 +66,7 @@ func (r *request) reset(c *conn, m *message) {
 		r.docs = nil
 	}
 	*r = request{
-		conn: c, server: c.server, message: m,
+		conn: c, server: c.server, message: m, caller: c.caller,
 		sequences: r.sequences[:0], docs: r.docs[:0], args: r.args[:0], statement: r.statement[:0],
 	}
 }
@@ -102,7 +104,7 @@ func (r *request) serve() error {
 	return nil
 }
 
-// emptySignature signs the cluster time on a server with no logins.
+// emptySignature signs the cluster time with no key, since the server does not take it from clients.
 var emptySignature = bson.Document(bson.D("hash", bson.Binary(0, make([]byte, 20)), "keyId", int64(0)))
 
 func (r *request) addTimes() {
@@ -255,6 +257,9 @@ func (r *request) execute(ctx context.Context) (err error) {
 		r.leaveSession(err)
 		r.concern.release()
 	}()
+	if err := r.admit(); err != nil {
+		return err
+	}
 	if err := r.readArguments(r.body); err != nil {
 		return err
 	}
@@ -267,6 +272,7 @@ func (r *request) execute(ctx context.Context) (err error) {
 		defer cancel()
 	}
 	r.op = r.server.engine.NewOp(ctx)
+	r.op.Caller = r.caller
 	if err := r.enterSession(); err != nil {
 		return err
 	}
@@ -292,7 +298,7 @@ func (r *request) readMaxTime() error {
 	return nil
 }
 
-// configureOp applies the options that mean the same in every command that has them.
+// configureOp applies the options that mean the same in every command that has them, and checks the caller's grants.
 func (r *request) configureOp() error {
 	r.op.BypassValidation = r.args.flag("bypassDocumentValidation")
 	r.op.KeepEmptyTimestamps = r.args.flag("bypassEmptyTsReplacement")
@@ -301,6 +307,9 @@ func (r *request) configureOp() error {
 			return err
 		}
 		r.op.ExpectUUID = id
+	}
+	if err := r.permit(); err != nil {
+		return err
 	}
 	if variables := r.args.doc("let"); variables != nil {
 		return expr.Let(variables, &r.op.Env)

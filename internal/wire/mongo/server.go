@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 )
@@ -29,6 +30,7 @@ type Config struct {
 	ReplicaSet string
 	// Periodic acknowledges writes before they are synced, unless they ask for j: true.
 	Periodic bool
+	Users    *auth.Users
 }
 
 // watchPeriod is how often long operations and idle cursors are looked for.

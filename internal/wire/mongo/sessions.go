@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -35,7 +36,10 @@ type sessionState struct {
 
 type transactionCounters struct{ started, committed, aborted atomic.Int64 }
 
-func sessionID(path string, lsid bson.Value) (document.SessionID, error) {
+var errSessionsByUser = errcode.Unsupported("choosing sessions by user or role")
+
+// sessionID returns the session that a caller means by an lsid. No two users can name the same one.
+func sessionID(caller auth.Caller, path string, lsid bson.Value) (document.SessionID, error) {
 	if lsid.Type != bson.TypeDoc {
 		return document.SessionID{}, errWrongType(path, lsid, isDoc)
 	}
@@ -43,13 +47,14 @@ func sessionID(path string, lsid bson.Value) (document.SessionID, error) {
 	if id.IsNullish() {
 		return document.SessionID{}, errMissing(path, "id")
 	}
-	return uuidOf(path, id)
+	chosen, err := uuidOf(path, id)
+	return caller.Scope(chosen), err
 }
 
 func (r *request) enterSession() (err error) {
 	s, lsid, number := &r.session, r.args.get("lsid"), r.args.get("txnNumber")
 	if !lsid.IsMissing() {
-		if s.id, err = sessionID("lsid", lsid); err != nil {
+		if s.id, err = sessionID(r.caller, "lsid", lsid); err != nil {
 			return err
 		}
 	}
@@ -128,7 +133,7 @@ func (r *request) abortTransaction() error {
 func (r *request) startSession() error {
 	id := document.NewUUID()
 	_, data := id.Binary()
-	if _, err := r.server.engine.TouchSession(document.SessionID(data)); err != nil {
+	if _, err := r.server.engine.TouchSession(r.caller.Scope([16]byte(data))); err != nil {
 		return err
 	}
 	return r.add("id", bson.D("id", id), "timeoutMinutes", sessionTimeoutMinutes)
@@ -153,7 +158,7 @@ func (r *request) listedSessions() (sessionSet, error) {
 				return nil, err
 			}
 		}
-		id, err := sessionID(r.name, lsid)
+		id, err := sessionID(r.caller, r.name, lsid)
 		if err != nil {
 			return nil, err
 		}
@@ -182,6 +187,9 @@ func (r *request) endSessions() error {
 
 func (r *request) killSessions() error {
 	ids, err := r.listedSessions()
+	if err == nil && len(ids) == 0 { // which stands for every session
+		err = r.caller.Check(auth.Admin, auth.Everything)
+	}
 	if err == nil {
 		r.kill(ids)
 	}
@@ -206,7 +214,7 @@ func countUsers(path string, users bson.Doc) (n int, _ error) {
 	return n, nil
 }
 
-// killAllSessions takes users, or none for everyone. No session has a user.
+// killAllSessions takes users, or none for everyone. With no logins, no session has a user.
 func (r *request) killAllSessions() error {
 	if err := r.requireValue(isArray); err != nil {
 		return err
@@ -214,6 +222,8 @@ func (r *request) killAllSessions() error {
 	users, err := countUsers(r.name, r.value.Doc())
 	if err == nil && users == 0 {
 		r.kill(nil)
+	} else if err == nil && r.caller.Checked() {
+		err = errSessionsByUser
 	}
 	return err
 }
@@ -235,13 +245,18 @@ func (r *request) killAllSessionsByPattern() error {
 		case err != nil:
 			return err
 		case pattern.has("lsid"):
-			id, err := sessionID(r.name, pattern.get("lsid"))
+			id, err := sessionID(auth.Caller{}, r.name, pattern.get("lsid"))
 			if err != nil {
 				return err
 			}
 			ids[id] = true
+			for _, scoped := range r.server.Users.Scopes(id) {
+				ids[scoped] = true
+			}
 		case len(pattern) == 0:
 			all = true
+		case r.caller.Checked():
+			return errSessionsByUser
 		}
 	}
 	if all {
@@ -258,7 +273,7 @@ func (r *request) kill(ids sessionSet) {
 	for _, c := range r.server.connections() {
 		if c != r.conn {
 			c.interrupt(errKilled, func(op *running) bool {
-				id, err := sessionID("lsid", op.body.Get("lsid"))
+				id, err := sessionID(op.caller, "lsid", op.body.Get("lsid"))
 				return err == nil && listed(id)
 			})
 		}

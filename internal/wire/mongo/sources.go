@@ -117,12 +117,12 @@ func (r *request) currentOpStage(ns document.Namespace, spec bson.Value) ([]bson
 	case a.flag("targetAllNodes") && (a.flag("localOps") || !r.server.isMongos()):
 		return nil, errcode.New(errcode.FailedToParse, "$currentOp supports targetAllNodes only through mongos, and not with localOps")
 	}
-	ops := r.server.operations(a.flag("idleConnections"))
+	ops := r.server.operations(r.caller, a.flag("idleConnections"))
 	if a.flagOr("idleSessions", true) {
-		ops = append(ops, r.server.idleTransactions()...)
+		ops = append(ops, r.server.idleTransactions(r.caller)...)
 	}
 	if a.flag("idleCursors") {
-		ops = append(ops, r.server.idleCursors()...)
+		ops = append(ops, r.server.idleCursors(r.caller)...)
 	}
 	return ops, nil
 }
@@ -136,7 +136,10 @@ func (r *request) localSessionsStage(_ document.Namespace, spec bson.Value) (doc
 	if err == nil && users > 0 && a.flag("allUsers") {
 		err = errcode.New(errcode.UnsupportedFormat, "$listSessions may not have both allUsers and users")
 	}
-	if err != nil || users > 0 { // no session has a user
+	if err == nil && users > 0 && r.caller.Checked() {
+		err = errSessionsByUser
+	}
+	if err != nil || users > 0 { // with no logins, no session has a user
 		return nil, err
 	}
 	if r.args.has("lsid") {

@@ -46,12 +46,12 @@ func (c *call) block(kind structure.Kind, keys [][]byte, timeout time.Duration, 
 		return nil
 	}
 	w := &wait{timeout: timeout, reply: resp.Writer{Three: c.out.Three}, writes: c.cmd.flags&writes != 0}
-	server, cmd, args := c.server, c.cmd, cloneArgs(args)
+	server, caller, cmd, args := c.server, *c.caller, c.cmd, cloneArgs(args)
 	w.Kind, w.Keys, w.Scope.Keys = kind, keys, cmd.keys.appendKeys(nil, args)
 	w.NeedsKey = kind == structure.StreamKind && w.writes
 	w.Try = func(tx *structure.Tx) bool {
 		w.reply.Bytes = w.reply.Bytes[:0]
-		(&call{server: server, tx: tx, out: &w.reply}).run(cmd, args)
+		(&call{server: server, caller: &caller, tx: tx, out: &w.reply}).run(cmd, args)
 		return len(w.reply.Bytes) > 0
 	}
 	c.tx.Await(&w.Waiter)

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
@@ -14,7 +15,8 @@ const errReplyTooLarge replyError = "ERR the reply would be larger than 1 GiB"
 type call struct {
 	server *Server
 	// conn is the client. It is nil when another client's goroutine tries a blocked command again.
-	conn *conn
+	conn   *conn
+	caller *auth.Caller
 	// tx is open unless the command is local and stands alone. Its DB is the client's database.
 	tx  *structure.Tx
 	out *resp.Writer
@@ -33,7 +35,14 @@ type call struct {
 func (c *call) run(cmd *command, args [][]byte) {
 	mark := c.out.Mark()
 	c.cmd, c.args = cmd, args
-	if err := c.attempt(); err != nil {
+	var err error
+	if c.caller.Checked() {
+		err = permit(*c.caller, c.tx.DB, request{cmd, args}, c.tx)
+	}
+	if err == nil {
+		err = c.attempt()
+	}
+	if err != nil {
 		c.out.Bytes = c.out.Bytes[:mark]
 		c.out.Error(c.server.errorText(err))
 	}
@@ -49,7 +58,7 @@ func (c *call) boundReply(reply *resp.Writer) {
 
 // within returns a call for the commands of an EXEC or a script, which replies to out.
 func (c *call) within(out *resp.Writer) *call {
-	return &call{server: c.server, conn: c.conn, tx: c.tx, out: out, nested: true}
+	return &call{server: c.server, conn: c.conn, caller: c.caller, tx: c.tx, out: out, nested: true}
 }
 
 // notify announces an event on a key, and then its deletion if that has left it empty.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/structure/pubsub"
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
@@ -31,6 +32,7 @@ var clientCommands = []command{container("client", append(refused("caching", "ge
 type profile struct {
 	mu                     sync.Mutex
 	name, library, version string
+	caller                 auth.Caller
 	active                 time.Time
 	db, queued, watched    int
 	subscriptions          [pubsub.Kinds]int
@@ -98,7 +100,7 @@ func (c *conn) describe() string {
 		"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s tot-cmds=%d\n",
 		c.id, c.in.socket.RemoteAddr(), c.in.socket.LocalAddr(), p.name, time.Since(c.created)/time.Second, time.Since(p.active)/time.Second,
 		flags, p.db, p.subscriptions[pubsub.Channel], p.subscriptions[pubsub.Pattern], p.subscriptions[pubsub.Shard], p.queued, p.watched,
-		last, defaultUser, p.protocol, p.library, p.version, p.commands)
+		last, userName(p.caller), p.protocol, p.library, p.version, p.commands)
 }
 
 const errBadName replyError = "ERR Client names cannot contain spaces, newlines or special characters."
@@ -165,7 +167,7 @@ func acceptSwitch(c *call) error {
 }
 
 // clientFilter returns the test that a word and its value put to a client.
-func clientFilter(word, value []byte) (func(*conn) bool, error) {
+func (s *Server) clientFilter(word, value []byte) (func(*conn) bool, error) {
 	n, isNumber := resp.ParseInt(value)
 	switch strings.ToLower(string(word)) {
 	case "id":
@@ -184,10 +186,14 @@ func clientFilter(word, value []byte) (func(*conn) bool, error) {
 		}
 		return func(c *conn) bool { return is(value, c.clientType()) }, nil
 	case "user":
-		if string(value) != defaultUser {
+		if _, err := s.config.Users.Operator().User(string(value)); err != nil && string(value) != defaultUser {
 			return nil, errorf("ERR No such user '%s'", value)
 		}
-		return func(*conn) bool { return true }, nil
+		return func(c *conn) bool {
+			c.profile.mu.Lock()
+			defer c.profile.mu.Unlock()
+			return userName(c.profile.caller) == string(value)
+		}, nil
 	case "addr":
 		return func(c *conn) bool { return c.in.socket.RemoteAddr().String() == string(value) }, nil
 	case "laddr":
@@ -204,7 +210,7 @@ func listClients(c *call) error {
 		return errSyntax
 	}
 	for _, value := range c.args[min(3, len(c.args)):] {
-		test, err := clientFilter(c.args[2], value)
+		test, err := c.server.clientFilter(c.args[2], value)
 		if err != nil {
 			return err
 		}
@@ -231,7 +237,7 @@ func killClients(c *call) error {
 			spared = is(filters[1], "yes")
 			continue
 		}
-		test, err := clientFilter(filters[0], filters[1])
+		test, err := c.server.clientFilter(filters[0], filters[1])
 		if err != nil {
 			return err
 		}

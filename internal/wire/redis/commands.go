@@ -47,6 +47,7 @@ type command struct {
 	run func(*call) error
 
 	group       string
+	access      access
 	subcommands []command
 	byName      map[string]*command
 }
@@ -97,7 +98,7 @@ func allCommands() (all []command) {
 	add("pubsub", pubSubCommands)
 	add("scripting", scriptCommands)
 	add("connection", connectionCommands, clientCommands)
-	add("server", serverCommands, introspectionCommands, refused(
+	add("server", serverCommands, aclCommands, introspectionCommands, refused(
 		"bgrewriteaof", "bgsave", "debug", "failover", "latency", "lolwut", "migrate", "pfdebug", "pfselftest", "psync",
 		"replconf", "replicaof", "restore-asking", "save", "shutdown", "slaveof", "slowlog", "sync"))
 	return all
@@ -109,6 +110,7 @@ func indexCommands(rows []command, parent *command) map[string]*command {
 		if index[cmd.name] = &cmd; parent != nil {
 			cmd.name, cmd.group = parent.name+"|"+cmd.name, parent.group
 		}
+		cmd.access, _ = accessOf(&cmd)
 		if cmd.subcommands != nil {
 			cmd.byName = indexCommands(cmd.subcommands, &cmd)
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/model/structure/pubsub"
 	"github.com/steledb/stele/internal/wire/redis/resp"
@@ -22,6 +23,7 @@ type conn struct {
 	stop    context.CancelFunc
 	id      int64
 	created time.Time
+	caller  auth.Caller
 
 	in     input
 	parser resp.Parser
@@ -54,7 +56,8 @@ type conn struct {
 func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, id: s.lastID.Add(1), created: time.Now(), in: input{socket: socket}, tx: s.engine.NewTx()}
 	c.ctx, c.stop = context.WithCancel(ctx)
-	c.call = call{server: s, conn: c, tx: c.tx, out: &c.out}
+	c.call = call{server: s, conn: c, caller: &c.caller, tx: c.tx, out: &c.out}
+	c.become(s.config.Users.Anonymous())
 	c.updateProfile()
 	return c
 }
@@ -72,6 +75,10 @@ func (c *conn) serve() {
 		case err != nil:
 			c.endBatch()
 			c.out.Error("ERR " + err.Error())
+			c.closing = true
+		case length == 0 && len(c.in.unused()) > maxAnonymousBytes && !c.caller.Admitted():
+			c.endBatch()
+			c.out.Error("ERR Protocol error: unauthenticated request is too long")
 			c.closing = true
 		case length == 0:
 			c.refill()
@@ -153,6 +160,7 @@ func (c *conn) reset() {
 	c.server.monitors.remove(c.outbox)
 	c.tx.DB, c.silenced, c.skipNext = 0, false, false
 	c.setProtocol(false)
+	c.become(c.server.config.Users.Anonymous())
 	c.profile.set(&c.profile.name, "")
 }
 

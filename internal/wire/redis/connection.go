@@ -6,37 +6,13 @@ const greeting = local | noScript | whileBusy
 
 var connectionCommands = []command{
 	row("hello", -1, greeting, noKeys, hello),
-	row("auth", -2, greeting, noKeys, auth),
+	row("auth", -2, greeting, noKeys, authenticate),
 	row("quit", -1, greeting|immediate|whileSubscribed, noKeys, quit),
 	row("reset", 1, greeting|immediate|whileSubscribed, noKeys, reset),
 	row("ping", -1, local|whileSubscribed, noKeys, ping),
 	row("echo", 2, local, noKeys, echo),
 	row("select", 2, local, noKeys, selectDatabase),
 	row("monitor", 1, admin|local|noScript, noKeys, monitor),
-}
-
-const defaultUser = "default"
-
-// logIn takes any password for the default user, as a Redis with no password does.
-func logIn(user []byte) error {
-	if string(user) != defaultUser {
-		return replyError("WRONGPASS invalid username-password pair or user is disabled.")
-	}
-	return nil
-}
-
-func auth(c *call) error {
-	switch {
-	case len(c.args) > 3:
-		return errSyntax
-	case len(c.args) == 2:
-		return replyError("ERR AUTH <password> called without any password configured for the default user. " +
-			"Are you sure your configuration is correct?")
-	}
-	if err := logIn(c.args[1]); err != nil {
-		return err
-	}
-	return c.ok()
 }
 
 func hello(c *call) error {
@@ -49,11 +25,11 @@ func hello(c *call) error {
 			return replyError("NOPROTO unsupported protocol version")
 		}
 	}
-	var user, name []byte
+	var user, password, name []byte
 	for options := c.args[min(2, len(c.args)):]; len(options) > 0; {
 		switch {
 		case is(options[0], "auth") && len(options) > 2:
-			user, options = options[1], options[3:]
+			user, password, options = options[1], options[2], options[3:]
 		case is(options[0], "setname") && len(options) > 1:
 			if name, options = options[1], options[2:]; !isLabel(name) {
 				return errBadName
@@ -62,8 +38,13 @@ func hello(c *call) error {
 			return errorf("ERR Syntax error in HELLO option '%s'", options[0])
 		}
 	}
-	if err := logIn(user); user != nil && err != nil {
-		return err
+	if user != nil {
+		if err := c.logIn(user, password); err != nil {
+			return err
+		}
+	} else if !c.caller.Admitted() {
+		return replyError("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> " +
+			"option can be used to authenticate the client and select the RESP protocol version at the same time")
 	}
 	if name != nil {
 		c.conn.profile.set(&c.conn.profile.name, string(name))

@@ -50,6 +50,13 @@ func (c *conn) route(cmd *command, args [][]byte, err error) {
 	if c.commands++; cmd != nil {
 		c.last = cmd
 	}
+	if err == nil && c.caller.Checked() {
+		db := c.tx.DB
+		if c.multi != nil {
+			db = c.multi.db
+		}
+		err = permit(c.caller, db, request{cmd, args}, nil)
+	}
 	if err == nil {
 		err = c.refusal(cmd)
 	}

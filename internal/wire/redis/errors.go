@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/structure"
 )
@@ -42,6 +43,8 @@ var modelErrors = []struct {
 	err   error
 	reply string
 }{
+	{auth.ErrBadLogin, string(errWrongPassword)},
+	{auth.ErrLoginNeeded, string(errNoAuth)},
 	{structure.ErrWrongType, "WRONGTYPE Operation against a key holding the wrong kind of value"},
 	{kv.ErrTooLarge, fmt.Sprintf("ERR this would write more than %d MiB at once, and nothing was written", kv.MaxBatchBytes>>20)},
 	{structure.ErrHoardFull, "ERR this would hold more than 1 GiB in memory at once, and nothing was written"},
@@ -60,6 +63,11 @@ func (s *Server) errorText(err error) string {
 		if errors.Is(err, known.err) {
 			return known.reply
 		}
+	}
+	if errors.Is(err, auth.ErrDenied) {
+		return "NOPERM " + err.Error()
+	} else if auth.IsRefusal(err) {
+		return "ERR " + err.Error()
 	}
 	s.config.Logger.Error("a command failed", "error", err)
 	return "ERR internal error: " + err.Error()

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/model/structure/pubsub"
 )
@@ -99,7 +100,7 @@ func statsInfo(c *call) []any {
 // keyspaceInfo gives the average lifetime as 0, which is how Redis says that it is not known.
 func keyspaceInfo(c *call) (fields []any) {
 	for db := range structure.Databases {
-		if counts := c.tx.Counts(db); counts.Keys > 0 {
+		if counts := c.tx.Counts(db); counts.Keys > 0 && c.caller.Allows(auth.Read, tableName(db, "keys")) {
 			fields = append(fields, fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", counts.Keys, counts.Expiring))
 		}
 	}

@@ -94,6 +94,9 @@ func copyKey(c *call) error {
 	if db == c.tx.DB && bytes.Equal(c.args[1], c.args[2]) {
 		return errSameObject
 	}
+	if err := c.permitWrite(db); err != nil {
+		return err
+	}
 	from := c.tx.Key(c.args[1])
 	c.inDatabase(db, func() {
 		to := c.tx.Key(c.args[2])
@@ -113,6 +116,9 @@ func move(c *call) error {
 	}
 	if db == c.tx.DB {
 		return errSameObject
+	}
+	if err := c.permitWrite(db); err != nil {
+		return err
 	}
 	name := c.args[1]
 	var to structure.Key

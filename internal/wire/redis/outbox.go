@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/structure/pubsub"
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
@@ -22,11 +23,15 @@ type outbox struct {
 	pending resp.Writer
 	sending int // bytes that the pump has taken
 	dropped bool
+	// The client is dropped at the first message that its caller lacks the grant for.
+	caller auth.Caller
+	// subscribedIn is the database that was selected when it last subscribed.
+	subscribedIn int
 }
 
 func (c *conn) openOutbox() *outbox {
 	if c.outbox == nil {
-		c.outbox = &outbox{conn: c, wake: make(chan struct{}, 1), pending: resp.Writer{Three: c.out.Three}}
+		c.outbox = &outbox{conn: c, wake: make(chan struct{}, 1), pending: resp.Writer{Three: c.out.Three}, caller: c.caller}
 		c.outbox.pump.Go(c.outbox.send)
 	}
 	return c.outbox
@@ -35,6 +40,9 @@ func (c *conn) openOutbox() *outbox {
 // Deliver implements [pubsub.Subscriber].
 func (o *outbox) Deliver(kind pubsub.Kind, name string, message pubsub.Message) {
 	o.add(func(w *resp.Writer) {
+		if o.caller.Checked() && (!o.permits(auth.Read, tableName(o.subscribedIn, auth.All)) || !mayHear(o.caller, message.Channel)) {
+			return
+		}
 		if kind == pubsub.Pattern {
 			w.Push(4)
 			w.Text("pmessage")
@@ -66,6 +74,27 @@ func (o *outbox) add(write func(*resp.Writer)) {
 		default:
 		}
 	}
+}
+
+// permits is called with the lock held.
+func (o *outbox) permits(level auth.Level, on auth.Name) bool {
+	if !o.caller.Allows(level, on) {
+		o.dropped = true
+		o.conn.kill()
+	}
+	return !o.dropped
+}
+
+func (o *outbox) setCaller(caller auth.Caller) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.caller = caller
+}
+
+func (o *outbox) noteSubscription(db int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.subscribedIn = db
 }
 
 func (o *outbox) setProtocol(three bool) {
@@ -151,6 +180,11 @@ func (m *monitors) show(c *conn, cmd *command, args [][]byte) {
 		line = resp.AppendQuoted(append(line, ' '), arg)
 	}
 	for box := range m.boxes.Range {
-		box.(*outbox).add(func(w *resp.Writer) { w.Status(string(line)) })
+		o := box.(*outbox)
+		o.add(func(w *resp.Writer) {
+			if o.permits(auth.Admin, everyDatabase) {
+				w.Status(string(line))
+			}
+		})
 	}
 }

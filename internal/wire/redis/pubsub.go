@@ -53,6 +53,7 @@ func (c *call) confirm(kind pubsub.Kind, verb string, name []byte, named bool) {
 
 func subscribe(kind pubsub.Kind) func(*call) error {
 	return func(c *call) error {
+		c.conn.openOutbox().noteSubscription(c.tx.DB)
 		names := &c.conn.subscriptions[kind]
 		if *names == nil {
 			*names = map[string]struct{}{}

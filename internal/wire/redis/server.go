@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/structure"
 )
 
@@ -33,6 +34,7 @@ type Config struct {
 	Periodic bool
 	// MaxConnections is reported to clients. The listener enforces it.
 	MaxConnections int
+	Users          *auth.Users
 }
 
 // Server serves connections. It is safe for concurrent use.

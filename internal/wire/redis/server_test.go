@@ -18,7 +18,9 @@ import (
 )
 
 // serve runs a server on a store until the test ends, and returns its address.
-func serve(t testing.TB, store kv.Store) string {
+func serve(t testing.TB, store kv.Store) string { return serveWith(t, store, Config{}) }
+
+func serveWith(t testing.TB, store kv.Store, config Config) string {
 	t.Helper()
 	engine, err := structure.Open(t.Context(), store, structure.Options{})
 	if err != nil {
@@ -28,7 +30,7 @@ func serve(t testing.TB, store kv.Store) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := NewServer(engine, Config{})
+	server := NewServer(engine, config)
 	ctx, stop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() {

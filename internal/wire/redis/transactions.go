@@ -19,6 +19,7 @@ var transactionCommands = []command{
 type multi struct {
 	requests []request
 	bytes    int
+	db       int  // the one that they leave selected
 	doomed   bool // one was refused
 }
 
@@ -26,7 +27,7 @@ func beginMulti(c *call) error {
 	if c.conn.multi != nil {
 		return replyError("ERR MULTI calls can not be nested")
 	}
-	c.conn.multi = new(multi)
+	c.conn.multi = &multi{db: c.tx.DB}
 	return c.ok()
 }
 
@@ -39,6 +40,11 @@ func (c *conn) queue(cmd *command, args [][]byte) {
 	if m.bytes > resp.MaxRequestBytes {
 		c.reject(cmd, errorf("ERR the transaction is larger than %d MiB", resp.MaxRequestBytes>>20))
 		return
+	}
+	if cmd.name == "select" {
+		if db, err := parseDatabase(args[1]); err == nil {
+			m.db = db
+		}
 	}
 	if !m.doomed {
 		m.requests = append(m.requests, request{cmd, cloneArgs(args)})

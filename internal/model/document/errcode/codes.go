@@ -8,6 +8,7 @@ const (
 	GraphContainsCycle                        Code = 5
 	HostUnreachable                           Code = 6
 	FailedToParse                             Code = 9
+	UserNotFound                              Code = 11
 	UnsupportedFormat                         Code = 12
 	Unauthorized                              Code = 13
 	TypeMismatch                              Code = 14
@@ -23,6 +24,7 @@ const (
 	IndexNotFound                             Code = 27
 	PathNotViable                             Code = 28
 	InvalidPath                               Code = 30
+	RoleNotFound                              Code = 31
 	CannotBackfillArray                       Code = 34
 	ConflictingUpdateOperators                Code = 40
 	CursorNotFound                            Code = 43
@@ -126,6 +128,7 @@ var names = map[Code]string{
 	GraphContainsCycle:                        "GraphContainsCycle",
 	HostUnreachable:                           "HostUnreachable",
 	FailedToParse:                             "FailedToParse",
+	UserNotFound:                              "UserNotFound",
 	UnsupportedFormat:                         "UnsupportedFormat",
 	Unauthorized:                              "Unauthorized",
 	TypeMismatch:                              "TypeMismatch",
@@ -141,6 +144,7 @@ var names = map[Code]string{
 	IndexNotFound:                             "IndexNotFound",
 	PathNotViable:                             "PathNotViable",
 	InvalidPath:                               "InvalidPath",
+	RoleNotFound:                              "RoleNotFound",
 	CannotBackfillArray:                       "CannotBackfillArray",
 	ConflictingUpdateOperators:                "ConflictingUpdateOperators",
 	CursorNotFound:                            "CursorNotFound",

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/syntax"
 	"github.com/steledb/stele/internal/model/table/term"
@@ -50,6 +51,8 @@ type ColumnSpec struct {
 
 // Options are the arguments of one execution.
 type Options struct {
+	// Caller is whose grants the statement needs.
+	Caller auth.Caller
 	Values []term.Bound
 	// Names is nil, or names each of the values. The engine puts named values in the markers'
 	// order before a statement sees them.

@@ -192,11 +192,11 @@ type Use struct{ Keyspace string }
 // Truncate is a TRUNCATE.
 type Truncate struct{ Table Name }
 
-// Unsupported is a statement about functions, aggregates, triggers, roles,
-// users, identities or permissions, read only as far as its name.
+// Unsupported is a statement about functions, aggregates, triggers or
+// identities, read only as far as its name.
 type Unsupported struct {
-	Name    string // such as "CREATE FUNCTION" or "GRANT"
-	Feature string // such as "user-defined functions" or "permissions"
+	Name    string // such as "CREATE FUNCTION"
+	Feature string // such as "user-defined functions"
 	// IfExists is set for DROP ... IF EXISTS, which has nothing to do.
 	IfExists bool
 }

@@ -369,10 +369,7 @@ var Refusals = []Refusal{
 	{"user-defined functions", []string{"CREATE FUNCTION", "CREATE OR REPLACE FUNCTION", "DROP FUNCTION"}},
 	{"user-defined aggregates", []string{"CREATE AGGREGATE", "CREATE OR REPLACE AGGREGATE", "DROP AGGREGATE"}},
 	{"triggers", []string{"CREATE TRIGGER", "DROP TRIGGER"}},
-	{"roles", []string{"CREATE ROLE", "ALTER ROLE", "DROP ROLE", "LIST ROLES"}},
-	{"users", []string{"CREATE USER", "ALTER USER", "DROP USER", "LIST USERS"}},
 	{"identities", []string{"ADD IDENTITY", "DROP IDENTITY"}},
-	{"permissions", []string{"GRANT", "REVOKE", "LIST"}},
 }
 
 // unsupported consumes the whole of a statement of Refusals, or returns nil.

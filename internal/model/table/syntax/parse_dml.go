@@ -21,6 +21,9 @@ func (p *parser) statement() Statement {
 	case p.tok.is("insert") || p.tok.is("update") || p.tok.is("delete"):
 		return p.modification()
 	}
+	if s := p.roleStatement(); s != nil {
+		return s
+	}
 	if s := p.unsupported(); s != nil {
 		return s
 	}
