@@ -181,7 +181,7 @@ func TestLoginsAndACL(t *testing.T) {
 	c.Want("CLIENT KILL USER app", "1")
 	c.Want("RESET", "+RESET")
 	c.Want("GET k", "-"+string(errNoAuth))
-	_, _ = c.Write([]byte("*2\r\n$4\r\nAUTH\r\n$100000000\r\n" + strings.Repeat("x", maxAnonymousBytes)))
+	_, _ = c.Write([]byte("*2\r\n$4\r\nAUTH\r\n$1000000\r\n" + strings.Repeat("x", maxAnonymousBytes)))
 	if reply, err := c.Next(); err == nil && !strings.Contains(reply.String(), "too long") {
 		t.Errorf("a long request before a login gives %s", reply)
 	}
