@@ -42,7 +42,7 @@ func (e *Engine) RepairObject(ctx context.Context, name catalog.Name) error {
 		}
 		table = table.Clone()
 		for _, index := range table.Indexes {
-			index.Space, index.State = 0, schema.DeleteOnly
+			index.Space, index.Claims, index.State = 0, 0, schema.DeleteOnly
 		}
 		for _, view := range table.Views {
 			view.Rows, view.View.State = 0, schema.DeleteOnly

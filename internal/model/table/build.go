@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
 )
 
@@ -23,18 +26,21 @@ const (
 type builds struct {
 	mu      sync.Mutex
 	running map[catalog.Name]chan struct{} // closed when the goroutine ends
-	ctx     context.Context
-	stop    context.CancelFunc
-	group   sync.WaitGroup
+	// refusals says why unique indexes were dropped, until their makers have asked.
+	refusals map[kv.Space]*rows.DuplicateError
+	ctx      context.Context
+	stop     context.CancelFunc
+	group    sync.WaitGroup
 }
 
 func unfinished(table *schema.Table) bool {
-	return slices.ContainsFunc(table.Indexes, func(index *schema.Index) bool { return index.State != schema.Readable }) ||
+	return table.NeedsRevision() || slices.ContainsFunc(table.Indexes, func(index *schema.Index) bool { return index.State != schema.Readable }) ||
 		slices.ContainsFunc(table.Views, func(view *schema.Table) bool { return view.View.State != schema.Readable })
 }
 
 func (b *builds) open(ctx context.Context) {
 	b.running = map[catalog.Name]chan struct{}{}
+	b.refusals = map[kv.Space]*rows.DuplicateError{}
 	b.ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
 }
 
@@ -72,10 +78,7 @@ func (e *Engine) build(ctx context.Context, name catalog.Name) {
 			continue
 		}
 		e.log.Error("building an index or view failed", "keyspace", name.Database, "table", name.Object, "error", err, "retry", pause)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		awaitFor(ctx, pause)
 		pause = min(2*pause, longestBuildPause)
 	}
 }
@@ -92,6 +95,13 @@ func (e *Engine) endBuild(ctx context.Context, name catalog.Name) bool {
 	close(b.running[name])
 	delete(b.running, name)
 	return true
+}
+
+func awaitFor(ctx context.Context, pause time.Duration) {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
 }
 
 func awaitBriefly(ctx context.Context, done <-chan struct{}) {
@@ -115,4 +125,22 @@ func (e *Engine) AwaitBuilds(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// AwaitBuilt waits until a table has nothing left to build, and syncs.
+func (e *Engine) AwaitBuilt(ctx context.Context, table *schema.Table) error {
+	select {
+	case <-e.startBuild(nameOf(table)):
+		return cmp.Or(e.builds.ctx.Err(), e.store.Sync(ctx))
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Refusal returns, once, the duplicate for which this node dropped a unique index that it was building, or nil.
+func (e *Engine) Refusal(index *schema.Index) *rows.DuplicateError {
+	e.builds.mu.Lock()
+	defer e.builds.mu.Unlock()
+	defer delete(e.builds.refusals, index.Space)
+	return e.builds.refusals[index.Space]
 }

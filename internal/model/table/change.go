@@ -38,3 +38,19 @@ func (e *Engine) apply(ctx context.Context, keyspace string, statement syntax.St
 	})
 	return outcome, cmp.Or(e.store.Sync(context.WithoutCancel(ctx)), err)
 }
+
+// Define makes a change of SQL's to a keyspace, which may not exist, and syncs. Builds go on in the background.
+func (e *Engine) Define(ctx context.Context, keyspace string, change func(*ddl.Definer) error) error {
+	outcome, err := e.publish(ctx, func(snapshot *schema.Snapshot) (*ddl.Outcome, error) {
+		now := e.now()
+		return ddl.Define(ddl.Env{Schema: snapshot, Keyspace: keyspace, Now: now}, e.timestamp(now), change)
+	})
+	for ; outcome != nil && outcome.Keyspace != nil && err == nil; outcome = outcome.Also {
+		for _, table := range outcome.Keyspace.Tables {
+			if table.View == nil && unfinished(table) {
+				e.startBuild(nameOf(table))
+			}
+		}
+	}
+	return cmp.Or(e.store.Sync(context.WithoutCancel(ctx)), err)
+}

@@ -3,11 +3,13 @@ package table
 import (
 	"context"
 	"crypto/rand"
+	"iter"
 	"slices"
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/ddl"
+	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
 )
 
@@ -44,10 +46,15 @@ func (e *Engine) publish(ctx context.Context, decide func(*schema.Snapshot) (*dd
 			return err
 		}
 		edit.Published = func() {
-			e.show(outcome.Name, outcome.Keyspace)
-			e.announce(outcome.Changes)
+			for o := outcome; o != nil; o = o.Also {
+				e.show(o.Name, o.Keyspace)
+				e.announce(o.Changes)
+			}
 		}
-		return e.stage(ctx, edit, outcome.Name, snapshot.Keyspaces[outcome.Name], outcome.Keyspace)
+		for o := outcome; o != nil && err == nil; o = o.Also {
+			err = e.stage(ctx, edit, o.Name, snapshot.Keyspaces[o.Name], o.Keyspace)
+		}
+		return err
 	})
 	return outcome, err
 }
@@ -63,7 +70,7 @@ func (e *Engine) stage(ctx context.Context, edit *catalog.Edit[schema.Definition
 			if err := e.complete(ctx, d.Table); err != nil {
 				return err
 			}
-			if was := old.Tables[d.Table.Name]; was != nil && freesSpace(was, d.Table) {
+			if was := old.Tables[d.Table.Name]; freesSpace(was, d.Table) {
 				e.rows.ScheduleSweep(edit.Batch, d.Table)
 			}
 		}
@@ -81,8 +88,14 @@ func (e *Engine) show(name string, next *schema.Keyspace) {
 	}
 }
 
+// freesSpace reports whether a table needs a sweep that no write has asked for. Old may be nil.
 func freesSpace(old, next *schema.Table) bool {
-	return next.Options.GCGrace < old.Options.GCGrace ||
+	retains := next.Retention != nil && next.Retention.Keep > 0
+	if old == nil {
+		return retains
+	}
+	return retains && (old.Retention != next.Retention || old.Rows != next.Rows) || next.Options.GCGrace < old.Options.GCGrace ||
+		old.Successor != nil && old.Successor.Rows == next.Rows || // the notes of its copy found no table
 		slices.ContainsFunc(old.Columns, func(c *schema.Column) bool { return next.ColumnByID(c.ID) == nil })
 }
 
@@ -90,7 +103,17 @@ func freesSpace(old, next *schema.Table) bool {
 func (e *Engine) complete(ctx context.Context, table *schema.Table) (err error) {
 	spaces := []*kv.Space{&table.Tombstones}
 	for _, index := range table.Indexes {
-		spaces = append(spaces, &index.Space)
+		if spaces = append(spaces, &index.Space); index.Unique {
+			spaces = append(spaces, &index.Claims)
+		}
+	}
+	if table.Numbered {
+		spaces = append(spaces, &table.Sequence)
+	}
+	if table.Successor != nil {
+		if err := e.complete(ctx, table.Successor); err != nil {
+			return err
+		}
 	}
 	for _, t := range append([]*schema.Table{table}, table.Views...) {
 		spaces = append(spaces, &t.Rows)
@@ -121,16 +144,59 @@ func (d definitions) Lease(keyspace, name string) (*schema.Table, func()) {
 }
 
 func (d definitions) AwaitOlder(ctx context.Context, keyspace, name string) error {
-	return d.catalog.AwaitOlder(ctx, catalog.Name{Database: keyspace, Object: name})
+	own := catalog.Name{Database: keyspace, Object: name}
+	if entry := d.catalog.Get(own); entry != nil && entry.Value.Table.Former != nil {
+		former := entry.Value.Table.Former
+		if err := d.catalog.AwaitOlder(ctx, catalog.Name{Database: former[0], Object: former[1]}); err != nil {
+			return err
+		}
+	}
+	return d.catalog.AwaitOlder(ctx, own)
 }
 
-func (d definitions) SetState(ctx context.Context, keyspaceName, name string, space kv.Space, state schema.State) error {
-	_, err := d.publish(ctx, func(snapshot *schema.Snapshot) (*ddl.Outcome, error) {
+// storedTables yields the tables that are not views, as the catalog has them.
+func (e *Engine) storedTables() iter.Seq[*schema.Table] {
+	return func(yield func(*schema.Table) bool) {
+		for _, keyspace := range e.catalog.Databases() {
+			for _, entry := range e.catalog.List(keyspace) {
+				if entry.Value.Table != nil && !yield(entry.Value.Table) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (d definitions) Find(space kv.Space) (keyspace, name string, found bool) {
+	// A rename between the lists of two keyspaces would hide the table from both.
+	d.catalog.BetweenChanges(func() {
+		for table := range d.storedTables() {
+			if table.Rows == space {
+				keyspace, name, found = table.Keyspace, table.Name, true
+			}
+		}
+	})
+	return keyspace, name, found
+}
+
+// amend publishes a change that clients are not told of, if the table still has a space.
+func (e *Engine) amend(ctx context.Context, keyspaceName, name string, space kv.Space, change func(*schema.Table)) error {
+	_, err := e.publish(ctx, func(snapshot *schema.Snapshot) (*ddl.Outcome, error) {
 		keyspace := snapshot.Keyspaces[keyspaceName]
 		if keyspace == nil || keyspace.Tables[name] == nil || !slices.Contains(keyspace.Tables[name].Spaces(), space) {
 			return nil, nil
 		}
 		table := keyspace.Tables[name].Clone()
+		change(table)
+		keyspace = keyspace.Clone()
+		keyspace.Put(table)
+		return &ddl.Outcome{Name: keyspaceName, Keyspace: keyspace}, nil
+	})
+	return err
+}
+
+func (d definitions) SetState(ctx context.Context, keyspace, name string, space kv.Space, state schema.State) error {
+	return d.amend(ctx, keyspace, name, space, func(table *schema.Table) {
 		for _, index := range table.Indexes {
 			if index.Space == space {
 				index.State = max(index.State, state)
@@ -141,9 +207,19 @@ func (d definitions) SetState(ctx context.Context, keyspaceName, name string, sp
 				view.View.State = max(view.View.State, state)
 			}
 		}
-		keyspace = keyspace.Clone()
-		keyspace.Put(table)
-		return &ddl.Outcome{Name: keyspaceName, Keyspace: keyspace}, nil
 	})
-	return err
+}
+
+func (d definitions) Revised(ctx context.Context, revised *schema.Table) error {
+	return d.amend(ctx, revised.Keyspace, revised.Name, revised.Rows, func(table *schema.Table) { ddl.EndRevision(table, revised) })
+}
+
+func (d definitions) Abandon(ctx context.Context, keyspace, name string, space kv.Space, cause *rows.DuplicateError) error {
+	d.builds.mu.Lock()
+	d.builds.refusals[space] = cause
+	d.builds.mu.Unlock()
+	d.log.Warn("dropping a unique index, since rows share a value", "keyspace", keyspace, "table", name, "index", cause.Index.Name)
+	return d.amend(ctx, keyspace, name, space, func(table *schema.Table) {
+		table.Indexes = slices.DeleteFunc(table.Indexes, func(index *schema.Index) bool { return index.Space == space })
+	})
 }

@@ -44,6 +44,9 @@ type Engine struct {
 	catalog *catalog.Catalog[schema.Definition]
 	rows    *rows.Store
 	builds  builds
+	// sequences has a *sequence for each table that has numbered rows here, by the space.
+	sequences sync.Map
+	copying   kv.Locks // by the space of a table's rows
 
 	// snapshot follows the catalog, under the lock on its changes.
 	snapshot atomic.Pointer[schema.Snapshot]
@@ -82,12 +85,16 @@ func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error)
 		e.Close()
 		return nil, err
 	}
+	for table := range e.storedTables() {
+		e.rows.SchedulePacking(table)
+	}
 	return e, nil
 }
 
 // Close stops the background work and leaves the store open. No statement may be under way.
 func (e *Engine) Close() {
 	e.builds.close()
+	e.returnNumbers()
 	e.rows.Close()
 	e.catalog.Close()
 }

@@ -46,6 +46,9 @@ func (e *Engine) load(names []string) error {
 			if keyspace.Put(entry.Value.Table); unfinished(entry.Value.Table) {
 				e.startBuild(entry.Name)
 			}
+			if entry.Value.Table.Successor != nil {
+				e.watchCopy(entry.Value.Table)
+			}
 		}
 		keyspaces = append(keyspaces, keyspace)
 	}
@@ -96,9 +99,10 @@ func compare[T any](old, next map[string]*T, same func(a, b *T) bool, report fun
 // appearance encodes what clients see of a table or view. TRUNCATE and the steps of a build leave it as it is.
 func appearance(table *schema.Table) []byte {
 	table = table.Clone()
-	table.Rows, table.Tombstones, table.Views = 0, 0, nil
+	table.Empty()
+	table.Views = nil
 	for _, index := range table.Indexes {
-		index.Space, index.State = 0, schema.Readable
+		index.State = schema.Readable
 	}
 	if table.View != nil {
 		table.View.State = schema.Readable

@@ -40,6 +40,38 @@ func (e *Engine) Estimate(ctx context.Context, table *schema.Table) (partitions,
 	return partitions, bytes, err
 }
 
+// A count of rows is taken from a sample of sampledRows, and by tokens if those are in sampledEnough partitions.
+const sampledRows, sampledEnough = 1024, 16
+
+// EstimateRows returns about how many rows a table or view has.
+func (e *Engine) EstimateRows(ctx context.Context, table *schema.Table) (count int64, err error) {
+	var partitions, size, token int64
+	q := &rows.Query{Table: table, Tokens: &rows.TokenRange{First: math.MinInt64, Last: math.MaxInt64}, Slices: rows.AllRows}
+	err = e.Read(ctx, e.store, q, func(row *rows.Row) (rows.Step, error) {
+		if row.First {
+			partitions++
+		}
+		for _, column := range table.Columns {
+			size += int64(2 + len(row.Value(column)))
+		}
+		if count, token = count+1, row.Token; count < sampledRows {
+			return rows.NextRow, nil
+		}
+		return rows.Stop, nil
+	})
+	if err != nil || count < sampledRows {
+		return count, err
+	}
+	if partitions >= sampledEnough {
+		return int64(sampledRows / max((float64(token)-math.MinInt64)/math.MaxUint64, 1e-12)), nil
+	}
+	stored, err := e.store.Size(ctx, kv.Whole(table.Rows))
+	return max(count, stored*count/size), err
+}
+
+// Sweep does at once what the background would: see [rows.Store.Sweep].
+func (e *Engine) Sweep(ctx context.Context) error { return e.rows.Sweep(ctx) }
+
 // Check verifies every table's rows, and that its indexes and views agree with them.
 func (e *Engine) Check(ctx context.Context) error {
 	for _, keyspace := range e.catalog.Databases() {

@@ -183,6 +183,9 @@ func (e *edit) dropColumns(table *schema.Table, s *syntax.AlterTable) (bool, err
 		if err := checkNotIndexed(table, column, "drop"); err != nil {
 			return false, err
 		}
+		if table.Retention.Uses(column.ID) {
+			return false, cqlerr.Invalid("Cannot drop column %s because the table's retention goes by it", column.Name)
+		}
 		if len(table.Views) > 0 {
 			return false, cqlerr.Invalid("Cannot drop column %s on base table %s with materialized views", column.Name, table.Name)
 		}
@@ -198,7 +201,8 @@ func (e *edit) dropColumns(table *schema.Table, s *syntax.AlterTable) (bool, err
 func checkNotIndexed(table *schema.Table, column *schema.Column, verb string) error {
 	var names []string
 	for _, index := range table.Indexes {
-		if index.Column == column.ID {
+		// An index that was made in SQL does not hold a column's name.
+		if index.Has(column.ID) && (verb == "drop" || index.Kind == schema.CQLIndex) {
 			names = append(names, index.Name)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package ddl checks schema statements as Cassandra 5.0 does, and works out the definitions that they lead to.
 //   - It touches no store, and never changes the definitions that it is given.
-//   - A statement changes one keyspace.
+//   - A statement changes one keyspace, unless it moves a table to another.
 //   - A new or emptied table, index or view has zero for its spaces, and a new table or view for its ID
 //     unless the statement gave one. The caller fills them in.
 package ddl
@@ -45,6 +45,8 @@ type Outcome struct {
 	Keyspace *schema.Keyspace
 	// Changes are for subscribers. The last is for the client too. TRUNCATE has none.
 	Changes []stmt.Change
+	// Also is what a table that moves does to its new keyspace.
+	Also *Outcome
 }
 
 // edit is a statement at work.
@@ -63,13 +65,18 @@ func Apply(env Env, statement syntax.Statement) (*Outcome, error) {
 	if e.Name = cmp.Or(keyspace, env.Keyspace); e.Name == "" {
 		return nil, NoKeyspace()
 	}
-	if old := env.Schema.Keyspaces[e.Name]; old != nil {
-		if _, creates := statement.(*syntax.CreateKeyspace); old.System && !creates {
+	_, creates := statement.(*syntax.CreateKeyspace)
+	return e.run(creates, run)
+}
+
+func (e *edit) run(createsKeyspace bool, change func() error) (*Outcome, error) {
+	if old := e.Schema.Keyspaces[e.Name]; old != nil {
+		if old.System && !createsKeyspace {
 			return nil, NotModifiable(e.Name)
 		}
 		e.keyspace = old.Clone()
 	}
-	if err := run(); err != nil || !e.changed {
+	if err := change(); err != nil || !e.changed {
 		return nil, err
 	}
 	e.Outcome.Keyspace = e.keyspace

@@ -35,7 +35,9 @@ func (e *edit) createIndex(s *syntax.CreateIndex) error {
 		return err
 	}
 	for _, other := range table.Indexes {
-		switch same := other.Column == index.Column && other.Target == index.Target; {
+		switch same := other.Column == index.Column && other.Target == index.Target && other.Kind == schema.CQLIndex; {
+		case other.Name == index.Name:
+			return unless(s.IfNotExists, cqlerr.Invalid("Index '%s' already exists: it was made in SQL", index.Name))
 		case same && maps.Equal(other.Options, index.Options):
 			return unless(s.IfNotExists, cqlerr.Invalid("Index %s is a duplicate of existing index %s", index.Name, other.Name))
 		case same && other.StorageAttached && index.StorageAttached:

@@ -247,13 +247,7 @@ func (e *edit) truncate(name string) error {
 		return cqlerr.Invalid("Cannot TRUNCATE materialized view directly; must truncate base table instead")
 	}
 	table = table.Clone()
-	table.Rows, table.Tombstones = 0, 0
-	for _, index := range table.Indexes {
-		index.Space = 0
-	}
-	for _, view := range table.Views {
-		view.Rows = 0
-	}
+	table.Empty()
 	e.keyspace.Put(table)
 	e.changed = true
 	return nil

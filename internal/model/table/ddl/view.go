@@ -38,7 +38,7 @@ func (e *edit) createView(s *syntax.CreateView) error {
 		return err
 	}
 	base = base.Clone()
-	base.Views = append(base.Views, view)
+	view.View.Of, base.Views = base, append(base.Views, view)
 	e.keyspace.Put(base)
 	e.report(stmt.Created, stmt.TableTarget, name)
 	return cmp.Or(checkTable(base), CompileViews(base), checkViewOptions(view))

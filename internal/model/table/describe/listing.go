@@ -88,7 +88,7 @@ func (l *listing) wholeKeyspace(k *schema.Keyspace) {
 
 func (l *listing) wholeTable(k *schema.Keyspace, table *schema.Table) {
 	l.table(k, table)
-	for _, index := range table.Indexes {
+	for _, index := range table.CQLIndexes() {
 		l.index(table, index)
 	}
 	byName := func(a, b *schema.Table) int { return strings.Compare(a.Name, b.Name) }

@@ -211,7 +211,7 @@ func (r *restriction) answeredBy(index *schema.Index, column *schema.Column) boo
 
 // answers reports whether Cassandra would use the index for a test of the column.
 func answers(index *schema.Index, column *schema.Column, t test) bool {
-	if index.Column != column.ID {
+	if index.Column != column.ID || index.Searches() {
 		return false
 	}
 	switch t {

@@ -32,21 +32,43 @@ func (s *Store) Build(ctx context.Context, keyspace, name string) error {
 		}
 		release()
 		space, state := firstUnfinished(table)
-		if state == schema.Readable {
+		if state == schema.Readable && !table.NeedsRevision() {
+			s.SchedulePacking(table)
 			return nil
 		}
 		if err := s.definitions.AwaitOlder(ctx, keyspace, name); err != nil {
 			return err
 		}
-		if state == schema.WriteOnly {
-			if err := s.backfill(ctx, table, space); err != nil {
-				return err
-			}
-		}
-		if err := s.definitions.SetState(ctx, keyspace, name, space, state+1); err != nil {
+		if err := s.advance(ctx, table, space, state); err != nil {
 			return err
 		}
 	}
+}
+
+// advance takes one step of a build. Rows are revised first, since that may change what indexes hold.
+func (s *Store) advance(ctx context.Context, table *schema.Table, space kv.Space, state schema.State) (err error) {
+	if table.NeedsRevision() {
+		if err := s.revise(ctx, table); err != nil {
+			return err
+		}
+		return s.definitions.Revised(ctx, table)
+	}
+	switch indexes := only(table, space).Indexes; {
+	case state != schema.WriteOnly:
+	case len(indexes) > 0 && indexes[0].Searches():
+		if _, err = s.pack(ctx, table, space, schema.WriteOnly); err == nil {
+			err = s.kv.Sync(ctx) // the segments must be durable before the new state
+		}
+	default:
+		err = s.backfill(ctx, table, space)
+	}
+	if duplicate, ok := errors.AsType[*DuplicateError](err); ok {
+		return s.definitions.Abandon(ctx, table.Keyspace, table.Name, space, duplicate)
+	}
+	if err != nil {
+		return err
+	}
+	return s.definitions.SetState(ctx, table.Keyspace, table.Name, space, state+1)
 }
 
 func firstUnfinished(table *schema.Table) (kv.Space, schema.State) {
@@ -83,13 +105,15 @@ type backfiller struct {
 	batch   kv.Batch
 	arena   arena
 	deriver deriver
+	claimer claimer
+	values  rowValues
 	row     record.Row
 	derived []derived
 }
 
 func (s *Store) backfill(ctx context.Context, table *schema.Table, space kv.Space) error {
 	b := &backfiller{store: s, space: space, rest: kv.Whole(table.Rows), pageRows: pageRows}
-	b.deriver.arena = &b.arena
+	b.deriver.arena, b.claimer.arena = &b.arena, &b.arena
 	b.checkpoint = kv.Key{Space: catalog.BuildSpace, Bytes: binary.BigEndian.AppendUint64(nil, uint64(space))}
 	item, err := s.kv.Get(ctx, b.checkpoint)
 	if err != nil {
@@ -123,14 +147,19 @@ func (b *backfiller) step(ctx context.Context, table *schema.Table) (done bool, 
 	if err := b.stagePage(ctx, table); err != nil || b.batch.Empty() {
 		return true, err
 	}
+	count := len(b.batch.Conditions)
+	last := b.batch.Conditions[count-1].Key
+	if err := b.claimer.stage(ctx, b.store.kv, &b.batch, b.store.now().Unix()); err != nil {
+		return false, err
+	}
+	// The store takes keys faster in order.
+	slices.SortStableFunc(b.batch.Writes, func(a, b kv.Write) int { return a.Key.Compare(b.Key) })
 	if _, err := b.store.kv.Commit(ctx, &b.batch); errors.Is(err, kv.ErrConflict) {
 		b.pageRows = max(1, b.pageRows/4)
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	count := len(b.batch.Conditions)
-	last := b.batch.Conditions[count-1].Key
 	b.rest, b.pageRows = b.rest.After(last), min(pageRows, 2*b.pageRows)
 	if b.sinceCheckpoint += count; b.sinceCheckpoint < checkpointRows {
 		return false, nil
@@ -142,7 +171,8 @@ func (b *backfiller) step(ctx context.Context, table *schema.Table) (done bool, 
 func (b *backfiller) stagePage(ctx context.Context, table *schema.Table) error {
 	b.batch.Reset()
 	b.arena.reset()
-	size := 0
+	b.claimer.reset()
+	size, now := 0, b.store.now().Unix()
 	for pair, err := range b.store.kv.Scan(ctx, b.rest) {
 		if err != nil {
 			return err
@@ -161,9 +191,23 @@ func (b *backfiller) stagePage(ctx context.Context, table *schema.Table) error {
 			b.batch.Set(d.key, d.value)
 			size += len(d.key.Bytes) + len(d.value)
 		}
+		b.noteClaim(table, key, now)
 		if size += len(key.Bytes); len(b.batch.Conditions) == b.pageRows || size >= pageBytes {
 			break
 		}
 	}
 	return nil
+}
+
+// noteClaim has the row in b.row claim its value, if the index is unique.
+func (b *backfiller) noteClaim(table *schema.Table, key kv.Key, now int64) {
+	if len(table.Indexes) == 0 || !table.Indexes[0].Unique || isStatic(key) {
+		return
+	}
+	if v := b.values.stored(table, key, &b.row); v.visibleAt(record.Never, now) {
+		if claimed, ok := v.claimKey(&b.arena, table.Indexes[0]); ok {
+			place := b.arena.keep(appendPlace(b.arena.tail(), key.Token, key.Bytes))
+			b.claimer.taken = append(b.claimer.taken, claim{table: table, index: table.Indexes[0], key: claimed, place: place})
+		}
+	}
 }

@@ -18,12 +18,17 @@ type checker struct {
 	from   kv.Reader
 	table  *schema.Table
 	counts map[kv.Space]int // of the keys that each readable index and view should have
+	now    int64
+	// pending is the deletions of the partition with that prefix.
+	pending   record.Ranges
+	pendingIn []byte
 
+	values  rowValues
 	arena   arena
 	deriver deriver
 	row     record.Row
 	derived []derived
-	// keys must have the values that are wanted. They are read some at a time.
+	// keys must have the values that are wanted, or any for a nil one. They are read some at a time.
 	keys   []kv.Key
 	wanted [][]byte
 }
@@ -36,10 +41,10 @@ func (s *Store) Check(ctx context.Context, table *schema.Table) error {
 		return err
 	}
 	defer snapshot.Close()
-	c := &checker{ctx: ctx, from: snapshot, table: table, counts: map[kv.Space]int{}}
+	c := &checker{ctx: ctx, from: snapshot, table: table, counts: map[kv.Space]int{}, now: s.now().Unix()}
 	c.deriver.arena = &c.arena
 	for _, index := range table.Indexes {
-		if index.State == schema.Readable {
+		if index.State == schema.Readable && !index.Searches() {
 			c.counts[index.Space] = 0
 		}
 	}
@@ -66,6 +71,13 @@ func (c *checker) run() error {
 			return err
 		}
 	}
+	for _, index := range c.table.Indexes {
+		if index.State == schema.Readable && (index.Unique || index.Searches()) {
+			if err := c.checkIndex(index); err != nil {
+				return err
+			}
+		}
+	}
 	for space, want := range c.counts {
 		count := 0
 		if err := c.each(space, func(kv.Pair) error { count++; return nil }); err != nil {
@@ -90,16 +102,20 @@ func (c *checker) each(space kv.Space, check func(kv.Pair) error) error {
 	return nil
 }
 
-func (c *checker) checkRow(pair kv.Pair) error {
+func (c *checker) checkRow(pair kv.Pair) (err error) {
 	key, n := pair.Key, prefixLen(pair.Key.Bytes)
 	if key.Token != tokenOf(keyenc.String(key.Bytes)) {
 		return errors.New("the token is not the partition's")
 	}
 	if key.Bytes[n] == pendingKind {
-		if _, err := record.DecodeRanges(pair.Value); err != nil {
+		if c.pending, err = record.DecodeRanges(bytes.Clone(pair.Value)); err != nil {
 			return err
 		}
-		return c.expect(purgeKey(c.table, key.Token, key.Bytes[:n]), appendName(nil, c.table))
+		c.pendingIn = bytes.Clone(key.Bytes[:n])
+		return c.expect(purgeKey(c.table, key.Token, key.Bytes[:n]), nil) // the table may have been renamed
+	}
+	if !bytes.Equal(c.pendingIn, key.Bytes[:n]) {
+		c.pending = nil
 	}
 	if err := c.row.Decode(pair.Value); err != nil {
 		return err
@@ -117,7 +133,10 @@ func (c *checker) checkRow(pair kv.Pair) error {
 			}
 		}
 	}
-	return nil
+	if key.Bytes[n] == staticKind {
+		return nil
+	}
+	return c.expectClaims(key)
 }
 
 func (c *checker) expect(key kv.Key, value []byte) error {
@@ -134,8 +153,8 @@ func (c *checker) compare() error {
 		return err
 	}
 	for i, key := range c.keys {
-		if !bytes.Equal(items[i].Value, c.wanted[i]) {
-			return fmt.Errorf("the index entry, view's row or note %x in space %d is missing or wrong", key.Bytes, key.Space)
+		if !items[i].Exists() || c.wanted[i] != nil && !bytes.Equal(items[i].Value, c.wanted[i]) {
+			return fmt.Errorf("the index entry, claim, view's row or note %x in space %d is missing or wrong", key.Bytes, key.Space)
 		}
 	}
 	c.keys, c.wanted = c.keys[:0], c.wanted[:0]

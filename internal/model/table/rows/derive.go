@@ -41,6 +41,7 @@ type deriver struct {
 	static                   bool
 	partitionKey, clustering [][]byte
 
+	values  rowValues
 	viewKey [][]byte
 	viewRow record.Row
 }
@@ -55,7 +56,11 @@ func (d *deriver) derive(dst []derived, table *schema.Table, key kv.Key, row *re
 	d.partitionKey = appendPartitionValues(d.partitionKey[:0], table, keyenc.String(key.Bytes))
 	d.clustering = appendClustering(d.clustering[:0], d.arena, table, key.Bytes[n:], row)
 	for _, index := range table.Indexes {
-		d.addEntries(index)
+		if index.Kind == schema.CQLIndex {
+			d.addEntries(index)
+		} else if index.Kind == schema.Ordered && !d.static {
+			d.addSortedEntry(index)
+		}
 	}
 	if !d.static {
 		for _, view := range table.Views {

@@ -219,6 +219,14 @@ func (f *fixture) redefine(change func(*schema.Table) *schema.Table) {
 	f.table = change(f.table)
 }
 
+func (*fixture) Find(kv.Space) (keyspace, name string, found bool) { return "", "", false }
+
+func (*fixture) Revised(context.Context, *schema.Table) error { panic("no table here is revised") }
+
+func (*fixture) Abandon(context.Context, string, string, kv.Space, *DuplicateError) error {
+	panic("no index here is unique")
+}
+
 func (f *fixture) SetState(_ context.Context, _, _ string, space kv.Space, state schema.State) error {
 	f.redefine(func(table *schema.Table) *schema.Table {
 		next := *table

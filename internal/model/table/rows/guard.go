@@ -88,7 +88,7 @@ func (g *Guard) Row(table *schema.Table, partition []byte, clustering [][]byte) 
 		}
 		if cells := liveCells(table, stored.Cells, covered, w.write.Now); t.suffix()[0] == staticKind {
 			row.static = cells
-		} else if len(cells) > 0 {
+		} else if len(cells) > 0 && !w.values.with(table, p.prefix, t.suffix(), &stored, cells).isOutdated(w.write.Now) {
 			row.cells, row.Clustering = cells, clustering
 		}
 	}

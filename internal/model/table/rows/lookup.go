@@ -33,12 +33,17 @@ func (r *reader) narrowsPartitions() bool {
 	return kind == schema.Regular || kind == schema.Clustering
 }
 
+// isEquality reports whether all the entries have one term, and so lie in the order of their rows.
 func (l *Lookup) isEquality() bool {
-	return l.Low != nil && l.High != nil && bytes.Equal(l.Low, l.High)
+	return l.Low != nil && l.High != nil && bytes.Equal(l.Low, l.High) && len(l.Index.Parts) <= 1
 }
 
 func (r *reader) term(value []byte) []byte {
 	l := r.q.Lookup
+	if l.Index.Kind == schema.Ordered {
+		term := appendSortedTerm(nil, r.table, l.Index, [][]byte{value})
+		return term[:min(len(term), maxSortedTermBytes)]
+	}
 	return appendTerm(nil, l.Index, r.table.ColumnByID(l.Index.Column).Type, l.Key, value)
 }
 

@@ -34,6 +34,10 @@ type Mutation struct {
 	// Marker keeps the row alive without any cell, as INSERT does.
 	Marker bool
 	Ops    []Op
+	// Cells are written as they are, times included. They are those of static and regular columns, or a marker.
+	Cells []Cell
+	// Expect is for a mutation in a [Share].
+	Expect Expectation
 }
 
 // OpKind says what an [Op] does.

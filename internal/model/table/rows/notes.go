@@ -130,18 +130,28 @@ func appendName(dst []byte, table *schema.Table) []byte {
 func (s *Store) inSteps(name []byte, space kv.Space, step func(*schema.Table) (done bool, err error)) (found bool, err error) {
 	keyspace, object, _ := bytes.Cut(name, []byte("."))
 	for done := false; !done && err == nil; {
-		table, release := s.definitions.Lease(string(keyspace), string(object))
+		table, release := s.leaseRows(string(keyspace), string(object), space)
 		if table == nil {
-			return false, nil
-		}
-		if table.Rows != space {
-			release()
 			return false, nil
 		}
 		done, err = step(table)
 		release()
 	}
 	return true, err
+}
+
+// leaseRows leases the table whose rows are in a space, under the name given or one that it has taken since.
+func (s *Store) leaseRows(keyspace, name string, space kv.Space) (*schema.Table, func()) {
+	for found := true; found; keyspace, name, found = s.definitions.Find(space) {
+		table, release := s.definitions.Lease(keyspace, name)
+		if table != nil && table.Rows == space {
+			return table, release
+		}
+		if table != nil {
+			release()
+		}
+	}
+	return nil, nil
 }
 
 // eachNote visits the notes of a span with no scan open. One that fails does not hold up the others.

@@ -38,7 +38,7 @@ func (w *writer) rangeKey(p *partitionState, end []byte) kv.Key {
 
 func (w *writer) read() (err error) {
 	if len(w.keys) > 0 {
-		w.items, err = w.store.kv.MultiGet(w.ctx, w.keys, w.items[:0])
+		w.items, err = w.from.MultiGet(w.ctx, w.keys, w.items[:0])
 	}
 	return err
 }
@@ -152,7 +152,7 @@ func (w *writer) covering(p *partitionState, suffix []byte) (int64, error) {
 // scanRanges visits the stored ranges that end after a suffix, until visit returns false.
 func (w *writer) scanRanges(p *partitionState, suffix []byte, visit func(record.Range) bool) error {
 	start := w.arena.join(w.rangeKey(p, suffix).Bytes, 0)
-	for pair, err := range w.store.kv.Scan(w.ctx, kv.Range(p.table.Tombstones, p.token, start, w.arena.join(p.prefix, rangeKind+1))) {
+	for pair, err := range w.from.Scan(w.ctx, kv.Range(p.table.Tombstones, p.token, start, w.arena.join(p.prefix, rangeKind+1))) {
 		if err != nil {
 			return err
 		}

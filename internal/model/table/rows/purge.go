@@ -62,7 +62,7 @@ func (s *Store) purge(ctx context.Context, table *schema.Table, token kv.Token, 
 		if p.last != nil {
 			keys = keys.After(*p.last)
 		}
-		p.last, err = s.rewrite(ctx, table, keys, func(row *record.Row) bool {
+		p.last, err = s.rewrite(ctx, table, keys, func(_ *writer, _ kv.Key, row *record.Row) bool {
 			return slices.ContainsFunc(row.Cells, func(cell Cell) bool { return cell.Timestamp <= r.Timestamp })
 		})
 		if err != nil {
@@ -79,9 +79,10 @@ func (s *Store) purge(ctx context.Context, table *schema.Table, token kv.Token, 
 }
 
 // rewrite takes what is deleted or expired out of a page of the wanted rows, and returns as addStored does.
-func (s *Store) rewrite(ctx context.Context, table *schema.Table, keys kv.Span, wanted func(*record.Row) bool) (last *kv.Key, err error) {
+func (s *Store) rewrite(ctx context.Context, table *schema.Table, keys kv.Span, wanted rowTest) (last *kv.Key, err error) {
 	w := s.newWriter(ctx, &Write{})
 	defer w.release()
+	w.clock = s.now()
 	if last, err = w.addStored(table, keys, wanted); err != nil {
 		return nil, err
 	}

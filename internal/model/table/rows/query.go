@@ -41,12 +41,17 @@ type Query struct {
 	// Lookup, when set, lets the read skip rows that do not match it. It may still visit them,
 	// so the caller filters as if there were no index. The order of the rows is the same.
 	Lookup *Lookup
+	// Search, when set, is read in place of the rows of Tokens, in all the [Buckets] that those touch.
+	// A sorted index gives its rows in its own order.
+	Search *Search
 	// After resumes past a row, from its [Row.AppendPosition]. It may come from a client.
 	After []byte
 	// AfterPartition resumes past that row's whole partition.
 	AfterPartition bool
 	// Now is in seconds since 1970. It decides what has expired.
 	Now int64
+
+	at []byte // the position of the only row to read
 }
 
 // TokenRange is Murmur3 tokens from First to Last, both included.

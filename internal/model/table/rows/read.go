@@ -47,6 +47,9 @@ type reader struct {
 	passed  bool // the visitor wants no more of it
 	heads   arena
 
+	values rowValues
+	base   record.Row // of a view's row
+
 	row             Row
 	static, current record.Row
 	keys            []kv.Key
@@ -166,7 +169,12 @@ func (r *reader) gatherRow(store kv.Store) (err error) {
 }
 
 func (r *reader) run() error {
-	if r.q.Tokens != nil {
+	switch {
+	case r.q.at != nil:
+		return r.readAt(r.q.at)
+	case r.q.Search != nil:
+		return r.search()
+	case r.q.Tokens != nil:
 		return r.readTokens()
 	}
 	partitions := r.q.Partitions
@@ -363,9 +371,15 @@ func (r *reader) take(suffix, value []byte) (err error) {
 		if err := r.current.Decode(value); err != nil {
 			return err
 		}
-		if r.row.cells = liveCells(r.table, r.current.Cells, r.pending.Covering(suffix), r.q.Now); len(r.row.cells) > 0 {
-			return r.emit(suffix)
+		if r.row.cells = liveCells(r.table, r.current.Cells, r.pending.Covering(suffix), r.q.Now); len(r.row.cells) == 0 {
+			return nil
 		}
+		if r.table.Base().Retention != nil {
+			if outdated, err := r.isOutdated(suffix); outdated || err != nil {
+				return err
+			}
+		}
+		return r.emit(suffix)
 	default:
 		err = record.ErrNewer
 	}

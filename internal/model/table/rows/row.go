@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -73,6 +74,20 @@ func (r *Row) Cells(column *schema.Column) []Cell {
 		return record.Find(r.static, record.SlotOf(column.ID))
 	}
 	return record.Find(r.cells, record.SlotOf(column.ID))
+}
+
+// AppendCells appends copies of the row's marker and live regular cells, for [Mutation.Cells].
+// With static set, it appends those of the static cells instead.
+func (r *Row) AppendCells(dst []Cell, static bool) []Cell {
+	cells := r.cells
+	if static {
+		cells = r.static
+	}
+	for _, cell := range cells {
+		cell.Path, cell.Value = bytes.Clone(cell.Path), bytes.Clone(cell.Value)
+		dst = append(dst, cell)
+	}
+	return dst
 }
 
 // AppendPosition appends the row's place, for [Query.After].

@@ -52,30 +52,50 @@ func (w *writer) stageRow(r *rowState) error {
 		w.visible = record.Merge(w.visible[:0], before, nil, covered)
 		before = w.visible
 	}
+	if w.isOutdated(p.table, t.key, &w.old, before) {
+		before = nil
+	}
+	if w.share != nil {
+		if before, err = w.expect(r, before); err != nil {
+			return err
+		}
+	}
 	if err := w.buildChanges(r, before); err != nil {
 		return err
+	}
+	if w.share != nil {
+		if err := w.supersede(p.table, before, covered); err != nil {
+			return err
+		}
 	}
 	if err := checkIndexedSizes(p.table, w.builder.changes); err != nil {
 		return err
 	}
 	cells := record.Merge(w.merged.Cells[:0], before, w.builder.changes, max(covered, p.fresh.Covering(t.suffix())))
 	w.merged.Cells = tidy(p.table, cells, w.clock.Unix())
+	if len(p.table.Filling) > 0 && t.suffix()[0] == rowKind {
+		w.merged.Cells = fill(p.table, w.merged.Cells)
+	}
+	if w.isOutdated(p.table, t.key, &w.merged, w.merged.Cells) {
+		w.merged.Cells = w.merged.Cells[:0]
+	}
 
-	live := w.merged.HasValue()
-	if live {
-		err = w.stageLive(r)
+	var stored []byte
+	if w.merged.HasValue() {
+		stored, err = w.stageLive(r)
 	} else {
 		w.stageDead(p, r)
 	}
 	if err != nil || !hasDerived(p.table) {
 		return err
 	}
-	return w.stageDerivedOf(r, live)
+	return w.stageDerivedOf(r, stored)
 }
 
-// stageDerivedOf turns what derives from the old row into what derives from the merged one.
-func (w *writer) stageDerivedOf(r *rowState, live bool) error {
-	t := &r.targets[0]
+// stageDerivedOf turns what derives from the old row into what derives from the merged one,
+// which is stored as given, or not at all.
+func (w *writer) stageDerivedOf(r *rowState, stored []byte) error {
+	t, live := &r.targets[0], stored != nil
 	w.before, w.after = w.before[:0], w.after[:0]
 	var wasOversized *schema.Table
 	if r.live.Exists() {
@@ -89,6 +109,15 @@ func (w *writer) stageDerivedOf(r *rowState, live bool) error {
 		}
 	}
 	stageDerived(&w.batch, w.before, w.after)
+	for _, index := range t.table.Indexes {
+		switch {
+		case t.suffix()[0] != rowKind:
+		case index.Unique:
+			w.noteClaims(r, index, stored)
+		case index.Searches():
+			w.stageTerms(r, index, live)
+		}
+	}
 	return nil
 }
 
@@ -120,6 +149,7 @@ func (w *writer) buildChanges(r *rowState, before []Cell) error {
 				}
 			}
 		}
+		w.addCells(t, static)
 		if m.TTL > 0 {
 			w.schedule(t.table, t.key.Token, sweepRows, roundUp(b.now+int64(m.TTL), int64(m.TTL)))
 		}
@@ -127,10 +157,26 @@ func (w *writer) buildChanges(r *rowState, before []Cell) error {
 	return nil
 }
 
+// addCells adds those of a mutation's [Mutation.Cells] that belong to the static row, or the others.
+func (w *writer) addCells(t *target, static bool) {
+	for _, cell := range t.mutation.Cells {
+		column, change := columnOf(t.table, &cell), record.Change{Cell: cell}
+		if staticColumn(column) != static {
+			continue
+		}
+		if column != nil {
+			change.Type = column.Type
+		}
+		if w.builder.changes = append(w.builder.changes, change); cell.State == record.Expiring {
+			w.schedule(t.table, t.key.Token, sweepRows, roundUp(cell.Expires, cell.Expires-w.write.Now))
+		}
+	}
+}
+
 // checkIndexedSizes refuses the values that Cassandra's legacy indexes do, although ours could hold them.
 func checkIndexedSizes(table *schema.Table, changes []record.Change) error {
 	for _, index := range table.Indexes {
-		for i := 0; i < len(changes) && !index.StorageAttached; i++ {
+		for i := 0; i < len(changes) && !index.StorageAttached && index.Kind == schema.CQLIndex; i++ {
 			change := &changes[i]
 			if change.Slot != record.SlotOf(index.Column) || !change.HasValue() {
 				continue
@@ -177,10 +223,10 @@ func isUntidy(table *schema.Table, row *record.Row, now int64) bool {
 	return false
 }
 
-func (w *writer) stageLive(r *rowState) error {
+func (w *writer) stageLive(r *rowState) (stored []byte, err error) {
 	value := w.arena.keep(w.merged.Append(w.arena.tail()))
 	if len(value) > MaxRowBytes && len(value) > len(r.live.Value) && len(w.builder.changes) > 0 {
-		return cqlerr.Invalid("The row is too large: it would take %d bytes, and may take %d", len(value), MaxRowBytes)
+		return nil, cqlerr.Invalid("The row is too large: it would take %d bytes, and may take %d", len(value), MaxRowBytes)
 	}
 	if !bytes.Equal(value, r.live.Value) {
 		w.batch.Set(r.targets[0].key, value)
@@ -188,7 +234,7 @@ func (w *writer) stageLive(r *rowState) error {
 	if r.dead.Exists() {
 		w.batch.Delete(r.deadKey())
 	}
-	return nil
+	return value, nil
 }
 
 func (w *writer) stageDead(p *partitionState, r *rowState) {

@@ -4,6 +4,8 @@
 //   - A range or partition delete takes two steps. The first makes it known to writers, and lists it as
 //     pending for readers. The second purges the rows under it, and is taken up again after a crash.
 //   - Index entries and views' rows follow from the stored base row alone, and are committed with it.
+//   - So do the claims of unique indexes and the terms of search indexes, which have rules of their own.
+//   - A row that retention hides is absent to readers and writers alike, until a sweep deletes it.
 //   - Preconditions make a commit correct, also among several nodes. Locks only spare conflicts.
 //   - Nothing here syncs for a client. docs/format/tables.md has the keys and values.
 package rows
@@ -29,6 +31,12 @@ type Definitions interface {
 	// SetState publishes a new state for the table's index or view that has this space, if there
 	// still is one, and another node has not taken it further.
 	SetState(ctx context.Context, keyspace, name string, space kv.Space, state schema.State) error
+	// Find returns the present name of the table whose rows are in a space.
+	Find(rows kv.Space) (keyspace, name string, found bool)
+	// Revised publishes that all rows have the fills of a definition, and none is left under its lapsed rules.
+	Revised(ctx context.Context, table *schema.Table) error
+	// Abandon drops the table's unique index that has this space, since rows share a value.
+	Abandon(ctx context.Context, keyspace, name string, space kv.Space, cause *DuplicateError) error
 	// AwaitOlder waits until no earlier definition of the table is leased.
 	AwaitOlder(ctx context.Context, keyspace, name string) error
 }
@@ -49,9 +57,10 @@ type Store struct {
 	now         func() time.Time
 	log         *slog.Logger
 
-	locks  kv.Locks
-	notes  writtenNotes
-	doubts atomic.Uint64
+	locks   kv.Locks
+	notes   writtenNotes
+	packing packing
+	doubts  atomic.Uint64
 
 	wake       chan struct{} // tells the sweeper of a purge to finish
 	stop       context.CancelFunc
@@ -64,6 +73,7 @@ func (s *Store) Start() {
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.background.Go(func() { cluster.Of(s.kv).Lead(ctx, "sweep tables", s.sweepPeriodically) })
+	s.background.Go(func() { s.packWhenDue(ctx) })
 }
 
 // New returns a store with no background work yet.
@@ -74,6 +84,7 @@ func New(config Config) *Store {
 		now:         config.Now,
 		log:         cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		notes:       writtenNotes{set: map[note]struct{}{}},
+		packing:     packing{left: map[kv.Space]int{}, wake: make(chan struct{}, 1)},
 		wake:        make(chan struct{}, 1),
 	}
 	if s.now == nil {

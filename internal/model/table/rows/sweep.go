@@ -50,10 +50,10 @@ func (s *Store) sweepPeriodically(ctx context.Context) {
 	}
 }
 
-// Sweep does at once what the background would: it finishes large deletes, and gives back the space
-// of what has expired or is past its grace.
+// Sweep does at once what the background would: it finishes large deletes, gives back the space
+// of what has expired or is past its grace, and packs search indexes.
 func (s *Store) Sweep(ctx context.Context) error {
-	return errors.Join(s.finishPurges(ctx), s.sweepDue(ctx))
+	return errors.Join(s.finishPurges(ctx), s.sweepDue(ctx), s.packDue(ctx))
 }
 
 func (s *Store) sweepDue(ctx context.Context) error {
@@ -84,7 +84,12 @@ func (s *Store) sweepBucket(ctx context.Context, n note, name []byte, now int64)
 		}
 		switch n.kind {
 		case sweepRows:
-			last, err = s.rewrite(ctx, table, keys, func(row *record.Row) bool { return isUntidy(table, row, now) })
+			last, err = s.rewrite(ctx, table, keys, func(w *writer, key kv.Key, row *record.Row) bool {
+				return isUntidy(table, row, now) || w.isOutdated(table, key, row, row.Cells)
+			})
+			if last == nil && err == nil {
+				err = s.scheduleRetention(ctx, table, n.bucket)
+			}
 		case sweepTombstones:
 			keys.Space = table.Tombstones
 			last, err = s.dropTombstones(ctx, table, keys, now)
@@ -114,7 +119,7 @@ func (s *Store) dropTombstones(ctx context.Context, table *schema.Table, keys kv
 }
 
 func (w *writer) dropTombstones(table *schema.Table, page []kv.Pair, now int64) error {
-	w.notes, w.clock = w.notes[:0], w.store.now()
+	w.notes, w.marks, w.clock = w.notes[:0], w.marks[:0], w.store.now()
 	grace := int64(table.Options.GCGrace)
 	for _, pair := range page {
 		n := prefixLen(pair.Key.Bytes)

@@ -35,7 +35,10 @@ type writer struct {
 	store *Store
 	ctx   context.Context
 	write *Write
-	clock time.Time // of this attempt
+	// from has the rows, and newest the claims. Both are the store, unless there is a share to stage in.
+	from, newest kv.Reader
+	share        *Share
+	clock        time.Time // of this attempt
 	// serial is the timestamp of a conditional write.
 	serial int64
 
@@ -47,11 +50,15 @@ type writer struct {
 	keys       []kv.Key
 	items      []kv.Item
 	batch      kv.Batch
-	notes      []note // in the batch
+	notes      []note  // in the batch
+	marks      []marks // likewise
 	arena      arena
 
 	builder       changeBuilder
 	deriver       deriver
+	claimer       claimer
+	analyzer      analyzer
+	values        rowValues
 	old, merged   record.Row
 	visible       []Cell
 	before, after []derived
@@ -59,22 +66,24 @@ type writer struct {
 
 var writers = sync.Pool{New: func() any {
 	w := new(writer)
-	w.builder.arena, w.deriver.arena = &w.arena, &w.arena
+	w.builder.arena, w.deriver.arena, w.claimer.arena = &w.arena, &w.arena, &w.arena
 	return w
 }}
 
 func (s *Store) newWriter(ctx context.Context, write *Write) *writer {
 	w := writers.Get().(*writer)
-	w.store, w.ctx, w.write = s, ctx, write
+	w.store, w.ctx, w.write, w.from, w.newest = s, ctx, write, s.kv, s.kv
 	return w
 }
 
 func (w *writer) release() {
-	if max(cap(w.targets), cap(w.batch.Writes), cap(w.merged.Cells), cap(w.old.Cells), cap(w.builder.changes)) > maxKeptItems {
+	if max(cap(w.targets), cap(w.batch.Writes), cap(w.merged.Cells), cap(w.old.Cells), cap(w.builder.changes), cap(w.analyzer.terms)) > maxKeptItems {
 		return
 	}
 	clear(w.targets)
 	w.store, w.ctx, w.write, w.targets = nil, nil, nil, w.targets[:0]
+	w.from, w.newest, w.share = nil, nil, nil
+	w.claimer.reset()
 	w.batch.Reset()
 	w.plans.reset()
 	writers.Put(w)
@@ -92,6 +101,9 @@ func (s *Store) Write(ctx context.Context, write *Write) (applied bool, err erro
 	if applied, err = w.commit(); errors.Is(err, kv.ErrTooLarge) {
 		return false, cqlerr.Invalid("The write is too large: with its indexes and views, a commit may have %d MiB", kv.MaxBatchBytes>>20)
 	}
+	if duplicate, ok := errors.AsType[*DuplicateError](err); ok {
+		return false, cqlerr.Invalid("%s", duplicate)
+	}
 	if applied {
 		for i := range w.partitions {
 			if p := &w.partitions[i]; p.deletesRanges() {
@@ -105,6 +117,14 @@ func (s *Store) Write(ctx context.Context, write *Write) (applied bool, err erro
 // plan adds a mutation's targets.
 func (w *writer) plan(m *Mutation) error {
 	table, token := m.Table, tokenOf(m.Partition)
+	if table.Successor != nil {
+		return cqlerr.New(cqlerr.CodeOverloaded, "Table %s.%s takes no writes while ALTER TABLE copies it", table.Keyspace, table.Name)
+	}
+	if table.Constrained && m.Kind == Update {
+		if err := checkForms(m); err != nil {
+			return err
+		}
+	}
 	prefix := w.plans.keep(appendPrefix(w.plans.tail(), m.Partition))
 	add := func(key []byte) {
 		w.targets = append(w.targets, target{table, kv.Key{Space: table.Rows, Token: token, Bytes: key}, len(prefix), m, len(w.targets)})
@@ -127,6 +147,13 @@ func (w *writer) plan(m *Mutation) error {
 			regular = true
 		}
 	}
+	for i := range m.Cells {
+		if staticColumn(columnOf(table, &m.Cells[i])) {
+			static = true
+		} else {
+			regular = true
+		}
+	}
 	if static {
 		add(w.plans.join(prefix, staticKind))
 	}
@@ -135,6 +162,16 @@ func (w *writer) plan(m *Mutation) error {
 	}
 	return nil
 }
+
+// columnOf returns nil for a marker.
+func columnOf(table *schema.Table, cell *Cell) *schema.Column {
+	if id, ok := cell.Slot.Column(); ok {
+		return table.ColumnByID(id)
+	}
+	return nil
+}
+
+func staticColumn(column *schema.Column) bool { return column != nil && column.Kind == schema.Static }
 
 // rangeOf returns what a range or partition delete covers, without its times.
 func (w *writer) rangeOf(m *Mutation) record.Range {
@@ -151,9 +188,12 @@ const (
 	pageBytes = 4 << 20
 )
 
+// rowTest says whether a stored row is to be rewritten.
+type rowTest func(w *writer, key kv.Key, row *record.Row) bool
+
 // addStored adds as targets the stored rows of a span for which wanted, if any, is true. After a page
 // of them, or some pages of others, it returns the last key that it saw. At the end it returns none.
-func (w *writer) addStored(table *schema.Table, keys kv.Span, wanted func(*record.Row) bool) (last *kv.Key, err error) {
+func (w *writer) addStored(table *schema.Table, keys kv.Span, wanted rowTest) (last *kv.Key, err error) {
 	const seenPerPage = 16 * pageRows
 	seen, size := 0, 0
 	for pair, err := range w.store.kv.Scan(w.ctx, keys) {
@@ -166,7 +206,7 @@ func (w *writer) addStored(table *schema.Table, keys kv.Span, wanted func(*recor
 			if err := w.old.Decode(pair.Value); err != nil {
 				return nil, err
 			}
-			add = wanted(&w.old)
+			add = wanted(w, pair.Key, &w.old)
 		}
 		if add {
 			key := kv.Key{Space: table.Rows, Token: pair.Key.Token, Bytes: w.plans.clone(pair.Key.Bytes)}
@@ -184,10 +224,7 @@ func (w *writer) addStored(table *schema.Table, keys kv.Span, wanted func(*recor
 // commit locks the targets in order, and tries until no precondition fails. Any other failure is
 // returned: after an unknown outcome, a second try could add to a counter or a list twice.
 func (w *writer) commit() (applied bool, err error) {
-	if len(w.targets) > 1 {
-		slices.SortFunc(w.targets, func(a, b target) int { return cmp.Or(a.key.Compare(b.key), a.order-b.order) })
-	}
-	w.group()
+	w.sortTargets()
 	locked := 0
 	defer func() { w.unlock(w.targets[:locked]) }()
 	for ; locked < len(w.targets); locked++ {
@@ -205,6 +242,13 @@ func (w *writer) commit() (applied bool, err error) {
 			return false, err
 		}
 	}
+}
+
+func (w *writer) sortTargets() {
+	if len(w.targets) > 1 {
+		slices.SortFunc(w.targets, func(a, b target) int { return cmp.Or(a.key.Compare(b.key), a.order-b.order) })
+	}
+	w.group()
 }
 
 func startsRun(targets []target, i int) bool {
@@ -244,7 +288,8 @@ func (w *writer) attempt() (applied bool, err error) {
 	w.batch.Reset()
 	w.batch.Frees = !slices.ContainsFunc(w.write.Mutations, func(m Mutation) bool { return m.Kind == Update })
 	w.arena.reset()
-	w.notes, w.clock = w.notes[:0], w.store.now()
+	w.claimer.reset()
+	w.notes, w.marks, w.clock = w.notes[:0], w.marks[:0], w.store.now()
 	if w.write.If != nil {
 		if applied, err = w.decide(); err != nil {
 			return false, err
@@ -266,12 +311,15 @@ func (w *writer) attempt() (applied bool, err error) {
 		}
 	}
 	for i := range w.rows {
-		if err := w.stageRow(&w.rows[i]); err != nil {
+		if err := w.stageRow(&w.rows[i]); err != nil && err != errSkip {
 			return false, err
 		}
 	}
 	for i := range w.partitions {
 		w.stageHeader(&w.partitions[i])
+	}
+	if err := w.claimer.stage(w.ctx, w.newest, &w.batch, w.clock.Unix()); err != nil {
+		return false, err
 	}
 	return true, w.send()
 }
@@ -280,13 +328,22 @@ func (w *writer) send() error {
 	if w.batch.Empty() {
 		return nil
 	}
-	_, err := w.store.kv.Commit(w.ctx, &w.batch)
-	if err == nil {
-		w.store.notes.remember(w.notes, w.clock.Unix())
-	} else if errors.Is(err, kv.ErrUnknownOutcome) {
-		w.store.doubts.Add(1)
+	if w.share != nil {
+		return w.share.take(w)
 	}
+	_, err := w.store.kv.Commit(w.ctx, &w.batch)
+	w.store.committed(w.notes, w.marks, w.clock.Unix(), err)
 	return err
+}
+
+// committed takes the outcome of a commit that had these notes and marks.
+func (s *Store) committed(notes []note, marks []marks, now int64, err error) {
+	if err == nil {
+		s.notes.remember(notes, now)
+		s.packing.note(marks)
+	} else if errors.Is(err, kv.ErrUnknownOutcome) {
+		s.doubts.Add(1)
+	}
 }
 
 func (w *writer) timestampOf(m *Mutation) int64 {

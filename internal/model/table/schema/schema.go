@@ -49,6 +49,10 @@ type Column struct {
 	// Position is the column's place among those of its kind, and Ordinal among all of them.
 	// [Table.SetColumns] sets both.
 	Position, Ordinal int
+	// Declared is nil unless SQL defined the column.
+	Declared *Declaration
+	// Fill is the value of a new column in rows that have no cell of it, until all rows have been given it.
+	Fill []byte
 }
 
 // InPrimaryKey reports whether c is a partition key or clustering column.
@@ -79,7 +83,9 @@ const (
 // View is what makes a [Table] a materialized view.
 type View struct {
 	// Base names a table of the same keyspace.
-	Base       string
+	Base string
+	// Of is the definition that the view is part of.
+	Of         *Table
 	AllColumns bool
 	// Where is the text of the WHERE clause.
 	Where string
@@ -104,8 +110,14 @@ const (
 
 // Index is a secondary index.
 type Index struct {
-	Name   string
+	Name string
+	Kind IndexKind
+	// Column is the first of Parts, if there are any.
 	Column ColumnID
+	Parts  []IndexPart
+	// Unique is for a sorted index, which then has a second space, Claims.
+	Unique bool
+	Claims kv.Space
 	Target IndexTarget
 	// StorageAttached is false for a legacy index. Both are stored alike, but allow different queries.
 	StorageAttached bool

@@ -125,11 +125,11 @@ func (k *Keyspace) Remove(name string) {
 	}
 }
 
-// FindIndex returns the index of that name and its table, or nils.
+// FindIndex returns the index that CQL knows by that name, and its table, or nils.
 func (k *Keyspace) FindIndex(name string) (*Table, *Index) {
 	for _, table := range k.Tables {
 		for _, index := range table.Indexes {
-			if index.Name == name {
+			if index.Name == name && index.Kind == CQLIndex {
 				return table, index
 			}
 		}
@@ -155,7 +155,8 @@ func (t *Table) Clone() *Table {
 		own.Indexes = append(own.Indexes, new(*index))
 	}
 	for _, view := range t.Views {
-		own.Views = append(own.Views, view.Clone())
+		view = view.Clone()
+		view.View.Of, own.Views = &own, append(own.Views, view)
 	}
 	if t.View != nil {
 		own.View = new(*t.View)

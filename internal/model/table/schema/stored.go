@@ -42,6 +42,14 @@ type storedTable struct {
 	Indexes      []storedIndex  `json:"indexes,omitempty"`
 	Views        []*storedTable `json:"views,omitempty"`
 	View         *storedView    `json:"view,omitempty"`
+
+	Declared  string       `json:"declared,omitempty"`
+	HiddenKey bool         `json:"hiddenKey,omitempty"`
+	Sequence  kv.Space     `json:"sequence,omitempty"`
+	Retention *Retention   `json:"retention,omitempty"`
+	Former    *[2]string   `json:"former,omitempty"`
+	Successor *storedTable `json:"successor,omitempty"`
+	Copied    bool         `json:"copied,omitempty"`
 }
 
 type storedColumn struct {
@@ -51,6 +59,9 @@ type storedColumn struct {
 	Type       storedType `json:"type"`
 	Descending bool       `json:"descending,omitempty"`
 	DroppedAt  int64      `json:"droppedAt,omitempty"`
+
+	Declared *Declaration `json:"declared,omitempty"`
+	Fill     []byte       `json:"fill,omitzero"`
 }
 
 type storedOptions struct {
@@ -71,6 +82,10 @@ type storedIndex struct {
 	FoldASCII       bool              `json:"foldAscii,omitempty"`
 	Space           kv.Space          `json:"space"`
 	State           State             `json:"state"`
+
+	Kind   IndexKind   `json:"kind,omitempty"`
+	Parts  []IndexPart `json:"parts,omitempty"`
+	Claims kv.Space    `json:"claims,omitempty"`
 }
 
 type storedView struct {
@@ -103,9 +118,15 @@ func storeTable(t *Table, used *typeWriter) *storedTable {
 	s := &storedTable{
 		Name: t.Name, ID: hex.EncodeToString(t.ID[:]), Rows: t.Rows, Tombstones: t.Tombstones,
 		NextColumnID: t.NextColumnID, Options: storedOptions(t.Options), Compact: t.Compact,
+		Declared: t.Declared, HiddenKey: t.HiddenKey, Sequence: t.Sequence, Retention: t.Retention, Former: t.Former, Copied: t.Copied,
+	}
+	if t.Successor != nil {
+		s.Successor = storeTable(t.Successor, used)
 	}
 	for _, c := range t.Columns {
-		s.Columns = append(s.Columns, storedColumn{Name: c.Name, ID: c.ID, Kind: c.Kind, Type: used.store(c.Type), Descending: c.Descending})
+		s.Columns = append(s.Columns, storedColumn{
+			Name: c.Name, ID: c.ID, Kind: c.Kind, Type: used.store(c.Type), Descending: c.Descending, Declared: c.Declared, Fill: c.Fill,
+		})
 	}
 	for _, c := range t.Dropped {
 		s.Dropped = append(s.Dropped, storedColumn{Name: c.Name, ID: c.ID, Kind: c.Kind, Type: used.store(c.Type), DroppedAt: c.DroppedAt})
@@ -114,6 +135,7 @@ func storeTable(t *Table, used *typeWriter) *storedTable {
 		s.Indexes = append(s.Indexes, storedIndex{
 			Name: x.Name, Column: x.Column, Target: x.Target, StorageAttached: x.StorageAttached, Options: x.Options,
 			FoldCase: x.Folding.Case, Normalize: x.Folding.Normalize, FoldASCII: x.Folding.ASCII, Space: x.Space, State: x.State,
+			Kind: x.Kind, Parts: x.Parts, Claims: x.Claims,
 		})
 	}
 	for _, view := range t.Views {
@@ -169,13 +191,20 @@ func (r *reader) table(s *storedTable, base *Table) *Table {
 	t := &Table{
 		Keyspace: r.keyspace, Name: s.Name, Rows: s.Rows, Tombstones: s.Tombstones,
 		NextColumnID: s.NextColumnID, Options: Options(s.Options), Compact: s.Compact,
+		Declared: s.Declared, HiddenKey: s.HiddenKey, Numbered: s.Sequence != 0, Sequence: s.Sequence, Retention: s.Retention, Former: s.Former,
+		Copied: s.Copied,
+	}
+	if s.Successor != nil {
+		t.Successor = r.table(s.Successor, nil)
 	}
 	id, err := hex.DecodeString(s.ID)
 	r.require(err == nil && len(id) == copy(t.ID[:], id) && s.Rows >= kv.FirstDataSpace)
 	var columns []*Column
 	for _, c := range s.Columns {
-		if r.require(c.Kind <= Regular) {
-			columns = append(columns, &Column{Name: c.Name, ID: c.ID, Kind: c.Kind, Type: r.typ(c.Type), Descending: c.Descending})
+		if r.require(c.Kind <= Regular && (c.Declared == nil || c.Declared.Form <= JSON)) {
+			columns = append(columns, &Column{
+				Name: c.Name, ID: c.ID, Kind: c.Kind, Type: r.typ(c.Type), Descending: c.Descending, Declared: c.Declared, Fill: c.Fill,
+			})
 		}
 	}
 	t.SetColumns(columns)
@@ -185,10 +214,20 @@ func (r *reader) table(s *storedTable, base *Table) *Table {
 	}
 	for _, x := range s.Indexes {
 		r.require(t.ColumnByID(x.Column) != nil && x.Target <= Entries && x.State <= Readable && x.Space >= kv.FirstDataSpace)
+		r.require(x.Kind <= NGram && (x.Kind == CQLIndex) == (len(x.Parts) == 0))
+		for _, part := range x.Parts {
+			r.require(t.ColumnByID(part.Column) != nil)
+		}
 		t.Indexes = append(t.Indexes, &Index{
 			Name: x.Name, Column: x.Column, Target: x.Target, StorageAttached: x.StorageAttached, Options: x.Options,
 			Folding: Folding{Case: x.FoldCase, Normalize: x.Normalize, ASCII: x.FoldASCII}, Space: x.Space, State: x.State,
+			Kind: x.Kind, Parts: x.Parts, Unique: x.Claims != 0, Claims: x.Claims,
 		})
+	}
+	if rules := s.Retention; rules != nil {
+		for _, rule := range append([]LapsedRule{{Column: rules.Column}}, rules.Lapsed...) {
+			r.require(rule.Column == nil || t.ColumnByID(*rule.Column) != nil)
+		}
 	}
 	for _, view := range s.Views {
 		if r.require(view != nil) {
@@ -198,7 +237,7 @@ func (r *reader) table(s *storedTable, base *Table) *Table {
 	if base == nil {
 		r.require(s.View == nil && s.Tombstones >= kv.FirstDataSpace)
 	} else if r.require(s.View != nil && s.View.State <= Readable) {
-		t.View = &View{Base: base.Name, AllColumns: s.View.AllColumns, Where: s.View.Where, State: s.View.State}
+		t.View = &View{Base: base.Name, Of: base, AllColumns: s.View.AllColumns, Where: s.View.Where, State: s.View.State}
 	}
 	return t
 }

@@ -31,6 +31,27 @@ type Table struct {
 	// View is nil unless the table is one.
 	View *View
 
+	// Declared is the SQL engine's account of the table, which is kept unread.
+	Declared string
+	// HiddenKey means that the primary key was made up for a table that declared none.
+	HiddenKey bool
+	// Numbered means that SQL has defined or changed the table. It then has a space, Sequence, for AUTO_INCREMENT.
+	Numbered bool
+	Sequence kv.Space
+	// Retention is nil if all rows are kept. A change replaces it.
+	Retention *Retention
+	// Former is the keyspace and name before the last rename, under which a writer may still hold a lease.
+	Former *[2]string
+	// Successor is the table that the rows are being copied into. While there is one, nothing may write.
+	Successor *Table
+	// Copied means that the table was a successor, so that an older snapshot lacks some of its rows.
+	Copied bool
+
+	// Filling is the columns with a [Column.Fill], and Constrained whether any admits less than its type.
+	// Only [Table.SetColumns] sets them.
+	Filling     []*Column
+	Constrained bool
+
 	byName map[string]*Column
 	byID   map[ColumnID]*Column
 }
@@ -54,12 +75,16 @@ func (t *Table) SetColumns(columns []*Column) {
 	}
 	slices.SortStableFunc(t.Columns, compareColumns)
 	t.byName, t.byID = make(map[string]*Column, len(columns)), make(map[ColumnID]*Column, len(columns))
+	t.Filling, t.Constrained = nil, false
 	var kinds [Regular + 1][]*Column
 	for i, column := range t.Columns {
 		column.Ordinal, column.Position = i, len(kinds[column.Kind])
 		kinds[column.Kind] = append(kinds[column.Kind], column)
 		t.byName[column.Name], t.byID[column.ID] = column, column
 		t.NextColumnID = max(t.NextColumnID, column.ID+1)
+		if t.Constrained = t.Constrained || column.Form() == Unsigned || column.Form() == JSON; column.Fill != nil {
+			t.Filling = append(t.Filling, column)
+		}
 	}
 	t.PartitionKey, t.Clustering = slices.Clip(kinds[PartitionKey]), slices.Clip(kinds[Clustering])
 	t.Static, t.Regular = slices.Clip(kinds[Static]), slices.Clip(kinds[Regular])
@@ -89,7 +114,15 @@ func (t *Table) Spaces() []kv.Space {
 		spaces = append(spaces, t.Tombstones)
 	}
 	for _, index := range t.Indexes {
-		spaces = append(spaces, index.Space)
+		if spaces = append(spaces, index.Space); index.Unique {
+			spaces = append(spaces, index.Claims)
+		}
+	}
+	if t.Numbered {
+		spaces = append(spaces, t.Sequence)
+	}
+	if t.Successor != nil {
+		spaces = append(spaces, t.Successor.Spaces()...)
 	}
 	for _, view := range t.Views {
 		spaces = append(spaces, view.Rows)

@@ -103,7 +103,7 @@ func viewBuildStatus(r *reading, table *schema.Table) {
 func (r *reading) builtIndexes(context.Context) error {
 	for keyspace := range r.keyspaces() {
 		for _, table := range keyspace.Tables {
-			for _, index := range table.Indexes {
+			for _, index := range table.CQLIndexes() {
 				if index.State == schema.Readable {
 					// Cassandra too keeps the keyspace under this name.
 					r.add(row{"table_name": text(keyspace.Name), "index_name": text(index.Name)})

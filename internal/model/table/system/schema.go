@@ -116,7 +116,7 @@ func droppedRows(r *reading, table *schema.Table) {
 }
 
 func indexRows(r *reading, table *schema.Table) {
-	for _, index := range table.Indexes {
+	for _, index := range table.CQLIndexes() {
 		kind, options := "COMPOSITES", map[string]string{"target": table.IndexTargetText(index)}
 		if maps.Copy(options, index.Options); index.StorageAttached {
 			kind = "CUSTOM"
