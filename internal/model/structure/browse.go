@@ -27,7 +27,7 @@ func (e *Engine) detach(ctx context.Context, from kv.Reader, db int) (t *Tx, rel
 }
 
 // Browse visits the keys in one of that many equal parts of a database, until visit returns false. It takes no
-// locks, so from should be a snapshot. The keys must not be changed, and none is kept after its visit.
+// locks, and from may be any reader of the store. The keys must not be changed, and none is kept after its visit.
 func (e *Engine) Browse(ctx context.Context, from kv.Reader, db int, part, parts uint64, visit func(Key) bool) error {
 	t, release := e.detach(ctx, from, db)
 	defer release()
@@ -92,6 +92,9 @@ func (t *Tx) show(key, record []byte, visit func(Key) bool) bool {
 		t.Fail(ErrDamaged)
 		return false
 	}
+	if o.large && (o.kind == ListKind || o.kind == StringKind) && t.from == kv.Reader(t.engine.store) {
+		return t.showAtOneMoment(key, visit)
+	}
 	if o.expireAt != 0 && o.expireAt < t.Now() {
 		return true
 	}
@@ -101,6 +104,21 @@ func (t *Tx) show(key, record []byte, visit func(Key) bool) bool {
 		}
 	}
 	return visit(Key{o}) && t.err == nil
+}
+
+// showAtOneMoment reads a root again with its parts, for a value that makes sense only as a whole.
+func (t *Tx) showAtOneMoment(key []byte, visit func(Key) bool) bool {
+	snapshot, err := kv.Glance(t.ctx, t.engine.store)
+	if t.Fail(err); err != nil {
+		return false
+	}
+	defer snapshot.Close()
+	t.from = snapshot
+	defer func() { t.from = t.engine.store }()
+	if item := t.read(t.view(t.DB).key(key)); item.Exists() {
+		return t.show(key, item.Value, visit)
+	}
+	return t.err == nil
 }
 
 func (h Hash) countExpired() (expired int64) {

@@ -41,7 +41,7 @@ func Bytes(row source.Row, column int) []byte { return []byte(row[column].(strin
 // CheckNulls refuses a row that has NULL where a table takes none.
 func CheckNulls(definition *source.Definition, row source.Row) error {
 	for i, column := range definition.Columns {
-		if column.NotNull && !column.Derived && row[i] == nil {
+		if column.NotNull && row[i] == nil {
 			return fmt.Errorf("%w: column '%s' cannot be null", source.ErrBadValue, column.Name)
 		}
 	}

@@ -18,8 +18,8 @@ var byKey = []source.Index{{Name: source.PrimaryIndex, Kind: source.Hashed, Colu
 
 var keys = shape{
 	definition: source.Definition{Indexes: byKey, Columns: []source.Column{
-		sieve.TextColumn("key"), {Name: "type", NotNull: true, Derived: true},
-		{Name: "length", Kind: source.Int, NotNull: true, Derived: true}, sieve.ExpiryColumn,
+		sieve.TextColumn("key"), {Name: "type", Derived: true},
+		{Name: "length", Kind: source.Int, Derived: true}, sieve.ExpiryColumn,
 	}},
 	identity: 1,
 	plan: func(*sieve.Sieve) (reader, []source.Order, string) {

@@ -28,8 +28,8 @@ var streams = shape{
 	definition: source.Definition{
 		Columns: []source.Column{
 			sieve.TextColumn("key"), {Name: "id"}, sieve.TextColumn("field"), sieve.TextColumn("value"),
-			{Name: "milliseconds", Kind: source.Uint, NotNull: true, Derived: true},
-			{Name: "sequence", Kind: source.Uint, NotNull: true, Derived: true},
+			{Name: "milliseconds", Kind: source.Uint, Derived: true},
+			{Name: "sequence", Kind: source.Uint, Derived: true},
 		},
 		Indexes: []source.Index{
 			{Name: idIndex, Kind: source.Hashed, Columns: []string{"key", "id"}},

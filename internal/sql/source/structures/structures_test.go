@@ -291,3 +291,24 @@ func TestNoUpdateIsLost(t *testing.T) {
 			}
 	})
 }
+
+func TestAListIsWholeWithoutASnapshot(t *testing.T) {
+	b := newBed(t, storetest.Open(t))
+	rows, list := make([]source.Row, 400), b.table("lists")
+	for i := range rows {
+		rows[i] = source.Row{[]string{"a", "b"}[i%2], nil, "v"}
+	}
+	must(t, list.Add(rows...))
+	scan, err := list.Plan(t.Context(), &source.Request{Filters: []source.Filter{is(keyColumn, "a", "b")}})
+	must(t, err)
+	count := 0
+	must(t, scan.Parts[0](t.Context(), b.store, func(source.Row) bool {
+		if count++; count == 1 {
+			b.do(func(tx *structure.Tx) { structure.List(tx.Key([]byte("b"))).Trim(10, 200) })
+		}
+		return true
+	}))
+	if count != 390 {
+		t.Errorf("the scan gives %d rows", count)
+	}
+}
