@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/steledb/stele/internal/catalog"
@@ -46,7 +47,7 @@ func (e *Engine) RepairObject(ctx context.Context, name catalog.Name) error {
 	return op.whileLocked(op.lock, buildLock(ns), func() error {
 		c, err := op.lookupCollection(ns)
 		if err == nil && report.Unrecorded > 0 {
-			err = op.surveyAgain(c)
+			err = op.surveyAgain(c, slices.Clone)
 		}
 		for _, found := range report.Indexes {
 			if err == nil && (found.Missing > 0 || found.Extra > 0) {

@@ -88,6 +88,45 @@ func (h Handle) AddField(ctx context.Context, f fields.Field, fill bson.Value) e
 	return err
 }
 
+// RemoveField takes a field out of one document after another, and then out of the record. If to is
+// not empty, the values move to a new field of that name.
+func (h Handle) RemoveField(ctx context.Context, name, to string) error {
+	op, change := h.engine.NewOp(ctx), bson.D("$unset", bson.D(name, 1))
+	place := h.c.fields.Place(name, 0)
+	if place < 0 {
+		return ErrOutdated
+	}
+	if to != "" {
+		moved := h.c.fields.List()[place]
+		moved.Name, change = to, bson.D("$rename", bson.D(name, to))
+		if err := h.AddField(ctx, moved, bson.Missing); err != nil {
+			return err
+		}
+	}
+	op.declared, op.ExpectUUID = true, h.c.uuid
+	_, err := op.Modify(h.c.ns, &Modification{Query: Query{Filter: bson.D(name, bson.D("$exists", true))}, Update: bson.Of(change), Multi: true})
+	if err != nil {
+		return err
+	}
+	return op.surveyAgain(h.c, func(list []fields.Field) []fields.Field {
+		named := func(name string) func(fields.Field) bool { return func(f fields.Field) bool { return f.Name == name } }
+		if old, moved := slices.IndexFunc(list, named(name)), slices.IndexFunc(list, named(to)); to != "" && old >= 0 && moved >= 0 {
+			list[old], list[moved] = list[moved], list[old]
+		}
+		return slices.DeleteFunc(list, named(name))
+	})
+}
+
+// NarrowField makes the record say of a field only what the documents have now.
+func (h Handle) NarrowField(ctx context.Context, name string) error {
+	return h.engine.NewOp(ctx).surveyAgain(h.c, func(list []fields.Field) []fields.Field {
+		if at := slices.IndexFunc(list, func(f fields.Field) bool { return f.Name == name }); at >= 0 {
+			list[at] = fields.Field{Name: name}
+		}
+		return list
+	})
+}
+
 // Truncate puts an empty collection with the same options, indexes, shard key and record of fields
 // in the place of h's. A change stream sees a drop.
 func (h Handle) Truncate(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -61,41 +62,52 @@ func (op *Op) addFields(c *collection, news *fields.News) (record *fields.Record
 
 // survey completes the record of a collection that is older than its record, by one scan.
 func (op *Op) survey(c *collection) error {
-	return op.whileLocked(op.lock, "survey "+c.ns.String(), func() error {
-		if err := op.catchUp(); err != nil {
-			return err
-		}
-		if c = op.engine.currentIn(c); c == nil || c.fields.Complete() {
-			return nil
-		}
-		news, err := Handle{op.engine, c}.observeAll(op.Env.Context)
-		if err != nil {
-			return err
-		}
-		err = op.edit(c, nil, func(c *collection) error {
-			for i := range news {
-				c.fields = c.fields.With(&news[i])
-			}
-			c.fields = fields.New(c.fields.List(), true)
-			return nil
-		})
-		if errcode.Of(err) == errcode.NamespaceNotFound {
-			return nil
-		}
-		return err
-	})
+	return op.whileLocked(op.lock, surveyLock(c.ns), func() error { return op.surveyLocked(c) })
 }
 
-// surveyAgain repairs a record that lacks something.
-func (op *Op) surveyAgain(c *collection) error {
-	err := op.edit(c, nil, func(c *collection) error {
-		c.fields = fields.New(c.fields.List(), false)
+func surveyLock(ns Namespace) string { return "survey " + ns.String() }
+
+func (op *Op) surveyLocked(c *collection) error {
+	if err := op.catchUp(); err != nil {
+		return err
+	}
+	if c = op.engine.currentIn(c); c == nil || c.fields.Complete() {
 		return nil
-	})
+	}
+	news, err := Handle{op.engine, c}.observeAll(op.Env.Context)
 	if err != nil {
 		return err
 	}
-	return op.survey(c)
+	err = op.edit(c, nil, func(c *collection) error {
+		for i := range news {
+			news[i].MarkFree()
+			c.fields = c.fields.With(&news[i])
+		}
+		c.fields = fields.New(c.fields.List(), true)
+		return nil
+	})
+	if errcode.Of(err) == errcode.NamespaceNotFound {
+		return nil
+	}
+	return err
+}
+
+// surveyAgain takes from a copy of the record what forget does, and puts back all that the documents have.
+func (op *Op) surveyAgain(c *collection, forget func([]fields.Field) []fields.Field) error {
+	return op.whileLocked(op.lock, surveyLock(c.ns), func() error {
+		err := op.edit(c, nil, func(c *collection) error {
+			c.fields = fields.New(forget(slices.Clone(c.fields.List())), false)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		// A writer with an earlier definition takes what was forgotten to be recorded.
+		if err := op.engine.catalog.AwaitOlder(op.Env.Context, c.ns.name()); err != nil {
+			return err
+		}
+		return op.surveyLocked(c)
+	})
 }
 
 // observeAll returns what each part of the collection has, expired documents included.
@@ -118,7 +130,7 @@ func (h Handle) observeAll(ctx context.Context) ([]fields.News, error) {
 				if err != nil {
 					return err
 				}
-				news[i].Observe(h.c.fields, pair.Value, fields.Free)
+				news[i].Observe(h.c.fields, pair.Value, 0)
 			}
 			return nil
 		})
@@ -129,8 +141,13 @@ func (h Handle) observeAll(ctx context.Context) ([]fields.News, error) {
 // Learn adds a document's fields to the record. It is for a reader that has met one which the
 // record does not cover, as a node of an earlier release may have written.
 func (h Handle) Learn(ctx context.Context, doc bson.Doc) error {
+	now := h.engine.currentIn(h.c)
+	if now == nil {
+		return nil
+	}
 	var news fields.News
-	news.Observe(h.c.fields, doc, fields.Free)
-	_, err := h.engine.NewOp(ctx).addFields(h.c, &news)
+	news.Observe(now.fields, doc, 0)
+	news.MarkFree()
+	_, err := h.engine.NewOp(ctx).addFields(now, &news)
 	return err
 }

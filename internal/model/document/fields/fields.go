@@ -195,17 +195,23 @@ func (n *News) Observe(known *Record, doc bson.Doc, also Traits) {
 		if at, ok := n.places[name]; ok {
 			n.list[at].Traits |= traits
 		} else if place >= 0 || len(list) < MaxFields && len(n.list) < 2*MaxFields && len(name) <= MaxNameBytes {
-			n.Add(Field{Name: strings.Clone(name), Traits: traits})
+			n.add(Field{Name: strings.Clone(name), Traits: traits})
 		}
 	}
 }
 
-// Add adds a field that n lacks.
-func (n *News) Add(f Field) {
+func (n *News) add(f Field) {
 	if n.places == nil {
 		n.places = map[string]int{}
 	}
 	n.places[f.Name], n.list = len(n.list), append(n.list, f)
+}
+
+// MarkFree gives every field of the news the trait [Free].
+func (n *News) MarkFree() {
+	for i := range n.list {
+		n.list[i].Traits |= Free
+	}
 }
 
 // With returns r with the news, which is r itself if they add nothing.

@@ -128,7 +128,9 @@ func (f *fixture) with(row source.Row, pairs ...any) source.Row {
 }
 
 func (f *fixture) add(pairs ...any) error {
-	return f.do(func(w source.Writer, tx *kv.Joint) error { return w.Insert(f.t.Context(), tx, []source.Row{f.with(nil, pairs...)}) })
+	return f.do(func(w source.Writer, tx *kv.Joint) error {
+		return w.Insert(f.t.Context(), tx, []source.Row{f.with(nil, pairs...)})
+	})
 }
 
 func (f *fixture) set(id source.Value, pairs ...any) error {
@@ -276,6 +278,24 @@ func TestTheModelsRulesHold(t *testing.T) {
 		return w.Insert(t.Context(), tx, []source.Row{row(4), row(3), row(2)})
 	}))
 	f.expect(`{"_id": 3, "n": 3}`, `{"_id": 2, "n": 2}`)
+}
+
+func TestAlteringColumns(t *testing.T) {
+	f := newFixture(t)
+	f.insert(`{"_id": 1, "a": 1, "b": 2, "c": 3}`, `{"_id": 2, "c": "three"}`)
+	alter := func(change source.Alteration) error { return f.Alter(t.Context(), database, "c", change) }
+	narrow := source.ChangeColumn{Name: "c", To: source.Column{Name: "c", Kind: source.Int}}
+	if !errors.Is(alter(narrow), source.ErrUnsupported) || !errors.Is(alter(source.DropColumn{Name: "_id"}), source.ErrUnsupported) {
+		t.Error("a column that has text was made one of numbers, or _id was dropped")
+	}
+	must(t, f.set(int64(2), "c", nil))
+	must(t, alter(narrow))
+	must(t, alter(source.ChangeColumn{Name: "a", To: source.Column{Name: "z", Kind: source.Int}}))
+	must(t, alter(source.DropColumn{Name: "b"}))
+	f.expect(`{"_id": 1, "c": 3, "z": 1}`, `{"_id": 2, "c": null}`)
+	if got := strings.Join(f.names(), " "); got != "_id z c _doc $record" || f.rows(f.store)[0][2] != int64(3) {
+		t.Errorf("the columns are %s, or c is not of numbers", got)
+	}
 }
 
 func TestNoWriterLosesAnothersUpdate(t *testing.T) {

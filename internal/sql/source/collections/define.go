@@ -147,9 +147,10 @@ func (s *collections) Alter(ctx context.Context, database, name string, change s
 		err = t.handle.SetDeclared(ctx, change.Declared)
 	case source.AddColumn:
 		err = t.addField(ctx, change)
-	default:
-		return fmt.Errorf("changing or dropping a column is %w in a collection, whose columns come from its documents: "+
-			"update those, or copy them with CREATE TABLE … AS SELECT", source.ErrUnsupported)
+	case source.DropColumn:
+		err = t.removeField(ctx, change.Name, "")
+	case source.ChangeColumn:
+		err = s.changeColumn(ctx, t, change)
 	}
 	return s.done(ctx, err)
 }
@@ -168,6 +169,46 @@ func (t *table) addField(ctx context.Context, change source.AddColumn) error {
 		}
 	}
 	return t.handle.AddField(ctx, f, fill)
+}
+
+// removeField refuses a field that an index or retention would go on naming.
+func (t *table) removeField(ctx context.Context, name, to string) error {
+	c, err := t.columnNamed(name)
+	if err != nil {
+		return err
+	}
+	for _, ix := range t.definition.Indexes {
+		if slices.Contains(ix.Columns, c.Name) {
+			return fmt.Errorf("dropping or renaming the column '%s' is %w while the index %s has it", c.Name, source.ErrUnsupported, ix.Name)
+		}
+	}
+	if t.definition.Retention.Column == c.field || to != "" && !isPlain(to) {
+		return fmt.Errorf("this change to the column '%s' is %w: retention goes by it, or its new name is a path", c.Name, source.ErrUnsupported)
+	}
+	return t.handle.RemoveField(ctx, c.field, to)
+}
+
+// changeColumn renames a column, or narrows it to the kind that its values now have. It converts none.
+func (s *collections) changeColumn(ctx context.Context, t *table, change source.ChangeColumn) error {
+	c, err := t.columnNamed(change.Name)
+	switch {
+	case err != nil:
+		return err
+	case change.To.Name != c.Name && change.To.Kind == c.Kind:
+		return t.removeField(ctx, c.Name, change.To.Name)
+	case change.To.Name == c.Name && c.Declared == "" && change.To.Kind != c.Kind:
+		if err := t.handle.NarrowField(ctx, c.field); err != nil {
+			return err
+		}
+		if t, err = s.table(ctx, t.handle.Namespace()); err != nil {
+			return err
+		}
+		if place, ok := t.places[c.field]; ok && t.columns[place].Kind == change.To.Kind {
+			return nil
+		}
+	}
+	return fmt.Errorf("this change to the column '%s' is %w: a collection's types come from its values, so change those first, "+
+		"or copy them with CREATE TABLE … AS SELECT", c.Name, source.ErrUnsupported)
 }
 
 // columnNamed returns a column that an index or retention can name.

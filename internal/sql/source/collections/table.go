@@ -54,7 +54,7 @@ func (t *table) addColumns(record *fields.Record) {
 	taken := map[string]bool{"": true, docName: true, recordName: true}
 	for _, f := range list {
 		c := newColumn(f)
-		// The record only grows at its end, so a column never loses its name to a later one.
+		// Writes add to the record only at its end, so a column never loses its name to a later one.
 		base := c.Name
 		for n := 2; taken[strings.ToLower(c.Name)]; n++ {
 			c.Name = fmt.Sprint(base, "_", n)
