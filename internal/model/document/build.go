@@ -71,7 +71,7 @@ func (c *collection) unfinished() []indexDef {
 
 func (e *Engine) allCollections() iter.Seq[*collection] {
 	return func(yield func(*collection) bool) {
-		for _, db := range e.catalog.Databases() {
+		for _, db := range e.Databases() {
 			for _, entry := range e.catalog.List(db) {
 				if !yield(entry.Value) {
 					return

@@ -193,6 +193,7 @@ func (op *Op) DropDatabase(db string) error {
 		names = append(names, entry.Value.ns)
 	}
 	return op.removeNames(names, func(edit *catalogEdit) (events feed.Events, _ error) {
+		edit.Delete(Namespace{keptDatabases, db}.name())
 		for _, name := range edit.List(db) {
 			if c, _ := edit.Get(name); !c.isView() {
 				events = append(events, op.event("drop", c, nil))
@@ -252,7 +253,13 @@ func (op *Op) Rename(from, to Namespace, dropTarget bool) error {
 }
 
 // Databases returns the names of the databases that hold anything, in order.
-func (e *Engine) Databases() []string { return e.catalog.Databases() }
+func (e *Engine) Databases() []string {
+	names := e.catalog.Databases()
+	if len(names) > 0 && names[0] == keptDatabases {
+		return names[1:]
+	}
+	return names
+}
 
 // Collections describes a database's collections and views as listCollections does.
 func (e *Engine) Collections(db string) []bson.Doc {

@@ -52,6 +52,27 @@ func (e *Engine) Define(ctx context.Context, ns Namespace, b Blueprint) error {
 	return err
 }
 
+// keptDatabases is a database that no client can name. It has an empty view for each that [Engine.KeepDatabase] was given.
+const keptDatabases = ""
+
+// KeepDatabase has [Engine.KeptDatabases] list a database until it is dropped, as SQL needs of an empty one.
+func (e *Engine) KeepDatabase(ctx context.Context, db string) error {
+	if err := (Namespace{db, "any"}).checkNew(); err != nil {
+		return err
+	}
+	note, err := e.newCollection(ctx, Namespace{keptDatabases, db}, bson.D("viewOn", "", "pipeline", bson.ArrayOf()))
+	if err != nil {
+		return err
+	}
+	return e.NewOp(ctx).changeCatalog(func(edit *catalogEdit) (feed.Events, error) {
+		edit.Put(note.ns.name(), note)
+		return nil, e.checkDatabaseCase(db)
+	})
+}
+
+// KeptDatabases returns their names, in order.
+func (e *Engine) KeptDatabases() []string { return e.Names(keptDatabases) }
+
 // Declared returns what [Blueprint.Declared] or [Handle.SetDeclared] last gave.
 func (h Handle) Declared() string { return h.c.declared }
 

@@ -35,7 +35,7 @@ func (e *Engine) Handle(ctx context.Context, ns Namespace) (Handle, error) {
 			return Handle{}, err
 		}
 		c := e.current(ns)
-		if c == nil {
+		if c == nil || ns.DB == keptDatabases {
 			return Handle{}, errNotFound(ns)
 		}
 		if c.isView() || c.fields.Complete() {

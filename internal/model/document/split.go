@@ -11,6 +11,7 @@ import (
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/model/document/index"
 )
 
 const (
@@ -33,11 +34,8 @@ type cuts struct {
 // [Handle.LiesByID] they hold only those from the _id low up to and including high, where those are not missing.
 func (h Handle) Split(ctx context.Context, low, high bson.Value, readers int) ([]kv.Span, error) {
 	c, rest, wanted := h.c, h.c.span(h.c.space), spansPerReader*readers
-	if h.LiesByID() && !low.IsMissing() {
-		rest.Start = bson.AppendKey(nil, low, c.collator)
-	}
-	if h.LiesByID() && !high.IsMissing() {
-		if rest.End = keyenc.PrefixEnd(bson.AppendKey(nil, high, c.collator)); bytes.Compare(rest.Start, rest.End) >= 0 {
+	if h.LiesByID() {
+		if rest.Start, rest.End = keysBetween(low, high, c.collator, false); rest.End != nil && bytes.Compare(rest.Start, rest.End) >= 0 {
 			return nil, nil
 		}
 	}
@@ -133,6 +131,42 @@ func middleOf(ctx context.Context, from kv.Reader, span kv.Span) ([]byte, error)
 	copy(high[:], last[shared:])
 	a, b := binary.BigEndian.Uint64(low[:]), binary.BigEndian.Uint64(high[:])
 	return binary.BigEndian.AppendUint64(first[:shared], a+(b-a)/2), nil
+}
+
+// Share estimates the part of an ordered index whose first field is from low up to and including high, either of which
+// may be missing. It is 0 for an index that is too small for that to matter.
+func (h Handle) Share(ctx context.Context, ix *index.Index, low, high bson.Value) (float64, error) {
+	token := h.c.tokens()[0]
+	whole := kv.Range(ix.Space, token, nil, nil)
+	part := whole
+	part.Start, part.End = keysBetween(low, high, ix.Collation.Collator(), ix.Fields[0].Descending)
+	if part.End != nil && bytes.Compare(part.Start, part.End) >= 0 {
+		return 0, nil
+	}
+	size, err := h.engine.store.Size(ctx, part)
+	if err != nil || size*int64(len(h.c.tokens())) < minSpanBytes/4 {
+		return 0, err
+	}
+	total, err := h.engine.store.Size(ctx, whole)
+	return float64(size) / float64(max(total, size)), err
+}
+
+// keysBetween bounds the keys that start with a value from low up to and including high. A missing one is no bound.
+func keysBetween(low, high bson.Value, collator bson.Collator, descending bool) (start, end []byte) {
+	keyOf := func(v bson.Value) []byte {
+		if v.IsMissing() {
+			return nil
+		}
+		key := bson.AppendKey(nil, v, collator)
+		if descending {
+			keyenc.Invert(key)
+		}
+		return key
+	}
+	if descending {
+		low, high = high, low
+	}
+	return keyOf(low), keyenc.PrefixEnd(keyOf(high))
 }
 
 // tokens returns those that c's keys may have, in order.

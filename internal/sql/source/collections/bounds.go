@@ -31,7 +31,7 @@ func (b *bounds) ranged() bool { return !b.low.IsMissing() || !b.high.IsMissing(
 // bounds is for an index that orders strings as their bytes, unless it is collated.
 func (t *table) bounds(place int, filters []source.Filter, collated bool) (b bounds) {
 	c := &t.columns[place]
-	sorted := c.isSorted() && !(collated && c.traits&fields.String != 0)
+	sorted := c.isSorted() && (!collated || c.traits&fields.String == 0)
 	for _, f := range filters {
 		if f.Column != place {
 			continue

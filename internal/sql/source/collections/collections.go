@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -33,13 +32,11 @@ type collections struct {
 
 	mu     sync.RWMutex
 	tables map[document.Namespace]*table
-	// created has the databases that CREATE DATABASE has named here. The model has no empty ones.
-	created map[string]bool
 }
 
 // New returns the source of the databases whose names start with "mongo_".
 func New(engine *document.Engine) source.Source {
-	return &collections{engine: engine, tables: map[document.Namespace]*table{}, created: map[string]bool{}}
+	return &collections{engine: engine, tables: map[document.Namespace]*table{}}
 }
 
 func namespace(database, name string) document.Namespace {
@@ -52,9 +49,7 @@ func (s *collections) Databases(ctx context.Context) ([]string, error) {
 	if err := s.engine.NewOp(ctx).AwaitCatalog(); err != nil {
 		return nil, err
 	}
-	s.mu.RLock()
-	names := slices.AppendSeq(slices.Clone(s.engine.Databases()), maps.Keys(s.created))
-	s.mu.RUnlock()
+	names := slices.Concat(s.engine.Databases(), s.engine.KeptDatabases())
 	for i, name := range names {
 		names[i] = prefix + name
 	}
@@ -68,9 +63,7 @@ func (s *collections) Tables(ctx context.Context, database string) ([]string, er
 	}
 	db := namespace(database, "").DB
 	names := s.engine.Names(db)
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if len(names) == 0 && !s.created[db] {
+	if db == "" || len(names) == 0 && !slices.Contains(s.engine.KeptDatabases(), db) {
 		return nil, fmt.Errorf("%w: %s", source.ErrNoDatabase, database)
 	}
 	return names, nil

@@ -321,6 +321,9 @@ func TestNoWriterLosesAnothersUpdate(t *testing.T) {
 func TestATableThatSQLDefines(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
 	must(t, f.CreateDatabase(ctx, database))
+	if listed, err := New(f.engine).Databases(ctx); fmt.Sprint(listed, err, f.engine.Databases()) != "[mongo_db] <nil> []" {
+		t.Errorf("SQL lists %v (%v), and MongoDB %v", listed, err, f.engine.Databases())
+	}
 	definition := &source.Definition{
 		Columns: []source.Column{
 			{Name: "_id", Kind: source.Int, Bits: 32, NotNull: true, Declared: "INT"}, {Name: "mail", Declared: "VARCHAR"},

@@ -25,33 +25,17 @@ func (s *collections) done(ctx context.Context, err error) error {
 }
 
 func (s *collections) CreateDatabase(ctx context.Context, database string) error {
-	db := namespace(database, "").DB
-	if err := document.CheckDatabaseName(db); err != nil {
-		return translate(err)
-	}
 	if _, err := s.Tables(ctx, database); err == nil {
 		return fmt.Errorf("database %s %w", database, source.ErrExists)
 	}
-	s.keepDatabase(db)
-	return nil
-}
-
-// keepDatabase makes a database outlast its last collection, until this process ends.
-func (s *collections) keepDatabase(db string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.created[strings.Clone(db)] = true
+	return s.done(ctx, s.engine.KeepDatabase(ctx, namespace(database, "").DB))
 }
 
 func (s *collections) DropDatabase(ctx context.Context, database string) error {
 	if _, err := s.Tables(ctx, database); err != nil {
 		return err
 	}
-	db := namespace(database, "").DB
-	s.mu.Lock()
-	delete(s.created, db)
-	s.mu.Unlock()
-	return s.done(ctx, s.engine.NewOp(ctx).DropDatabase(db))
+	return s.done(ctx, s.engine.NewOp(ctx).DropDatabase(namespace(database, "").DB))
 }
 
 func (s *collections) CreateTable(ctx context.Context, database, name string, definition *source.Definition) error {
@@ -92,11 +76,14 @@ func (s *collections) CreateTable(ctx context.Context, database, name string, de
 
 func (s *collections) DropTable(ctx context.Context, database, name string) error {
 	ns := namespace(database, name)
+	if err := ns.Check(); err != nil {
+		return translate(err)
+	}
 	indexes, err := s.engine.NewOp(ctx).Drop(ns)
 	if err == nil && indexes < 0 {
 		return fmt.Errorf("%w: %s.%s", source.ErrNoTable, database, name)
-	} else if err == nil {
-		s.keepDatabase(ns.DB)
+	} else if err == nil && len(s.engine.Names(ns.DB)) == 0 { // in SQL a database outlasts its last table
+		err = s.engine.KeepDatabase(ctx, ns.DB)
 	}
 	return s.done(ctx, err)
 }

@@ -47,6 +47,11 @@ func (t *table) Plan(ctx context.Context, request *source.Request) (*source.Scan
 	if err != nil {
 		return nil, translate(err)
 	}
+	if wide, err := t.isTooWide(ctx, best, r, request); err != nil {
+		return nil, err
+	} else if wide {
+		best = t.access(&t.paths[0], request)
+	}
 	if best.promise < promiseKey {
 		if found, err := t.planSearch(scan, r, request, best.promise < promiseGrams); found || err != nil {
 			return scan, err
@@ -142,6 +147,27 @@ func (t *table) choose(ctx context.Context, request *source.Request) (best acces
 		}
 	}
 	return best, nil
+}
+
+// isTooWide reports whether fetching an access's documents one by one would take longer than scanning them all on
+// several cores. A join's lookups ask for one part, and so are not put to the cost of finding out.
+func (t *table) isTooWide(ctx context.Context, a access, r *reader, request *source.Request) (bool, error) {
+	const widestShare = 0.25
+	if request.Parts <= 1 || request.Limit > 0 || a.index == nil || a.index.Partial != nil || a.index.Sparse || a.hashed >= 0 ||
+		a.ordered || len(a.bounds) != 1 || a.promise >= promiseKey {
+		return false, nil
+	}
+	b := a.bounds[0]
+	if b.listed && len(b.points) != 1 {
+		return false, nil
+	} else if b.listed {
+		b.low, b.high = b.points[0], b.points[0]
+	}
+	if names := r.fieldNames(); names != nil && !slices.ContainsFunc(names, func(name string) bool { return a.index.Key.Get(name).IsMissing() }) {
+		return false, nil // the index covers it
+	}
+	share, err := t.handle.Share(ctx, a.index, b.low, b.high)
+	return share > widestShare, err
 }
 
 func (t *table) access(p *path, request *source.Request) access {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/sql/source"
@@ -207,6 +208,23 @@ func (f *fixture) checkRequests(r *rand.Rand, count int) (used map[string]int) {
 		}
 	}
 	return used
+}
+
+func TestAWideRangeIsScanned(t *testing.T) {
+	if vitesstest.Wanted() {
+		t.Skip("Vitess estimates sizes too roughly")
+	}
+	f := newFixture(t)
+	for i := range 1000 {
+		f.insertDocs(bson.D("_id", i, "s", fmt.Sprintf("%03d%600s", i, "")))
+	}
+	must(t, f.Alter(t.Context(), database, "c", source.AddIndex{Index: source.Index{Name: "s", Columns: []string{"s"}, Descending: []bool{true}}}))
+	for from, want := range map[string]string{"100": "", "900": "s"} {
+		request := &source.Request{Parts: 2, Filters: []source.Filter{{Column: 1, Op: source.Greater, Values: []source.Value{from}}}}
+		if scan, _, err := f.run(f.open(), f.store, request); err != nil || scan.Index != want {
+			t.Errorf("the rows from %s are read by %q (%v)", from, scan.Index, err)
+		}
+	}
 }
 
 func TestMatchFindsEachDocumentOnce(t *testing.T) {
