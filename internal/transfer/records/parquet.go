@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -32,6 +33,8 @@ func (in *Input) startParquet() (columns []rows.Column, _ Reader, err error) {
 		return nil, nil, fmt.Errorf("the input is not Parquet, or is cut short: %w", err)
 	}
 	r := &parquetReader{in: in, groups: file.RowGroups(), total: file.NumRows(), batch: make([]parquet.Row, 0, 16)}
+	// The library cannot read a group with no rows, which is how others write an empty table.
+	r.groups = slices.DeleteFunc(slices.Clone(r.groups), func(group parquet.RowGroup) bool { return group.NumRows() == 0 })
 	for _, f := range file.Root().Fields() {
 		n, err := r.plan(f, 0, 0, 1)
 		if err != nil {
