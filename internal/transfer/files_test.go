@@ -124,8 +124,8 @@ func TestRefusedDocuments(t *testing.T) {
 	if slices.Sort(r.refused); err != nil || summary.String() != want || !strings.HasPrefix(r.refused[1], "line 4: E11000") {
 		t.Errorf("%v %v %q", summary, err, r.refused)
 	}
-	r.load([]byte("sku,N\nd,6\n"), "mongo_t.c", "sku")
-	const stored = `{"_id":"a","SKU":"a","n":1}` + "\n" + `{"_id":"c","SKU":"c","n":5}` + "\n" + `{"_id":"d","SKU":"d","n":6}` + "\n"
+	r.load([]byte("sku,N\n7,6\n"), "mongo_t.c", "sku")
+	const stored = `{"_id":"7","SKU":"7","n":6}` + "\n" + `{"_id":"a","SKU":"a","n":1}` + "\n" + `{"_id":"c","SKU":"c","n":5}` + "\n"
 	if got := r.export("mongo_t.c", "", false); string(got) != stored {
 		t.Errorf("%s", got)
 	}

@@ -66,6 +66,9 @@ func (e *exporter) newWriter(columns []rows.Column) (rows.Writer, error) {
 		}
 		return rows.NewDelimited(e.out, columns, delimiter, e.Verbatim), nil
 	}
+	if e.Format != rows.Parquet {
+		return rows.NewJSON(e.out, e.Format, columns, true), nil
+	}
 	return rows.NewWriter(e.out, e.Format, columns)
 }
 

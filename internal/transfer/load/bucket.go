@@ -80,7 +80,10 @@ func (b *bucket) store(ctx context.Context, name string, file io.ReadSeeker) (re
 		return result, unreadable{err}
 	}
 	sum := hash.Sum(nil)
-	named := sha256.Sum256(append([]byte(name), sum...))
+	contentType := typeOf(name, start)
+	text, remark := b.textOf(contentType, start)
+	// The text counts too, since another encoding changes it.
+	named := sha256.Sum256(text.AppendTo(append([]byte(name), sum...)))
 	id := bson.OID(bson.ObjectID(named[:12]))
 
 	// Only files that an import stored have a checksum. Those of applications are left alone.
@@ -98,13 +101,10 @@ func (b *bucket) store(ctx context.Context, name string, file io.ReadSeeker) (re
 			_, _ = b.chunks.DeleteMany(context.WithoutCancel(ctx), raw("files_id", id)) // or else the next import does
 			return result, err
 		}
-		contentType := typeOf(name, start)
-		var text bson.Value
-		text, result.remark = b.textOf(contentType, start)
 		_, err = b.files.InsertOne(context.WithoutCancel(ctx), raw("_id", id, "length", int64(len(start))+rest, "chunkSize", chunkBytes,
 			"uploadDate", bson.Date(time.Now().UnixMilli()), "filename", name, "contentType", contentType,
 			"sha256", hex.EncodeToString(sum), "text", text))
-		if result.written, result.unknown = err == nil, err != nil; err != nil {
+		if result = (stored{written: err == nil, unknown: err != nil, remark: remark}); err != nil {
 			return result, err
 		}
 	}

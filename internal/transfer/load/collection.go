@@ -61,17 +61,21 @@ func hasCode(err error, code int) bool {
 	return ok && failure.HasErrorCode(code)
 }
 
-// describe takes the spelling of the fields from one document.
+// describe takes from one document how the fields are spelt, and which are text.
 func (c *collection) describe(ctx context.Context) (records.Target, error) {
-	existing := records.Target{Columns: []rows.Column{{Name: "_id"}}}
+	var existing records.Target
 	first, err := c.FindOne(ctx, driver.D{}).Raw()
 	if errors.Is(err, mongo.ErrNoDocuments) || hasCode(err, codeUnauthorized) {
-		return existing, nil
+		return records.Target{Columns: []rows.Column{{Name: "_id"}}}, nil
 	} else if err != nil {
 		return existing, err
 	}
-	for name := range bson.Doc(first).All() {
-		existing.Columns = append(existing.Columns, rows.Column{Name: name})
+	for name, v := range bson.Doc(first).All() {
+		column := rows.Column{Name: name}
+		if v.Type == bson.TypeString {
+			column.Kind = rows.Text
+		}
+		existing.Columns = append(existing.Columns, column)
 	}
 	return existing, nil
 }

@@ -88,16 +88,12 @@ func (t *table) create(ctx context.Context, columns []rows.Column) (senders int,
 	return 1, err
 }
 
-// find also lets "Zip code" stand for zip_code.
 func (t *table) find(name string) int {
 	at, known := t.places[name]
 	if known {
 		return at
 	}
-	if at = rows.Find(t.columns, name); at < 0 {
-		at = rows.Find(t.columns, strings.Join(strings.Fields(name), "_"))
-	}
-	if at >= 0 && len(t.places) < 4*len(t.columns) {
+	if at = rows.Find(t.columns, name); at >= 0 && len(t.places) < 4*len(t.columns) {
 		t.places[strings.Clone(name)] = at
 	}
 	return at
@@ -139,10 +135,11 @@ func (t *table) store(ctx context.Context, records bson.Doc, _ int) outcome {
 	// A statement is atomic, so one that a row fails is cut down until that row is alone. Its size then grows back.
 	for size := len(left); len(left) > 0; {
 		size = min(size, len(left))
-		switch err := t.insert(ctx, left[:size]); {
+		err := t.insert(ctx, left[:size])
+		switch refusal, answered := errors.AsType[*mysql.MySQLError](err); {
 		case err == nil:
 			result.done, left, size = result.done+size, left[size:], 2*size
-		case !errors.As(err, new(*mysql.MySQLError)) || hasNumber(err, unknownCodes):
+		case !answered || hasNumber(err, unknownCodes):
 			result.err, result.unknown = err, result.done+size
 			return result
 		case hasNumber(err, fatalCodes):
@@ -151,7 +148,7 @@ func (t *table) store(ctx context.Context, records bson.Doc, _ int) outcome {
 		case size > 1:
 			size /= 2
 		default:
-			result.refused[result.done] = err
+			result.refused[result.done] = errors.New(refusal.Message)
 			result.done, left = result.done+1, left[1:]
 		}
 	}

@@ -192,6 +192,9 @@ func (in *Input) surveyDelimited(target Target) ([]rows.Column, []Converter, err
 		if columns[i], converters[i], err = in.settle(s, name, mark, order, target); err != nil {
 			return nil, nil, err
 		}
+		if spelt := columns[i].Name; spelt != name && (slices.Contains(names, spelt) || rows.Find(columns[:i], spelt) >= 0) {
+			return nil, nil, fmt.Errorf("the header has two columns for %q", spelt)
+		}
 	}
 	return columns, converters, nil
 }

@@ -78,12 +78,16 @@ func parseKind(name string) (Kind, error) {
 	return Unknown, fmt.Errorf("%q is not a type: choose from %s", name, strings.Join(kindNames[1:], ", "))
 }
 
-// Find returns the place of the column that has a name, or else has it in another letter case, or else -1.
+// Find returns the place of the column that has a name, or else has it in another letter case or with underscores
+// for its spaces, or else -1.
 func Find(columns []Column, name string) int {
 	if at := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name }); at >= 0 {
 		return at
 	}
-	return slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	if at := slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) }); at >= 0 || !strings.Contains(name, " ") {
+		return at
+	}
+	return Find(columns, strings.ReplaceAll(name, " ", "_"))
 }
 
 // KindOfSQL returns the kind of an SQL type, which is named in capitals and with no size.

@@ -40,7 +40,7 @@ func NewWriter(w io.Writer, format Format, columns []Column) (Writer, error) {
 	case Parquet:
 		return newParquet(w, columns)
 	case JSONArray, JSONLines:
-		return &jsonWriter{List: NewList(w, format), columns: columns}, nil
+		return NewJSON(w, format, columns, false), nil
 	}
 	return nil, fmt.Errorf("rows cannot be written as %q", format)
 }
@@ -80,11 +80,17 @@ func (l *List) Close() error {
 	return l.out.Flush()
 }
 
+// NewJSON returns a writer of objects. With guardDecimals, a decimal that a double would round is not a bare number.
+func NewJSON(w io.Writer, format Format, columns []Column, guardDecimals bool) Writer {
+	return &jsonWriter{List: NewList(w, format), columns: columns, guardDecimals: guardDecimals}
+}
+
 type jsonWriter struct {
 	*List
-	columns []Column
-	line    []byte
-	compact bytes.Buffer
+	guardDecimals bool
+	columns       []Column
+	line          []byte
+	compact       bytes.Buffer
 }
 
 func (w *jsonWriter) Write(row [][]byte) error {
@@ -106,7 +112,10 @@ func (w *jsonWriter) appendValue(dst []byte, kind Kind, value []byte) []byte {
 		return append(dst, "null"...)
 	case !utf8.Valid(value):
 		return appendBinary(dst, value)
-	case kind == Decimal && !fitsJSON(value):
+	case kind == Decimal && w.guardDecimals && !fitsJSON(value):
+		if len(bytes.TrimLeft(value, "-0.")) > decimal128Digits {
+			break
+		}
 		return append(AppendString(append(dst, `{"$numberDecimal":`...), value), '}')
 	case kind == Bool || kind == Int || kind == Float || kind == Decimal || kind == JSON:
 		// NaN and the infinities are not JSON, and so become strings.
