@@ -86,6 +86,16 @@ func String(key []byte) []byte {
 	return bytes.ReplaceAll(body, []byte{0, stringZero}, []byte{0})
 }
 
+// AppendFromString appends what [String] returns.
+func AppendFromString(dst, key []byte) []byte {
+	for i := 0; key[i] != 0 || key[i+1] == stringZero; i++ {
+		if dst = append(dst, key[i]); key[i] == 0 {
+			i++
+		}
+	}
+	return dst
+}
+
 // Invert reverses the order of an encoding, in place. Doing it again restores it.
 func Invert(key []byte) {
 	for i := range key {

@@ -69,6 +69,11 @@ func (e *Engine) EstimateRows(ctx context.Context, table *schema.Table) (count i
 	return max(count, stored*count/size), err
 }
 
+// HasEntries is [rows.Store.HasEntries]. It takes no lease, since its answer only chooses a plan.
+func (e *Engine) HasEntries(ctx context.Context, table *schema.Table, search *rows.Search, least int64) (bool, error) {
+	return e.rows.HasEntries(ctx, table, search, least)
+}
+
 // Sweep does at once what the background would: see [rows.Store.Sweep].
 func (e *Engine) Sweep(ctx context.Context) error { return e.rows.Sweep(ctx) }
 

@@ -59,7 +59,7 @@ func (d *deriver) derive(dst []derived, table *schema.Table, key kv.Key, row *re
 		if index.Kind == schema.CQLIndex {
 			d.addEntries(index)
 		} else if index.Kind == schema.Ordered && !d.static {
-			d.addSortedEntry(index)
+			d.addOrderedEntry(index)
 		}
 	}
 	if !d.static {

@@ -41,8 +41,8 @@ func (l *Lookup) isEquality() bool {
 func (r *reader) term(value []byte) []byte {
 	l := r.q.Lookup
 	if l.Index.Kind == schema.Ordered {
-		term := appendSortedTerm(nil, r.table, l.Index, [][]byte{value})
-		return term[:min(len(term), maxSortedTermBytes)]
+		term := appendOrderedTerm(nil, r.table, l.Index, [][]byte{value})
+		return term[:min(len(term), maxOrderedTermBytes)]
 	}
 	return appendTerm(nil, l.Index, r.table.ColumnByID(l.Index.Column).Type, l.Key, value)
 }

@@ -42,7 +42,7 @@ type Query struct {
 	// so the caller filters as if there were no index. The order of the rows is the same.
 	Lookup *Lookup
 	// Search, when set, is read in place of the rows of Tokens, in all the [Buckets] that those touch.
-	// A sorted index gives its rows in its own order.
+	// An ordered index gives its rows in its own order.
 	Search *Search
 	// After resumes past a row, from its [Row.AppendPosition]. It may come from a client.
 	After []byte

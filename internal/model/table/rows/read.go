@@ -399,7 +399,7 @@ func (r *reader) finish() error {
 func (r *reader) emit(suffix []byte) error {
 	row := &r.row
 	if row.Partition == nil {
-		row.Partition, row.Token = keyenc.String(r.prefix), murmurToken(r.token)
+		row.Partition, row.Token = r.heads.keep(keyenc.AppendFromString(r.heads.tail(), r.prefix)), murmurToken(r.token)
 		row.PartitionKey = appendPartitionValues(row.PartitionKey[:0], r.table, row.Partition)
 	}
 	row.values.reset()

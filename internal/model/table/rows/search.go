@@ -18,9 +18,9 @@ const Buckets = 1 << bucketBits
 // partition's static cells alone. The index is readable.
 type Search struct {
 	Index *schema.Index
-	// Ranges are of a sorted index's parts, in its order, and do not overlap. A nil value is null.
+	// Ranges are of an ordered index's parts, in its order, and do not overlap. A nil value is null.
 	Ranges []Slice
-	// Reverse reads a sorted index from its last entry to its first.
+	// Reverse reads an ordered index from its last entry to its first.
 	Reverse bool
 	// Keys, when set, are read in place of Ranges. Each has a value for all parts of a unique index.
 	Keys [][][]byte
@@ -111,7 +111,7 @@ func (r *reader) findPlaces(buckets []kv.Token, visit func(place []byte) error) 
 		slices.Reverse(spans)
 	}
 	for _, s := range spans {
-		if err := r.walkSorted(s, buckets, visit); err != nil {
+		if err := r.walkOrdered(s, buckets, visit); err != nil {
 			return err
 		}
 	}

@@ -115,7 +115,7 @@ type Index struct {
 	// Column is the first of Parts, if there are any.
 	Column ColumnID
 	Parts  []IndexPart
-	// Unique is for a sorted index, which then has a second space, Claims.
+	// Unique is for an ordered index, which then has a second space, Claims.
 	Unique bool
 	Claims kv.Space
 	Target IndexTarget

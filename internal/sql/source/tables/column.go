@@ -55,7 +55,7 @@ func newColumn(stored *schema.Column) *column {
 		shown.Kind, shown.Digits = source.DateTime, 3
 	case types.KindTime:
 		// SQL's own may be negative, and CQL sorts those last.
-		shown.Kind, shown.Digits, c.ordered = source.Time, 6, stored.Declared == nil
+		shown.Kind, shown.Digits, c.ordered = source.Time, 9, stored.Declared == nil
 	default:
 		if shown.Kind, c.ordered = source.JSON, false; t.CheckJSON() != nil {
 			shown.Kind = source.Bytes

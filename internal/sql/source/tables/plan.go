@@ -48,7 +48,7 @@ type choice struct {
 	ordered bool
 }
 
-func (r *relation) Plan(_ context.Context, request *source.Request) (*source.Scan, error) {
+func (r *relation) Plan(ctx context.Context, request *source.Request) (*source.Scan, error) {
 	if view := r.stored.View; view != nil && view.State != schema.Readable {
 		return nil, fmt.Errorf("%w: the materialized view %s cannot be read until it is built", source.ErrUnsupported, r.stored.Name)
 	}
@@ -74,12 +74,29 @@ func (r *relation) Plan(_ context.Context, request *source.Request) (*source.Sca
 			best = c
 		}
 	}
-	if best.index == nil {
+	wide, err := p.isWide(ctx, best)
+	if best.index == nil || wide {
 		p.split(rows.Query{Slices: p.clusteringSlices()}, maxParts)
 	} else {
 		p.byIndex(best)
 	}
-	return &p.scan, nil
+	return &p.scan, err
+}
+
+// To scan a row costs a fraction of fetching it by an index, so a scan is faster for one in wideShare.
+// In a table of under fewRows it matters less than it takes to find out.
+const wideShare, fewRows = 4, 10_000
+
+// isWide counts entries, which costs little beside fetching their rows. It spares a join's lookups, which have one part.
+func (p *planner) isWide(ctx context.Context, c choice) (bool, error) {
+	if c.search == nil || c.search.Ranges == nil || c.ordered || p.request.Limit > 0 || p.request.Parts <= 1 {
+		return false, nil
+	}
+	count, err := p.Estimate(ctx)
+	if err != nil || count < fewRows {
+		return false, err
+	}
+	return p.model.engine.HasEntries(ctx, p.stored, c.search, count/wideShare)
 }
 
 func (p *planner) clusteringSlices() []rows.Slice {

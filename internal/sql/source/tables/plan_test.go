@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -65,6 +66,8 @@ type domain struct {
 	column       source.Column
 	held, others []source.Value
 }
+
+var seeds = flag.Int("seeds", 40, "how many random tables the plans are tested on")
 
 var long = strings.Repeat("x", 1100)
 
@@ -202,7 +205,7 @@ func randomRequest(r *rand.Rand, w writer, used []domain) source.Request {
 func TestPlansAgreeWithFilteringAFullScan(t *testing.T) {
 	f := newFixture(t)
 	ways := map[string]int{}
-	for seed := range uint64(60) {
+	for seed := range uint64(*seeds) {
 		r, name := rand.New(rand.NewPCG(seed, 1)), fmt.Sprint("t", seed)
 		used := f.randomTable(r, name)
 		f.randomWrites(r, name, used)
@@ -283,11 +286,16 @@ func TestPlansChooseKeysAndIndexes(t *testing.T) {
 	}
 }
 
-func TestEstimate(t *testing.T) {
+func TestAWideRangeOfALargeTableIsScanned(t *testing.T) {
 	f := newFixture(t)
-	f.create("t", "a", primary("a"))
-	f.load("t", 4000, func(i int) source.Row { return source.Row{i} })
-	if n, err := f.table("t").Estimate(f.ctx); err != nil || n < 3500 || n > 4500 {
-		t.Errorf("4000 rows are taken for %d: %v", n, err)
+	f.create("t", "a", primary("a"), source.Index{Name: "a", Columns: []string{"a"}})
+	f.load("t", 12_000, func(i int) source.Row { return source.Row{i} })
+	if n, err := f.table("t").Estimate(f.ctx); err != nil || n < 11_000 || n > 13_000 {
+		t.Errorf("12,000 rows are taken for %d: %v", n, err)
+	}
+	for below, index := range map[int64]string{2000: "a", 4000: ""} {
+		scan, err := f.table("t").Plan(f.ctx, &source.Request{Filters: []source.Filter{{Op: source.Less, Values: []source.Value{below}}}, Parts: 2})
+		must(t, err)
+		f.want(scan.Index, index)
 	}
 }

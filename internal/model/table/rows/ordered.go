@@ -2,7 +2,9 @@ package rows
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/steledb/stele/internal/keyenc"
@@ -11,8 +13,8 @@ import (
 	"github.com/steledb/stele/internal/model/table/schema"
 )
 
-// maxSortedTermBytes is how much of a sorted index's term is in an entry's key. The rest is in its value.
-const maxSortedTermBytes = 1024
+// maxOrderedTermBytes is how much of an ordered index's term is in an entry's key. The rest is in its value.
+const maxOrderedTermBytes = 1024
 
 // The first byte of each part of a term.
 const nullPart, valuePart = 0, 1
@@ -30,22 +32,22 @@ func appendPart(dst []byte, column *schema.Column, value []byte, descending bool
 	return dst
 }
 
-// appendSortedTerm appends the start of the terms of all rows that have these values in the first parts.
-func appendSortedTerm(dst []byte, table *schema.Table, index *schema.Index, values [][]byte) []byte {
+// appendOrderedTerm appends the start of the terms of all rows that have these values in the first parts.
+func appendOrderedTerm(dst []byte, table *schema.Table, index *schema.Index, values [][]byte) []byte {
 	for i, value := range values {
 		dst = appendPart(dst, table.ColumnByID(index.Parts[i].Column), value, index.Parts[i].Descending)
 	}
 	return dst
 }
 
-func (d *deriver) addSortedEntry(index *schema.Index) {
+func (d *deriver) addOrderedEntry(index *schema.Index) {
 	v := d.values.stored(d.table, d.key, d.row)
 	term := d.arena.tail()
 	for _, part := range index.Parts {
 		term = appendPart(term, d.table.ColumnByID(part.Column), v.of(part.Column), part.Descending)
 	}
 	term = d.arena.keep(term)
-	n := min(len(term), maxSortedTermBytes)
+	n := min(len(term), maxOrderedTermBytes)
 	entry := d.arena.keep(appendPlace(append(d.arena.tail(), term[:n]...), d.key.Token, d.key.Bytes))
 	d.out = append(d.out, derived{
 		key:   kv.Key{Space: index.Space, Token: bucketOf(d.key.Token), Bytes: entry},
@@ -54,35 +56,30 @@ func (d *deriver) addSortedEntry(index *schema.Index) {
 	})
 }
 
-// entrySpans returns the keys of the entries in some slices of a sorted index. They may take in more.
+// entrySpans returns the keys of the entries in some slices of an ordered index. They may take in more.
+// A nil end is past all entries.
 func entrySpans(table *schema.Table, index *schema.Index, ranges []Slice) (spans []span) {
 	bound := func(b *Bound, end bool) []byte {
-		term := appendSortedTerm([]byte{}, table, index, b.Values)
-		exclusive := b.Exclusive && len(term) > 0 && len(term) <= maxSortedTermBytes
-		if term = term[:min(len(term), maxSortedTermBytes)]; exclusive == end {
+		term := appendOrderedTerm([]byte{}, table, index, b.Values)
+		exclusive := b.Exclusive && len(term) > 0 && len(term) <= maxOrderedTermBytes
+		if term = term[:min(len(term), maxOrderedTermBytes)]; exclusive == end {
 			return term
 		}
-		if next := keyenc.PrefixEnd(term); next != nil {
-			return next
-		}
-		return pastEntries
+		return keyenc.PrefixEnd(term)
 	}
 	for i := range ranges {
 		s := span{start: bound(&ranges[i].Start, false), end: bound(&ranges[i].End, true)}
-		if n := len(spans); n > 0 && bytes.Compare(s.start, spans[n-1].end) < 0 {
+		if n := len(spans); n > 0 && s.start != nil && (spans[n-1].end == nil || bytes.Compare(s.start, spans[n-1].end) < 0) {
 			s.start = spans[n-1].end // long values that were cut alike
 		}
-		if bytes.Compare(s.start, s.end) < 0 {
+		if s.start != nil && (s.end == nil || bytes.Compare(s.start, s.end) < 0) {
 			spans = append(spans, s)
 		}
 	}
 	return spans
 }
 
-// pastEntries is above every entry. The null of a descending part is this byte, and a token may be all of it.
-var pastEntries = bytes.Repeat([]byte{0xFF}, schema.MaxIndexParts+tokenBytes+maxKeyBytes+1)
-
-// entry is one of a sorted index.
+// entry is one of an ordered index.
 type entry struct{ term, place []byte }
 
 // cursor reads the entries of one bucket, a page at a time so that many can be open at once.
@@ -114,8 +111,8 @@ func (c *cursor) fill(r *reader) error {
 		}
 		if count := len(c.page); count >= c.pageSize {
 			last := c.page[count-1]
-			if len(last.term) <= maxSortedTermBytes || !bytes.HasPrefix(key, last.term[:maxSortedTermBytes]) {
-				lastKey := slices.Concat(last.term[:min(len(last.term), maxSortedTermBytes)], last.place)
+			if len(last.term) <= maxOrderedTermBytes || !bytes.HasPrefix(key, last.term[:maxOrderedTermBytes]) {
+				lastKey := slices.Concat(last.term[:min(len(last.term), maxOrderedTermBytes)], last.place)
 				c.rest, c.done = c.rest.After(kv.Key{Token: pair.Key.Token, Bytes: lastKey}), false
 				break
 			}
@@ -136,8 +133,8 @@ func (c *cursor) compare(a, b *entry) int {
 	return bytes.Compare(a.term, b.term)
 }
 
-// walkSorted visits the places of a span's entries in some buckets, in the order of their terms.
-func (r *reader) walkSorted(s span, buckets []kv.Token, visit func(place []byte) error) error {
+// walkOrdered visits the places of a span's entries in some buckets, in the order of their terms.
+func (r *reader) walkOrdered(s span, buckets []kv.Token, visit func(place []byte) error) error {
 	cursors := make([]cursor, len(buckets))
 	for i, bucket := range buckets {
 		cursors[i].rest = kv.Range(r.q.Search.Index.Space, bucket, s.start, s.end)
@@ -162,4 +159,18 @@ func (r *reader) walkSorted(s span, buckets []kv.Token, visit func(place []byte)
 		}
 		first.page = first.page[1:]
 	}
+}
+
+// HasEntries reports whether the ranges of an ordered index have at least so many entries.
+func (s *Store) HasEntries(ctx context.Context, table *schema.Table, search *Search, least int64) (bool, error) {
+	for _, keys := range entrySpans(table, search.Index, search.Ranges) {
+		for _, bucket := range allBuckets(0, math.MaxUint64) {
+			for _, err := range s.kv.Scan(ctx, kv.Range(search.Index.Space, bucket, keys.start, keys.end)) {
+				if least--; err != nil || least <= 0 {
+					return err == nil, err
+				}
+			}
+		}
+	}
+	return false, nil
 }
