@@ -131,7 +131,7 @@ func (w *writer) noteClaims(r *rowState, index *schema.Index, stored []byte) {
 		c.taken = append(c.taken, own)
 	}
 	if r.live.Exists() {
-		if key, had := w.values.stored(t.table, t.key, &w.old).claimKey(&w.arena, index); had && !(has && sameKey(key, own.key)) {
+		if key, had := w.values.stored(t.table, t.key, &w.old).claimKey(&w.arena, index); had && (!has || !sameKey(key, own.key)) {
 			own.key = key
 			c.released = append(c.released, own)
 		}

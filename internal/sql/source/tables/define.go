@@ -151,7 +151,7 @@ func setKey(stored *schema.Table, parts []part) {
 		key = append(key, &own)
 	}
 	for _, c := range stored.Columns {
-		if !(stored.HiddenKey && c.InPrimaryKey()) && !slices.ContainsFunc(parts, func(p part) bool { return p.ID == c.ID }) {
+		if (!stored.HiddenKey || !c.InPrimaryKey()) && !slices.ContainsFunc(parts, func(p part) bool { return p.ID == c.ID }) {
 			own := *c
 			own.Kind, own.Descending = schema.Regular, false
 			others = append(others, &own)

@@ -325,13 +325,14 @@ func (f *fixture) wantError(err, kind error) {
 	}
 }
 
-func (f *fixture) wantDuplicate(err error, index, key string) *source.DuplicateError {
+// wantDuplicate returns the other row.
+func (f *fixture) wantDuplicate(err error, index, key string) source.Row {
 	f.t.Helper()
 	duplicate, ok := errors.AsType[*source.DuplicateError](err)
 	if !ok || duplicate.Index != index || duplicate.Key != key {
 		f.t.Fatalf("got %v, want a duplicate of %s in %s", err, key, index)
 	}
-	return duplicate
+	return duplicate.Existing
 }
 
 // keysIn counts the stored keys of a space.

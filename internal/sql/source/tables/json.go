@@ -101,7 +101,8 @@ func fromJSON(t *types.Type, value any) ([]byte, error) {
 	case map[string]any:
 		if t.Kind == types.KindMap {
 			return fromEntries(t, v)
-		} else if t.Kind == types.KindUser {
+		}
+		if t.Kind == types.KindUser {
 			return fromFields(t, v)
 		}
 	}

@@ -18,19 +18,19 @@ func TestDuplicateKeys(t *testing.T) {
 	f.insert("t", 1, 2, "x")
 	f.insert("t", 1, 3)
 	f.insert("t", 1, 4)
-	f.want(f.wantDuplicate(f.tryInsert("t", 1, 2, "y"), "PRIMARY", "1-2").Existing, "[1 2 x]")
-	f.want(f.wantDuplicate(f.tryInsert("t", 5, 5, "x"), "u", "x").Existing, "[1 2 x]")
+	f.want(f.wantDuplicate(f.tryInsert("t", 1, 2, "y"), "PRIMARY", "1-2"), "[1 2 x]")
+	f.want(f.wantDuplicate(f.tryInsert("t", 5, 5, "x"), "u", "x"), "[1 2 x]")
 	f.wantDuplicate(f.trySet("t", 1, 2, equals(1, 3)), "PRIMARY", "1-2")
 	f.wantDuplicate(f.trySet("t", 2, "x", equals(1, 3)), "u", "x")
 
 	w, tx := f.table("t"), f.begin()
-	f.want(f.wantDuplicate(w.Insert(f.ctx, tx, []source.Row{w.row(7, 7, "p"), w.row(7, 7, "q")}), "PRIMARY", "7-7").Existing, "[7 7 p]")
-	f.want(f.wantDuplicate(w.Insert(f.ctx, tx, []source.Row{w.row(8, 8, "r"), w.row(9, 9, "r")}), "u", "r").Existing, "[8 8 r]")
+	f.want(f.wantDuplicate(w.Insert(f.ctx, tx, []source.Row{w.row(7, 7, "p"), w.row(7, 7, "q")}), "PRIMARY", "7-7"), "[7 7 p]")
+	f.want(f.wantDuplicate(w.Insert(f.ctx, tx, []source.Row{w.row(8, 8, "r"), w.row(9, 9, "r")}), "u", "r"), "[8 8 r]")
 
 	// A row that is newer than the snapshot is a duplicate too, and cannot be changed.
 	tx = f.begin()
 	f.insert("t", 6, 6, "new")
-	existing := f.wantDuplicate(w.Insert(f.ctx, tx, []source.Row{w.row(6, 6)}), "PRIMARY", "6-6").Existing
+	existing := f.wantDuplicate(w.Insert(f.ctx, tx, []source.Row{w.row(6, 6)}), "PRIMARY", "6-6")
 	f.want(tx.Size(), 0)
 	if f.connect == nil {
 		f.wantError(w.Delete(f.ctx, tx, existing), kv.ErrConflict)
