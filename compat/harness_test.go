@@ -65,13 +65,14 @@ func freePort(t *testing.T) string {
 }
 
 // startMongod runs a standalone mongod until the test ends, and returns its URI.
-func startMongod(t *testing.T) string {
+func startMongod(t *testing.T, flags ...string) string {
 	t.Helper()
 	dir, port := t.TempDir(), freePort(t)
 	log := filepath.Join(dir, "mongod.log")
 	mongod := exec.CommandContext(t.Context(), program(t, "mongod"), "--dbpath", dir, "--logpath", log,
 		"--bind_ip", "127.0.0.1", "--port", port, "--nounixsocket", "--wiredTigerCacheSizeGB", "0.25",
 		"--setParameter", "diagnosticDataCollectionEnabled=false")
+	mongod.Args = append(mongod.Args, flags...)
 	if err := mongod.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // startMemcached runs memcached until the test ends, and returns its address.
-func startMemcached(t *testing.T) string {
+func startMemcached(t *testing.T, flags ...string) string {
 	t.Helper()
 	port := freePort(t)
 	// Other threads would hold items at random, and it pads a counter only while nothing does.
@@ -22,7 +22,7 @@ func startMemcached(t *testing.T) string {
 	if os.Geteuid() == 0 {
 		args = append(args, "-u", "root")
 	}
-	server := exec.CommandContext(t.Context(), program(t, "memcached"), args...)
+	server := exec.CommandContext(t.Context(), program(t, "memcached"), append(args, flags...)...)
 	server.Stderr = t.Output()
 	check(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() }) // it ends by being killed

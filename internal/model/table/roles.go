@@ -12,6 +12,7 @@ import (
 	"github.com/steledb/stele/internal/model/table/ddl"
 	"github.com/steledb/stele/internal/model/table/stmt"
 	"github.com/steledb/stele/internal/model/table/syntax"
+	"github.com/steledb/stele/internal/model/table/system"
 	"github.com/steledb/stele/internal/model/table/types"
 )
 
@@ -69,9 +70,6 @@ func setRole(ctx context.Context, caller auth.Caller, tree *syntax.SetRole) erro
 	}
 	return nil
 }
-
-// permissionsOf has what each level adds. Admin has no AUTHORIZE, since only the server's admins grant.
-var permissionsOf = [][]string{auth.Read: {"select"}, auth.Write: {"modify"}, auth.Admin: {"create", "alter", "drop"}}
 
 func (s roleStatement) nameOf(on syntax.Resource) (auth.Name, error) {
 	keyspace := cmp.Or(on.Keyspace, s.keyspace)
@@ -172,13 +170,12 @@ func (s roleStatement) listPermissions(caller auth.Caller, tree *syntax.ListPerm
 	startListing(result, "permissions", "role", "username", "resource", "permission")
 	for _, user := range users {
 		for _, g := range user.Grants {
-			// A higher grant on the same name has all of this one's permissions.
-			if tree.On != nil && !g.On.Covers(on) || slices.ContainsFunc(user.Grants, func(o auth.Grant) bool { return o.On == g.On && o.Level > g.Level }) {
+			if tree.On != nil && !g.On.Covers(on) {
 				continue
 			}
-			for _, permission := range slices.Concat(permissionsOf[:g.Level+1]...) {
-				if slices.Contains(tree.Permissions, "all") || slices.Contains(tree.Permissions, permission) {
-					result.AppendRow([]byte(user.Name), []byte(user.Name), []byte(resourceText(g.On)), []byte(strings.ToUpper(permission)))
+			for _, permission := range system.Permissions(user, g) {
+				if slices.Contains(tree.Permissions, "all") || slices.Contains(tree.Permissions, strings.ToLower(permission)) {
+					result.AppendRow([]byte(user.Name), []byte(user.Name), []byte(resourceText(g.On)), []byte(permission))
 				}
 			}
 		}

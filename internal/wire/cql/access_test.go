@@ -130,6 +130,8 @@ func TestPreparedStatementsAndListingsFollowTheirCaller(t *testing.T) {
 	app.run(`SELECT * FROM k.secret`)
 	app.query(`SELECT * FROM k.t`).refusal(cqlerr.CodeUnauthorized)
 	equal(t, "the permissions", fmt.Sprint(app.values(`LIST ALL PERMISSIONS`)), "[app app <table k.secret> SELECT]")
+	equal(t, "the roles", fmt.Sprint(app.values(`SELECT role, resource FROM system_auth.role_permissions`), root.values(`SELECT role FROM system_auth.roles WHERE role = 'app'`)),
+		"[app data/k/secret] [app]")
 	root.run(`DROP ROLE app`)
 	app.query(version).refusal(cqlerr.CodeUnauthorized)
 }

@@ -55,7 +55,7 @@ var accessTable = []struct {
 	commands []string
 }{
 	{access{open: true}, []string{
-		"hello", "isMaster", "ping", "buildInfo", "connectionStatus", "whatsmyuri", "listCommands", "isdbgrid",
+		"hello", "isMaster", "ping", "buildInfo", "connectionStatus", "listCommands", "isdbgrid",
 		"saslStart", "saslContinue", "logout",
 	}},
 	{access{}, []string{
@@ -64,7 +64,7 @@ var accessTable = []struct {
 		"commitTransaction", "abortTransaction", "startSession", "refreshSessions", "endSessions", "killSessions", "currentOp", "killOp",
 		"createUser", "updateUser", "dropUser", "grantRolesToUser", "revokeRolesFromUser", "usersInfo",
 		// These tell only how the server presents itself.
-		"getParameter", "getLog", "getCmdLineOpts", "getDefaultRWConcern", "replSetGetStatus", "replSetGetConfig", "listShards", "balancerStatus",
+		"whatsmyuri", "getParameter", "getLog", "getCmdLineOpts", "getDefaultRWConcern", "replSetGetStatus", "replSetGetConfig", "listShards", "balancerStatus",
 	}},
 	{access{level: auth.Read, names: itsCollection}, []string{"find", "count", "distinct", "listIndexes", "collStats"}},
 	{access{level: auth.Read, names: namedCollections}, []string{"dataSize"}},

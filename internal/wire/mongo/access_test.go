@@ -78,7 +78,7 @@ func TestEveryCommandWithNoLoginAndAsAReader(t *testing.T) {
 		rest string // what follows the name
 	}{
 		"hello": {anyone, `1`}, "isMaster": {anyone, `1`}, "ping": {anyone, `1`}, "buildInfo": {anyone, `1`}, "isdbgrid": {anyone, `1`},
-		"connectionStatus": {anyone, `1`}, "whatsmyuri": {anyone, `1`}, "listCommands": {anyone, `1`}, "logout": {anyone, `1`},
+		"connectionStatus": {anyone, `1`}, "listCommands": {anyone, `1`}, "logout": {anyone, `1`},
 		"saslStart": {anyone, `1`}, "saslContinue": {anyone, `1, "conversationId": 1`},
 
 		"find": {reader, `"c"`}, "count": {reader, `"c"`}, "distinct": {reader, `"c", "key": "a"`}, "explain": {reader, `{"find": "c"}`},
@@ -90,7 +90,7 @@ func TestEveryCommandWithNoLoginAndAsAReader(t *testing.T) {
 		"currentOp": {reader, `1` + onAdmin}, "killOp": {reader, `1, "op": 1` + onAdmin}, "getLog": {reader, `"*"` + onAdmin},
 		"getParameter": {reader, `"*"` + onAdmin}, "getCmdLineOpts": {reader, `1` + onAdmin}, "getDefaultRWConcern": {reader, `1` + onAdmin},
 		"replSetGetStatus": {reader, `1` + onAdmin}, "replSetGetConfig": {reader, `1` + onAdmin}, "listShards": {reader, `1` + onAdmin},
-		"balancerStatus": {reader, `1` + onAdmin},
+		"whatsmyuri": {reader, `1`}, "balancerStatus": {reader, `1` + onAdmin},
 
 		"insert": {others, `"c", "documents": [{}]`}, "update": {others, `"c", "updates": [{"q": {}, "u": {"a": 1}}]`},
 		"delete": {others, `"c", "deletes": [{"q": {}, "limit": 0}]`}, "findAndModify": {others, `"c", "remove": true`},

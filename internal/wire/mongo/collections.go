@@ -125,7 +125,7 @@ func (r *request) listCollections() error {
 	if err := r.op.AwaitCatalog(); err != nil {
 		return err
 	}
-	if name := wholeDatabase(r.db); !r.caller.AllowsSome(auth.Read, name.Database) && !r.args.flag("authorizedCollections") {
+	if name := wholeDatabase(r.db); !r.caller.AllowsSome(auth.Read, name.Database) {
 		return r.caller.Refusal(auth.Read, name)
 	}
 	var infos []bson.Doc

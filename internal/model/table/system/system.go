@@ -109,6 +109,8 @@ var fillers = map[string]func(*reading, context.Context) error{
 	"system.table_estimates":               (*reading).estimates,
 	"system.built_views":                   eachTable(builtViews),
 	"system.IndexInfo":                     (*reading).builtIndexes,
+	"system_auth.roles":                    (*reading).roles,
+	"system_auth.role_permissions":         (*reading).rolePermissions,
 	"system_distributed.view_build_status": eachTable(viewBuildStatus),
 	"system_schema.keyspaces":              (*reading).keyspaceRows,
 	"system_schema.types":                  (*reading).typeRows,

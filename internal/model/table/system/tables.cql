@@ -38,6 +38,15 @@ CREATE TABLE system."IndexInfo" (
     PRIMARY KEY (table_name, index_name)
 ) WITH comment = 'indexes that are fully built, by keyspace';
 
+CREATE TABLE system_auth.roles (
+    role text PRIMARY KEY, can_login boolean, is_superuser boolean, member_of set<text>, salted_hash text
+)
+
+CREATE TABLE system_auth.role_permissions (
+    role text, resource text, permissions set<text>,
+    PRIMARY KEY (role, resource)
+)
+
 CREATE TABLE system_distributed.view_build_status (
     keyspace_name text, view_name text, host_id uuid, status text,
     PRIMARY KEY ((keyspace_name, view_name), host_id)
