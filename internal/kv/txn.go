@@ -19,15 +19,19 @@ type Txn struct {
 	read map[keyID]Version
 	// needsRoom means that some batch that was staged does.
 	needsRoom bool
+	// guarding makes each read a precondition.
+	guarding bool
+	began    Time
 }
 
 // Begin starts a transaction. The caller must Close it.
 func Begin(ctx context.Context, store Store) (*Txn, error) {
+	began := store.Now()
 	snapshot, err := store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	t := &Txn{store: store, snapshot: snapshot, required: map[keyID]Version{}}
+	t := &Txn{store: store, snapshot: snapshot, began: began, required: map[keyID]Version{}}
 	if !snapshot.Global() {
 		t.read = map[keyID]Version{}
 	}
@@ -111,6 +115,24 @@ func (t *Txn) noteRead(key Key, version Version) {
 	if t.read != nil {
 		t.read[key.id()] = version
 	}
+	if t.guarding {
+		t.required[key.id()] = version
+	}
+}
+
+// Began returns a time such that the transaction sees every commit up to it.
+func (t *Txn) Began() Time { return t.began }
+
+// GuardReads says whether the commit is to depend on every key that is read from now on.
+func (t *Txn) GuardReads(on bool) { t.guarding = on }
+
+// Unwritten returns a reader that goroutines may share and that sees what the transaction sees, or nil
+// if something is staged or the transaction must keep track of what it reads.
+func (t *Txn) Unwritten() Reader {
+	if t.buffer.Size() > 0 || t.read != nil || t.guarding {
+		return nil
+	}
+	return Dated{t.snapshot, t.began}
 }
 
 // Scan implements [Reader]. It sees what is staged ahead of it while it runs.
@@ -185,3 +207,12 @@ func (t *Txn) Close() {
 	}
 	*t = Txn{}
 }
+
+// Dated is a snapshot that has every commit up to a time, so that a reader can tell whether a definition is newer.
+type Dated struct {
+	Snapshot
+	At Time
+}
+
+// Began is [Txn.Began].
+func (d Dated) Began() Time { return d.At }

@@ -140,3 +140,6 @@ func (e *Engine) newTimestamp() uint64 {
 		}
 	}
 }
+
+// Pool returns the memory of the engine's sorts and groups, for other queries to share.
+func (e *Engine) Pool() *spill.Pool { return e.spill }

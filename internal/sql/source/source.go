@@ -139,4 +139,6 @@ type Finisher interface {
 type Sequencer interface {
 	// Next returns a number that is at least floor and that it has never returned, on any node.
 	Next(ctx context.Context, floor uint64) (uint64, error)
+	// Pass makes every later number greater than n, and uses none up.
+	Pass(ctx context.Context, n uint64) error
 }

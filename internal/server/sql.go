@@ -1,0 +1,31 @@
+//go:build gms_pure_go
+
+package server
+
+import (
+	"net"
+
+	"github.com/steledb/stele/internal/sql"
+	"github.com/steledb/stele/internal/sql/source"
+	"github.com/steledb/stele/internal/sql/source/cells"
+	"github.com/steledb/stele/internal/sql/source/collections"
+	"github.com/steledb/stele/internal/sql/source/items"
+	"github.com/steledb/stele/internal/sql/source/structures"
+	"github.com/steledb/stele/internal/sql/source/tables"
+	"github.com/steledb/stele/internal/wire/mysql"
+)
+
+// openSQL gives a command of MySQL's shell, since its drivers have no URL in common.
+func (s *Server) openSQL(address string) (handler, string) {
+	c := s.config
+	logger := c.Logger.With("protocol", "sql")
+	engine := sql.New(s.store, []source.Source{
+		collections.New(s.documents),
+		structures.New(s.structures),
+		cells.New(s.cells),
+		items.New(s.items),
+		tables.New(s.tables), // last, since it has every other name
+	}, sql.Options{Logger: logger, Periodic: c.Periodic, Pool: s.documents.Pool()})
+	host, port, _ := net.SplitHostPort(address)
+	return mysql.NewServer(engine, mysql.Config{Logger: logger}), "mysql -h " + host + " -P " + port + " -u root"
+}

@@ -1,0 +1,390 @@
+//go:build gms_pure_go
+
+package sql
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+
+	gms "github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/expression/function/aggregation"
+	"github.com/dolthub/go-mysql-server/sql/plan"
+
+	"github.com/steledb/stele/internal/spill"
+)
+
+// partialBytes is the memory of a partial, besides what its value points to.
+const partialBytes = 40
+
+// grouping runs a GROUP BY. Each part of a scan is folded into a table of its own, and those are merged in order.
+// A table that is refused memory goes to a sorter. Groups come out in the order of their keys.
+type grouping struct {
+	statement *statement
+	folds     []fold
+	// expressions are the keys, and then the folds' arguments.
+	expressions []gms.Expression
+	keys        keyMaker
+	mergeable   bool
+	// grows says that a fold keeps something of every row.
+	grows bool
+
+	mu sync.Mutex // guards the rest
+	// tables has one for each part. All that are finished up to merged are in the first.
+	tables  []*groupTable
+	merged  int
+	spilled *spill.Sorter
+	seen    *spill.Set
+	codec   codec
+}
+
+type groupTable struct {
+	part   int
+	groups map[string][]partial
+	grant  spill.Grant
+	// unpaid is memory that is in use and not yet in the grant, and charged is what counts against the statement's limit.
+	unpaid, charged int
+	finished        bool
+	key, scratch    []byte
+}
+
+func (st *statement) newGrouping(ctx *gms.Context, n *plan.GroupBy) *grouping {
+	g := &grouping{
+		statement: st, expressions: slices.Clone(n.GroupByExprs), keys: newKeyMaker(ctx, n.GroupByExprs), mergeable: true,
+		codec: codec{statement: st},
+	}
+	for _, e := range n.SelectDeps {
+		f, arguments := newFold(ctx, e)
+		f.first, f.last = len(g.expressions), len(g.expressions)+len(arguments)
+		g.folds, g.expressions = append(g.folds, f), append(g.expressions, arguments...)
+		g.mergeable = g.mergeable && f.kind != foldOther
+		switch e.(type) {
+		case *aggregation.GroupConcat, *aggregation.JsonArray, *aggregation.JSONObjectAgg:
+			g.grows = true
+		}
+	}
+	return g
+}
+
+// byPart reports whether each part of a scan can be folded where it is read.
+func (g *grouping) byPart(ctx *gms.Context, a *access) bool {
+	return g.mergeable && len(a.outer) == 0 && pure(ctx, g.expressions...)
+}
+
+func (st *statement) buildGroups(ctx *gms.Context, n *plan.GroupBy, left gms.Row) (gms.RowIter, error) {
+	g := st.newGrouping(ctx, n)
+	if len(n.GroupByExprs) == 0 && !slices.ContainsFunc(g.folds, func(f fold) bool { return f.kind > foldAny }) {
+		return nil, nil // ANY_VALUE alone makes no group
+	}
+	groups := st.iterator(nil, g.close)
+	if err := g.read(ctx, n.Child, left); err != nil {
+		return nil, err
+	}
+	var err error
+	if first := g.tables[0]; g.spilled != nil {
+		groups.next, err = g.fromSorter(), g.spill(ctx, first)
+	} else {
+		if len(n.GroupByExprs) == 0 && len(first.groups) == 0 {
+			first.groups[""], err = g.newGroup(ctx)
+		}
+		groups.next = g.fromTable(first)
+	}
+	return groups, err
+}
+
+func (g *grouping) makeTables(count int) {
+	for part := range count {
+		g.tables = append(g.tables, &groupTable{part: part, groups: map[string][]partial{}, grant: g.statement.engine.options.Pool.NewGrant(true)})
+	}
+}
+
+func (g *grouping) read(ctx *gms.Context, child gms.Node, left gms.Row) (err error) {
+	var rows gms.RowIter
+	if a := g.statement.findAccess(ctx, child); a == nil {
+		rows, err = g.statement.build(ctx, child, left)
+	} else if err = a.open(ctx, left); err == nil && g.byPart(ctx, a) {
+		return g.readParts(ctx, a)
+	} else if err == nil {
+		rows, err = a.rows(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	g.makeTables(1)
+	return each(ctx, rows, func(row gms.Row) error { return g.add(ctx, g.tables[0], g.expressions, row) })
+}
+
+func (g *grouping) readParts(ctx *gms.Context, a *access) error {
+	foldPart := func(ctx *gms.Context, part int, t *groupTable, conditions, expressions []gms.Expression) error {
+		return a.read(ctx, a.scan.Parts[part], conditions, true, func(row gms.Row) error { return g.add(ctx, t, expressions, row) })
+	}
+	if a.workers() == 1 {
+		g.makeTables(1)
+		for part := range a.scan.Parts {
+			if err := foldPart(ctx, part, g.tables[0], a.inner, g.expressions); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	g.makeTables(len(a.scan.Parts))
+	crew, err := a.startCrew(ctx, g.expressions, func(ctx *gms.Context, part int, conditions, expressions []gms.Expression) error {
+		if err := foldPart(ctx, part, g.tables[part], conditions, expressions); err != nil {
+			return err
+		}
+		return g.finish(ctx, g.tables[part])
+	})
+	if err != nil {
+		return err
+	}
+	return crew.wait()
+}
+
+func (g *grouping) newGroup(ctx *gms.Context) (group []partial, err error) {
+	group = make([]partial, len(g.folds))
+	for i := range g.folds {
+		if f := &g.folds[i]; f.kind == foldOther {
+			if group[i].value, err = f.of.(gms.Aggregation).NewBuffer(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return group, nil
+}
+
+func (g *grouping) add(ctx *gms.Context, t *groupTable, expressions []gms.Expression, row gms.Row) (err error) {
+	if t.key, err = g.keys.appendTo(ctx, t.key[:0], expressions, row); err != nil {
+		return err
+	}
+	group, known := t.groups[string(t.key)]
+	if !known {
+		if group, err = g.newGroup(ctx); err != nil {
+			return err
+		}
+		t.groups[string(t.key)] = group
+	}
+	for i := range g.folds {
+		if err := g.addToFold(ctx, t, i, &group[i], expressions, row); err != nil {
+			return err
+		}
+	}
+	if !known {
+		t.unpaid += groupSize(len(t.key), group)
+	}
+	if g.grows {
+		t.unpaid += sizeOf(row...)
+	}
+	if fits, err := g.pay(t); fits || err != nil {
+		return err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.spill(ctx, t)
+}
+
+func (g *grouping) addToFold(ctx *gms.Context, t *groupTable, i int, p *partial, expressions []gms.Expression, row gms.Row) (err error) {
+	f := &g.folds[i]
+	switch {
+	case f.kind == foldOther:
+		return p.value.(gms.AggregationBuffer).Update(ctx, row)
+	case f.kind == foldFirst && p.count == 0:
+		p.count = 1
+		p.value, err = expressions[f.first].Eval(ctx, row)
+		return err
+	case f.kind == foldFirst:
+		return nil
+	case f.distinct != nil:
+		t.scratch = binary.AppendUvarint(append(t.scratch[:0], t.key...), uint64(i))
+	}
+	var value any
+	for n, argument := range expressions[f.first:f.last] {
+		if value, err = argument.Eval(ctx, row); value == nil || err != nil {
+			return err
+		}
+		if f.distinct != nil {
+			if t.scratch, err = f.distinct.writers[n](ctx, t.scratch, value); err != nil {
+				return err
+			}
+		}
+	}
+	if f.distinct != nil {
+		if fresh, err := g.isFresh(t.scratch); !fresh {
+			return err
+		}
+	}
+	return f.add(ctx, p, value)
+}
+
+func (g *grouping) isFresh(key []byte) (bool, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.seen == nil {
+		g.seen = g.statement.engine.options.Pool.NewSet()
+	}
+	return g.seen.Add(key)
+}
+
+func groupSize(keyBytes int, group []partial) int {
+	size := keyBytes + rowBytes
+	for i := range group {
+		size += partialBytes + sizeOf(group[i].value)
+	}
+	return size
+}
+
+// pay gets the memory that a table has grown by, and reports whether the table may stay in memory.
+func (g *grouping) pay(t *groupTable) (bool, error) {
+	const stepBytes = 16 << 10
+	size := t.unpaid
+	if size < stepBytes {
+		return true, nil
+	}
+	if t.unpaid = 0; g.mergeable {
+		return t.grant.Grow(int64(size)), nil
+	}
+	t.charged += size
+	return true, g.statement.charge(size, "a GROUP BY with an aggregate that cannot spill")
+}
+
+// finish merges a part's table, and any later ones that were waiting for it.
+func (g *grouping) finish(ctx *gms.Context, t *groupTable) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	first := g.tables[0]
+	for t.finished = true; g.merged < len(g.tables) && g.tables[g.merged].finished; g.merged++ {
+		later := g.tables[g.merged]
+		if later == first {
+			continue
+		}
+		if g.spilled != nil {
+			if err := g.spill(ctx, later); err != nil {
+				return err
+			}
+		}
+		for key, group := range later.groups {
+			if into, known := first.groups[key]; !known {
+				first.groups[key], first.unpaid = group, first.unpaid+groupSize(len(key), group)
+			} else if err := g.merge(ctx, into, group); err != nil {
+				return err
+			}
+		}
+		later.groups = nil
+		later.grant.Set(0)
+		if fits, _ := g.pay(first); !fits {
+			if err := g.spill(ctx, first); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (g *grouping) merge(ctx *gms.Context, into, later []partial) error {
+	for i := range g.folds {
+		if err := g.folds[i].merge(ctx, &into[i], later[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// partBytes is the size of the number that ends a spilled key, so that a group's states come back in the parts' order.
+const partBytes = 4
+
+// spill empties a table into the sorter.
+func (g *grouping) spill(ctx *gms.Context, t *groupTable) (err error) {
+	if g.spilled == nil {
+		g.spilled = g.statement.engine.options.Pool.NewSorter(0, true)
+	}
+	t.grant.Set(0)
+	var key, value []byte
+	for name, group := range t.groups {
+		key, value = binary.BigEndian.AppendUint32(append(key[:0], name...), uint32(t.part)), value[:0]
+		for _, p := range group {
+			if value, err = g.codec.appendRow(ctx, value, gms.Row{p.count, p.whole, p.real, p.value}); err != nil {
+				return err
+			}
+		}
+		if err := g.spilled.Add(key, value); err != nil {
+			return err
+		}
+	}
+	t.groups = map[string][]partial{}
+	return nil
+}
+
+func (g *grouping) results(ctx *gms.Context, group []partial) (row gms.Row, err error) {
+	row = make(gms.Row, len(group))
+	for i := range group {
+		if row[i], err = g.folds[i].result(ctx, &group[i]); err != nil {
+			return nil, err
+		}
+	}
+	return row, nil
+}
+
+func (g *grouping) fromTable(t *groupTable) func(*gms.Context) (gms.Row, error) {
+	keys := slices.Sorted(maps.Keys(t.groups))
+	return func(ctx *gms.Context) (gms.Row, error) {
+		if len(keys) == 0 {
+			return nil, io.EOF
+		}
+		group := t.groups[keys[0]]
+		keys = keys[1:]
+		return g.results(ctx, group)
+	}
+}
+
+func (g *grouping) fromSorter() func(*gms.Context) (gms.Row, error) {
+	const fields = 4
+	var current []byte
+	var group []partial
+	ended := false
+	return func(ctx *gms.Context) (gms.Row, error) {
+		for !ended {
+			key, value, ok, err := g.spilled.Next()
+			if ended = !ok; ended && (err != nil || group == nil) {
+				return nil, cmp.Or(err, io.EOF)
+			} else if ended {
+				return g.results(ctx, group)
+			}
+			row, err := g.codec.readRow(value, fields*len(g.folds))
+			if err != nil {
+				return nil, err
+			}
+			next := make([]partial, 0, len(g.folds))
+			for p := range slices.Chunk(row, fields) {
+				next = append(next, partial{p[0].(int64), p[1].(int64), p[2].(float64), p[3]})
+			}
+			if key = key[:len(key)-partBytes]; group != nil && bytes.Equal(key, current) {
+				if err := g.merge(ctx, group, next); err != nil {
+					return nil, err
+				}
+				continue
+			}
+			whole := group
+			if current, group = append(current[:0], key...), next; whole != nil {
+				return g.results(ctx, whole)
+			}
+		}
+		return nil, io.EOF
+	}
+}
+
+func (g *grouping) close() {
+	for _, t := range g.tables {
+		t.grant.Set(0)
+		g.statement.memoryLeft.Add(int64(t.charged))
+	}
+	if g.spilled != nil {
+		g.spilled.Close()
+	}
+	if g.seen != nil {
+		g.seen.Close()
+	}
+	g.codec.close()
+}

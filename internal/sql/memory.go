@@ -1,0 +1,85 @@
+//go:build gms_pure_go
+
+package sql
+
+import (
+	"io"
+
+	gms "github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/plan"
+	"github.com/dolthub/go-mysql-server/sql/transform"
+)
+
+// metered is a node whose rows go-mysql-server keeps in memory. They count against the statement's limit.
+type metered struct {
+	plan.UnaryNode
+	what string
+}
+
+func meter(node gms.Node, what string) *metered { return &metered{plan.UnaryNode{Child: node}, what} }
+
+func (m *metered) String() string   { return m.Child.String() }
+func (m *metered) IsReadOnly() bool { return m.Child.IsReadOnly() }
+
+func (m *metered) WithChildren(_ *gms.Context, children ...gms.Node) (gms.Node, error) {
+	return meter(children[0], m.what), nil
+}
+
+func meterSubqueries(ctx *gms.Context, e gms.Expression) (gms.Expression, transform.TreeIdentity, error) {
+	subquery, ok := e.(*plan.Subquery)
+	if !ok {
+		return e, transform.SameTree, nil
+	}
+	query, _, err := transform.NodeExprsWithOpaque(ctx, subquery.Query, meterSubqueries)
+	return subquery.WithQuery(meter(query, "a subquery")), transform.NewTree, err
+}
+
+// buildMetered builds the nodes that hold rows and cannot spill.
+func (st *statement) buildMetered(ctx *gms.Context, node gms.Node, row gms.Row) (_ gms.RowIter, err error) {
+	var rows gms.RowIter
+	what, kept := "a join", true
+	switch n := node.(type) {
+	case *metered:
+		what, kept = n.what, false
+		rows, err = st.build(ctx, n.Child, row)
+	case *plan.HashLookup:
+		if n.Lookup == nil {
+			rows, err = st.buildAsIs(ctx, n, row)
+		}
+	case *plan.CachedResults:
+		if !n.IsFinalized() {
+			rows, err = st.buildAsIs(ctx, n, row)
+		}
+	case *plan.RecursiveCte:
+		what, kept = "a recursive query", false
+		rows, err = st.buildAsIs(ctx, n, row)
+	case *plan.Window:
+		if node, err = n.WithChildren(ctx, meter(n.Child, "a window function")); err != nil {
+			return nil, err
+		}
+		return st.buildAsIs(ctx, node, row)
+	}
+	if rows == nil || err != nil {
+		return nil, err
+	}
+	held, whole := 0, false
+	counted := st.iterator(func(ctx *gms.Context) (gms.Row, error) {
+		row, err := rows.Next(ctx)
+		if err != nil {
+			whole = err == io.EOF
+			return nil, err
+		}
+		size := sizeOf(row...) + rowBytes
+		held += size
+		return row, st.charge(size, what)
+	}, func() {
+		if !kept || !whole {
+			st.memoryLeft.Add(int64(held))
+		}
+	})
+	counted.below = rows
+	return counted, nil
+}
+
+// rowBytes is what keeping a row costs besides its values.
+const rowBytes = 64

@@ -1,0 +1,117 @@
+//go:build gms_pure_go
+
+package sql
+
+import (
+	"io"
+	"math"
+	"os"
+	"strings"
+	"sync"
+
+	gms "github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/expression"
+	"github.com/dolthub/go-mysql-server/sql/plan"
+	"github.com/dolthub/go-mysql-server/sql/types"
+	"github.com/dolthub/go-mysql-server/sql/variables"
+	"github.com/sirupsen/logrus"
+)
+
+// Stele's own session variables.
+const (
+	varPushdown    = "stele_pushdown"
+	varQueryMemory = "stele_query_memory"
+	varIdleTimeout = "stele_idle_transaction_timeout"
+)
+
+// maxWarnings is how many warnings a statement keeps.
+const maxWarnings = 1024
+
+// setUpLibrary fixes what go-mysql-server shares across the process. No statement changes any of it.
+var setUpLibrary = sync.OnceValue(func() *logrus.Entry {
+	variables.InitStatusVariables()
+	session := gms.GetMysqlScope(gms.SystemVariableScope_Both)
+	number := func(name string, value, least, most int64) gms.SystemVariable {
+		typ := types.NewSystemIntType(name, least, most, false)
+		return &gms.MysqlSystemVariable{Name: name, Scope: session, Dynamic: true, Type: typ, Default: value}
+	}
+	gms.SystemVariables.AddSystemVariables([]gms.SystemVariable{
+		&gms.MysqlSystemVariable{Name: varPushdown, Scope: session, Dynamic: true, Type: types.NewSystemBoolType(varPushdown), Default: int8(1)},
+		number(varQueryMemory, 256<<20, 1<<10, math.MaxInt64),
+		number(varIdleTimeout, 60_000, 1, 600_000),
+	})
+	if err := gms.SystemVariables.AssignValues(map[string]any{
+		"version": Version, "version_comment": "Stele", "max_allowed_packet": MaxStatementBytes,
+		"secure_file_priv": os.DevNull + "/none", // a second guard, since what reaches files is refused
+	}); err != nil {
+		panic(err)
+	}
+	quiet := logrus.New()
+	quiet.SetOutput(io.Discard)
+	return logrus.NewEntry(quiet)
+})
+
+// state is the session as go-mysql-server sees it.
+type state struct {
+	*gms.BaseSession
+	// statement is the one that is running.
+	statement *statement
+	warnMu    sync.Mutex
+}
+
+// Warn may be called by all the goroutines of a scan.
+func (s *state) Warn(warning *gms.Warning) {
+	s.warnMu.Lock()
+	defer s.warnMu.Unlock()
+	if s.WarningCount() < maxWarnings {
+		s.BaseSession.Warn(warning)
+	}
+}
+
+// SetSessionVariable refuses settings that would not be honoured.
+func (s *state) SetSessionVariable(ctx *gms.Context, name string, value any) error {
+	text, _ := value.(string)
+	switch text = strings.ToLower(text); strings.ToLower(name) {
+	case "character_set_client", "character_set_connection", "character_set_results":
+		if text != "" && !strings.HasPrefix(text, "utf8") && text != "binary" {
+			return unsupported("the character set %s for a connection", text)
+		}
+	case "transaction_isolation", "tx_isolation":
+		if text == "serializable" {
+			return unsupported("the isolation level SERIALIZABLE")
+		}
+	case "auto_increment_increment", "auto_increment_offset":
+		if n, ok := wholeNumber(value); ok && n != 1 {
+			return unsupported("%s other than 1", name)
+		}
+	}
+	return s.BaseSession.SetSessionVariable(ctx, name, value)
+}
+
+func (s *state) text(name string) string {
+	value, _ := s.GetSessionVariable(nil, name)
+	text, _ := value.(string)
+	return text
+}
+
+func (s *state) number(name string) int64 {
+	value, _ := s.GetSessionVariable(nil, name)
+	n, _ := wholeNumber(value)
+	return n
+}
+
+// checkScopes refuses to set a variable for more than the session.
+func checkScopes(set *plan.Set) error {
+	for _, e := range set.Exprs {
+		if field, ok := e.(*expression.SetField); ok {
+			variable, ok := field.LeftChild.(*expression.SystemVar)
+			if !ok {
+				continue
+			}
+			if scope, ok := variable.Scope.(*gms.MysqlScope); !ok || scope.Type != gms.SystemVariableScope_Session {
+				return unsupported("SET GLOBAL and SET PERSIST")
+			}
+		}
+	}
+	return nil
+}

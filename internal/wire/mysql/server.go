@@ -1,0 +1,50 @@
+//go:build gms_pure_go
+
+// Package mysql serves MySQL's client protocol: packets in, calls to the SQL engine, and results out.
+//   - A packet's size is checked before its memory is taken.
+//   - An error can end a result at any row, and the connection goes on.
+//   - A client that leaves cancels its statement.
+package mysql
+
+import (
+	"bufio"
+	"context"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/steledb/stele/internal/sql"
+)
+
+// Config is what a [Server] needs besides the engine.
+type Config struct {
+	Logger *slog.Logger
+}
+
+// Server serves connections.
+type Server struct {
+	engine *sql.Engine
+	config Config
+}
+
+// NewServer returns a server of an engine.
+func NewServer(engine *sql.Engine, config Config) *Server {
+	return &Server{engine: engine, config: config}
+}
+
+// ServeConn returns when the connection closes or ctx ends.
+func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	defer context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })()
+	c := &conn{server: s, socket: socket, in: bufio.NewReader(socket), id: s.engine.NewID(), disconnect: disconnect}
+	defer c.endSession()
+	err := c.login(ctx)
+	for err == nil && ctx.Err() == nil {
+		err = c.serveCommand(ctx)
+	}
+	s.config.Logger.Debug("a connection ended", "client", socket.RemoteAddr(), "cause", err)
+}
+
+// Close does nothing, since only connections hold anything.
+func (s *Server) Close() {}
