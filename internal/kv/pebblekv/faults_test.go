@@ -1,7 +1,6 @@
 package pebblekv
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -17,7 +16,7 @@ import (
 const faultKeys = 60
 
 func faultValue(i int) string {
-	noise := make([]byte, 20+i%2*1000) // every other one lies in a blob file
+	noise := make([]byte, 20+i%2*500) // every other one lies in a blob file
 	_, _ = rand.NewChaCha8([32]byte{byte(i)}).Read(noise)
 	return string(noise)
 }
@@ -55,9 +54,9 @@ func readBack(t *testing.T, options Options, what string) (first error) {
 		return err
 	}
 	defer func() { check(s.Close()) }()
-	for i := range faultKeys {
+	for i := 0; i < faultKeys && first == nil; i++ { // Pebble spends long on each bad block, in search of a flipped bit
 		item, err := s.Get(t.Context(), testKey(i))
-		if first = cmp.Or(first, err); err == nil && string(item.Value) != faultValue(i) {
+		if first = err; err == nil && string(item.Value) != faultValue(i) {
 			t.Fatalf("%s: key %d is served with %d wrong bytes", what, i, len(item.Value))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"runtime"
 	"runtime/pprof"
 	"strconv"
 	"time"
@@ -103,5 +104,9 @@ func namedProfile(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	_ = profile.WriteTo(w, 0) // a client that left needs no answer
+	if r.FormValue("gc") == "1" {
+		runtime.GC()
+	}
+	debug, _ := strconv.Atoi(r.FormValue("debug")) // with none, it is for go tool pprof
+	_ = profile.WriteTo(w, debug)                  // a client that left needs no answer
 }

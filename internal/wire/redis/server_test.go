@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/cluster/storetest"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/structure"
@@ -46,6 +47,11 @@ func serveWith(t testing.TB, store kv.Store, config Config) string {
 		_ = listener.Close()
 		serving.Wait()
 		server.Close()
+		for _, name := range engine.Objects() {
+			if err := engine.CheckObject(context.Background(), name); err != nil && cluster.Of(store) == nil {
+				t.Errorf("database %s: %v", name.Database, err)
+			}
+		}
 		engine.Close()
 	})
 	return listener.Addr().String()
