@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/steledb/stele/internal/server/mixedload"
@@ -96,24 +97,45 @@ func greetings(size int) map[string]greeting {
 func greet(t *testing.T, address string, g greeting) net.Conn {
 	conn, err := net.Dial("tcp", address)
 	check(t, err)
+	exchange(t, conn, strings.Join(g.requests, ""), g.ending)
+	return conn
+}
+
+func exchange(t *testing.T, conn net.Conn, request, ending string) {
 	check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	_, err = io.WriteString(conn, strings.Join(g.requests, ""))
+	_, err := io.WriteString(conn, request)
 	check(t, err)
 	var got []byte
-	for in := bufio.NewReader(conn); !bytes.HasSuffix(got, []byte(g.ending)); {
-		part, err := in.ReadBytes(g.ending[len(g.ending)-1])
+	for in := bufio.NewReader(conn); !bytes.HasSuffix(got, []byte(ending)); {
+		part, err := in.ReadBytes(ending[len(ending)-1])
 		if got = append(got, part...); err != nil {
 			t.Fatalf("%v after %.300q", err, got)
 		}
 	}
-	return conn
+}
+
+func TestAConnectionWorksAfterGivingUpItsBuffers(t *testing.T) {
+	t.Parallel()
+	running, addresses := startHere(t, inMemory(vfs.NewMem()))
+	conns, all := map[string]net.Conn{}, greetings(30_000)
+	for protocol, g := range all {
+		conns[protocol] = greet(t, addresses[protocol], g)
+	}
+	time.Sleep(2200 * time.Millisecond)
+	for protocol, g := range all {
+		exchange(t, conns[protocol], g.requests[len(g.requests)-1], g.ending)
+	}
+	check(t, running.Close()) // while they wait with a deadline
+	for _, conn := range conns {
+		check(t, conn.Close())
+	}
 }
 
 func TestIdleConnectionsCostLittle(t *testing.T) {
 	if *idleCount == 0 || runtime.GOOS != "linux" {
 		t.Skip("it needs Linux, and -idle 10000")
 	}
-	const bytesEach, settling = 30_000, 12 * time.Second
+	const bytesEach, settling = 30_000, 9 * time.Second
 	for _, size := range []int{10, 30_000} {
 		for protocol, g := range greetings(size) {
 			t.Run(fmt.Sprint(protocol, "/", size), func(t *testing.T) {
@@ -121,9 +143,10 @@ func TestIdleConnectionsCostLittle(t *testing.T) {
 				for range *idleCount {
 					defer greet(t, addresses[protocol], g).Close() //nolint:errcheck // the server ends next
 				}
+				atOnce := residentMB(t, cmd.Process.Pid)
 				time.Sleep(settling)
 				resident := residentMB(t, cmd.Process.Pid)
-				t.Logf("%d connections: %d MB in all, %+v", *idleCount, resident, usageOf(t, cmd.Process.Pid, addresses))
+				t.Logf("%s, values of %d bytes: the process takes %d MB once they are open, and %d MB when idle", protocol, size, atOnce, resident)
 				if resident*1e6 > bytesEach**idleCount {
 					t.Errorf("that is over %d bytes for each", bytesEach)
 				}

@@ -86,6 +86,7 @@ func serve(cmd *cobra.Command, config server.Config) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(server.HeapLimit(config.CacheBytes))
 	}
+	go server.TrimMemory(cmd.Context())
 	began := time.Now()
 	running, err := server.Start(cmd.Context(), config)
 	if err != nil {

@@ -179,6 +179,11 @@ func (t *Tx) Rollback() {
 	t.reads, t.weight, t.messages, t.messageBytes, t.expired, t.waiter = 0, 0, nil, 0, 0, nil
 }
 
+// Shed drops the working memory of a transaction that has ended.
+func (t *Tx) Shed() {
+	t.objects, t.index, t.batch, t.buffer, t.arena, t.scratch = nil, nil, kv.Batch{}, kv.Buffer{}, nil, nil
+}
+
 // alloc returns an empty slice with room for n bytes, which lasts until the transaction ends.
 func (t *Tx) alloc(n int) []byte {
 	// In a large transaction, one live key would pin a block full of nodes that have since been replaced.

@@ -104,7 +104,7 @@ func (c *conn) next(r *request) bool {
 			}
 			return true
 		}
-		if err := c.read(); err != nil {
+		if err := c.read(r); err != nil {
 			c.end()
 			if cqlerr.CodeOf(err) == cqlerr.CodeProtocol {
 				r.header, r.err, r.size = header{version: v5}, err, 0
@@ -117,11 +117,11 @@ func (c *conn) next(r *request) bool {
 }
 
 // read gives up the lock while it writes the replies so far and waits for more requests.
-func (c *conn) read() error {
+func (c *conn) read(r *request) error {
 	c.reading = true
 	c.mu.Unlock()
 	c.out.flush()
-	err := c.in.fill()
+	err := c.awaitInput(r)
 	c.mu.Lock()
 	c.reading = false
 	return err

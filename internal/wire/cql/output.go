@@ -32,6 +32,8 @@ type output struct {
 	heldEvents  int
 	// unwritten is the size of the write that is under way.
 	unwritten atomic.Int64
+	// kept is the size of the largest buffer that is kept for reuse.
+	kept atomic.Int64
 	// releasing is set while a goroutine syncs and writes what is held. It signals released each time round.
 	releasing bool
 	released  sync.Cond
@@ -122,7 +124,9 @@ func (o *output) write(more []byte) {
 			_ = o.socket.Close() // so that reading ends too
 		}
 	}
-	o.spare = reuse(replies, maxKeptReplyBytes)
+	if o.spare = reuse(replies, maxKeptReplyBytes); int64(cap(o.spare)) > o.kept.Load() {
+		o.kept.Store(int64(cap(o.spare)))
+	}
 }
 
 func (o *output) startReleasing() {

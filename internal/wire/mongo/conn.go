@@ -105,6 +105,7 @@ func (c *conn) serve() error {
 			}
 		}
 		c.request.reset(c, nil)
+		c.shedIfIdle()
 	}
 }
 

@@ -113,9 +113,7 @@ func (c *conn) refill() {
 	if c.flush(); c.closing {
 		return
 	}
-	c.writing.Unlock()
-	err := c.in.fill()
-	c.writing.Lock()
+	err := c.awaitInput()
 	if c.closing = err != nil || c.ctx.Err() != nil; errors.Is(err, errBacklog) {
 		c.server.config.Logger.Warn("closed a connection", "client", c.in.socket.RemoteAddr(), "error", errBacklog)
 	}

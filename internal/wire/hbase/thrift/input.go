@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	inputBytes = 16 << 10
+	// The buffer starts small, and grows once a read fills it.
+	firstInputBytes, inputBytes = 1 << 10, 16 << 10
 	// maxRequestBytes bounds a call, framed or not.
 	maxRequestBytes = 64 << 20
 )
@@ -31,6 +32,9 @@ func (in *input) peek(count int) ([]byte, error) {
 	for len(in.buffer)-in.at < count {
 		if in.ended != nil {
 			return nil, in.ended
+		}
+		if len(in.buffer) == firstInputBytes && cap(in.buffer) == firstInputBytes {
+			in.buffer = append(make([]byte, 0, inputBytes), in.buffer...)
 		}
 		held := copy(in.buffer, in.buffer[in.at:])
 		n, err := in.source.Read(in.buffer[held:cap(in.buffer)])

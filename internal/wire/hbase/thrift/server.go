@@ -69,12 +69,13 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })() // a closed socket needs none
 	c := &conn{Server: s, ctx: ctx, socket: socket}
 	c.identify()
-	c.in.input = input{source: c, buffer: make([]byte, 0, inputBytes)}
+	c.in.input = input{source: c, buffer: make([]byte, 0, firstInputBytes)}
 	c.out.buffer = &thrift.TMemoryBuffer{Buffer: new(bytes.Buffer)}
 	if !c.recognize() {
 		return
 	}
 	for c.serveCall() && (c.out.buffer.Len() < flushBytes || c.flush() == nil) {
+		c.shedIfIdle()
 	}
 	if c.flush() == nil && c.in.ended == nil && ctx.Err() == nil && socket.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
 		_, _ = io.Copy(io.Discard, socket) // closing with input unread could reset the connection under the reply

@@ -1,0 +1,37 @@
+// Package idle lets a connection that has fallen silent give up the buffers which its last requests made it grow.
+package idle
+
+import (
+	"errors"
+	"net"
+	"os"
+	"time"
+)
+
+const (
+	// KeptBytes is what a connection may keep however long it is silent.
+	KeptBytes = 8 << 10
+	patience  = 2 * time.Second
+)
+
+// Await calls read, which waits for input from conn, for a connection that holds more than [KeptBytes]. It
+// reports whether none came in time, after which read may be called again. It uses the read deadline: whoever
+// else sets that to end the connection must first make stopped true.
+func Await(conn net.Conn, stopped func() bool, read func() error) (silent bool, err error) {
+	if setDeadline(conn, time.Now().Add(patience), stopped) {
+		defer setDeadline(conn, time.Time{}, stopped)
+	}
+	if err = read(); errors.Is(err, os.ErrDeadlineExceeded) && !stopped() {
+		return true, nil
+	}
+	return false, err
+}
+
+func setDeadline(conn net.Conn, at time.Time, stopped func() bool) (set bool) {
+	_ = conn.SetReadDeadline(at) // a read reports a closed connection
+	if stopped() {
+		_ = conn.SetReadDeadline(time.Unix(1, 0))
+		return false
+	}
+	return true
+}
