@@ -29,6 +29,8 @@ func NewServer(handler http.Handler, site Site, maxHeaderBytes int, log *slog.Lo
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
 				close(conn.(*oneConn).done)
+			} else if state == http.StateIdle {
+				conn.(*oneConn).deadlines.Store(2)
 			}
 		},
 	}}
@@ -37,21 +39,24 @@ func NewServer(handler http.Handler, site Site, maxHeaderBytes int, log *slog.Lo
 // ServeConn returns when the connection closes or ctx ends.
 func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	one := &oneConn{Conn: conn, done: make(chan struct{})}
-	listener := &oneListener{conn: one}
-	_ = s.http.Serve(listener) // it ends with the error of the second Accept
-	if listener.accepted {
-		<-one.done
+	for first := []byte(nil); ; {
+		one := &oneConn{Conn: conn, done: make(chan struct{}), first: first}
+		listener := &oneListener{conn: one}
+		_ = s.http.Serve(listener) // it ends with the error of the second Accept
+		if listener.accepted {
+			<-one.done
+		}
+		if !one.parked {
+			return
+		} else if first = awaitRequest(conn); len(first) == 0 {
+			_ = conn.Close()
+			return
+		}
 	}
 }
 
 // Close releases the server. Its connections must have ended.
 func (s *Server) Close() { _ = s.http.Close() }
-
-type oneConn struct {
-	net.Conn
-	done chan struct{}
-}
 
 // oneListener hands net/http, which takes only listeners, a connection that is already accepted.
 type oneListener struct {

@@ -34,7 +34,7 @@ func TrimMemory(ctx context.Context) {
 		manyGoroutines = 1000
 		// A quiet process allocates less than quietBytes in a period. It is trimmed after so many periods,
 		// twice, since a collection only halves a stack and only ages a pool.
-		quietBytes, quietPeriods = 64 << 10, 20
+		quietBytes, quietPeriods = 512 << 10, 20
 		worthTrimmingBytes       = 32 << 20
 	)
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}

@@ -211,7 +211,9 @@ func FuzzConnection(f *testing.F) {
 		var replies [2]string
 		for i, piece := range []int{len(input), 1 + int(piece)} {
 			must(t, s.Flush(t.Context(), 0))
-			replies[i] = s.talk(input, piece)
+			if replies[i] = s.talk(input, piece); strings.Contains(replies[i], kv.ErrUnknownOutcome.Error()) {
+				t.Fatal("an operation panicked")
+			}
 			if strings.HasPrefix(input, "\x80") {
 				replies[i] = statusesOf(t, replies[i])
 			}

@@ -124,7 +124,10 @@ func TestFailuresOfTheStore(t *testing.T) {
 // Whatever the arguments, a command gives one reply, and an error leaves the data as it was.
 func FuzzCommands(f *testing.F) {
 	seeds := "SET s 1\nRPUSH l a b\nSADD e a 1\nZADD z 1 a 2 b\nHSET h a 1\n"
-	for _, seed := range []string{"ZRANGE z 0 -1 REV", "SORT l BY h->a GET #", "BITFIELD s INCRBY u8 #1 1", "HEXPIRE h 9 FIELDS 1 a", "LMPOP 1 l LEFT"} {
+	for _, seed := range []string{
+		"ZRANGE z 0 -1 REV", "SORT l BY h->a GET #", "BITFIELD s INCRBY u8 #1 1", "HEXPIRE h 9 FIELDS 1 a", "LMPOP 1 l LEFT",
+		"INCRBYFLOAT s 0x1p-3", "XADD x MAXLEN ~ 5 1-* f v", "GEOSEARCH z FROMLONLAT 1 2 BYBOX 3 4 km ASC", "SCAN 0 MATCH [a-z]* COUNT 5",
+	} {
 		f.Add(seed)
 	}
 	c := connect(f)
@@ -148,6 +151,8 @@ func FuzzCommands(f *testing.F) {
 		before := state()
 		if reply := c.Do(redistest.Words(t, line)...); reply.Kind == resp.Error && state() != before {
 			t.Errorf("%s fails with %s, and changes the data", line, reply)
+		} else if reply.Kind == resp.Error && strings.HasPrefix(string(reply.Text), "ERR internal error") {
+			t.Errorf("%s fails with %s", line, reply)
 		}
 		c.Want("PING", "+PONG")
 	})

@@ -9,7 +9,7 @@ import (
 
 const (
 	// The buffer starts small, and grows once a read fills it.
-	firstInputBytes, inputBytes = 1 << 10, 16 << 10
+	firstInputBytes, inputBytes = 4 << 10, 16 << 10
 	// maxRequestBytes bounds a call, framed or not.
 	maxRequestBytes = 64 << 20
 )

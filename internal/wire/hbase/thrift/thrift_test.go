@@ -183,7 +183,9 @@ func FuzzConnection(f *testing.F) {
 		f.Add(input)
 	}
 	f.Fuzz(func(t *testing.T, input string) {
-		answer(t.Context(), s, input)
+		if got := answer(t.Context(), s, input); strings.Contains(got, "internal error: see") {
+			t.Error("a call panicked")
+		}
 		if got := answer(t.Context(), s, oldStyle); !strings.Contains(got, "getTableNames") {
 			t.Errorf("the next client gets %q", got)
 		}
