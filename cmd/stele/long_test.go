@@ -97,6 +97,7 @@ func greetings(size int) map[string]greeting {
 func greet(t *testing.T, address string, g greeting) net.Conn {
 	conn, err := net.Dial("tcp", address)
 	check(t, err)
+	check(t, conn.(*net.TCPConn).SetLinger(0)) // or thousands of ports would stay taken
 	exchange(t, conn, strings.Join(g.requests, ""), g.ending)
 	return conn
 }
@@ -135,7 +136,7 @@ func TestIdleConnectionsCostLittle(t *testing.T) {
 	if *idleCount == 0 || runtime.GOOS != "linux" {
 		t.Skip("it needs Linux, and -idle 10000")
 	}
-	const bytesEach, settling = 30_000, 9 * time.Second
+	const bytesEach, settling = 30_000, 12 * time.Second
 	for _, size := range []int{10, 30_000} {
 		for protocol, g := range greetings(size) {
 			t.Run(fmt.Sprint(protocol, "/", size), func(t *testing.T) {
