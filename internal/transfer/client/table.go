@@ -34,10 +34,13 @@ func (n Name) SQL() string { return Quote(n.Database) + "." + Quote(n.Table) }
 // Quote makes an identifier of any name.
 func Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-// BulkSQL is [Server.SQL] with sessions whose literals and times mean the same whatever the server's defaults are.
+// BulkSQL is [Server.SQL] with sessions whose literals and times mean the same whatever the server's defaults are,
+// and whose statements take as long as their tables need.
 func (s *Server) BulkSQL(ctx context.Context) (*sql.DB, error) {
 	config := s.SQLConfig()
-	config.Params = map[string]string{"sql_mode": "'STRICT_TRANS_TABLES,NO_AUTO_VALUE_ON_ZERO'", "time_zone": "'+00:00'"}
+	config.Params = map[string]string{
+		"sql_mode": "'STRICT_TRANS_TABLES,NO_AUTO_VALUE_ON_ZERO'", "time_zone": "'+00:00'", "max_execution_time": "0",
+	}
 	return s.OpenSQL(ctx, config)
 }
 

@@ -24,7 +24,7 @@ type orderedGroup struct {
 func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 
 type parquetWriter struct {
-	out     *parquet.Writer
+	out     *parquet.GenericWriter[any]
 	columns []Column
 	row     parquet.Row
 	held    int
@@ -42,7 +42,7 @@ func newParquet(w io.Writer, columns []Column) (Writer, error) {
 		root.Group[c.Name] = parquet.Optional(parquetNode(c))
 		root.fields = append(root.fields, parquet.Group{c.Name: root.Group[c.Name]}.Fields()...)
 	}
-	out := parquet.NewWriter(w, parquet.NewSchema("stele", root), parquet.Compression(&parquet.Snappy))
+	out := parquet.NewGenericWriter[any](w, parquet.NewSchema("stele", root), parquet.Compression(&parquet.Snappy))
 	return &parquetWriter{out: out, columns: columns}, nil
 }
 
