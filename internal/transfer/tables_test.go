@@ -1,0 +1,135 @@
+package transfer_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/csv"
+	"encoding/json"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/steledb/stele/internal/transfer/rows"
+)
+
+func (r *rig) exec(statements ...string) {
+	r.Helper()
+	db, err := r.target.SQL(r.Context())
+	r.must(err)
+	defer func() { r.must(db.Close()) }()
+	for _, statement := range statements {
+		_, err := db.ExecContext(r.Context(), statement)
+		r.must(err)
+	}
+}
+
+func sortedLines(text []byte) string {
+	return strings.Join(slices.Sorted(strings.Lines(string(text))), "")
+}
+
+// values puts JSON Lines in a form in which neither order, nor how a number is written, nor an added _id counts.
+func (r *rig) values(lines []byte) []string {
+	var all []string
+	for line := range bytes.Lines(lines) {
+		var record map[string]any
+		r.must(json.Unmarshal(line, &record))
+		delete(record, "_id")
+		text, err := json.Marshal(record)
+		r.must(err)
+		all = append(all, string(text))
+	}
+	slices.Sort(all)
+	return all
+}
+
+// zipcodes returns the file, and its records as the standard library reads them.
+func (r *rig) zipcodes() (file, lines []byte) {
+	file, err := os.ReadFile("testdata/zipcodes.csv.gz")
+	r.must(err)
+	text, err := gzip.NewReader(bytes.NewReader(file))
+	r.must(err)
+	table, err := csv.NewReader(text).ReadAll()
+	r.must(err)
+	for _, row := range table[1:] {
+		record := map[string]any{}
+		for i, name := range table[0] {
+			if record[name] = row[i]; strings.HasSuffix(name, "itude") {
+				record[name], err = strconv.ParseFloat(row[i], 64)
+				r.must(err)
+			}
+		}
+		line, err := json.Marshal(record)
+		r.must(err)
+		lines = append(append(lines, line...), '\n')
+	}
+	return file, lines
+}
+
+// The data goes through each format in turn, so a loss in any shows at the end.
+func TestRealDataComesBack(t *testing.T) {
+	r := newRig(t)
+	zipcodes, zipLines := r.zipcodes()
+	quakes, err := os.ReadFile("../../compat/testdata/earthquakes.jsonl")
+	r.must(err)
+	for name, data := range map[string][2][]byte{"zipcodes": {zipcodes, zipLines}, "earthquakes": {quakes, quakes}} {
+		want := r.values(data[1])
+		for _, database := range []string{"mongo_t.", "t."} {
+			file := data[0]
+			for i, format := range []rows.Format{rows.Parquet, rows.CSV, rows.JSONArray, rows.TSV, rows.JSONLines} {
+				r.load(file, database+name+strconv.Itoa(i))
+				file = r.export(database+name+strconv.Itoa(i), format, false)
+			}
+			if got := r.values(file); !slices.Equal(got, want) {
+				t.Errorf("%s%s comes back as %d records, not %d, such as\n%s\nfor\n%s", database, name, len(got), len(want), got[0], want[0])
+			}
+		}
+	}
+}
+
+func TestEveryTypeComesBackToATable(t *testing.T) {
+	const columns = "(k INT PRIMARY KEY, t TEXT, b BLOB, ok BOOLEAN, u BIGINT UNSIGNED, f DOUBLE, m DECIMAL(50,20), d DATE, at DATETIME(6), j JSON)"
+	r := newRig(t)
+	r.exec("CREATE DATABASE t", "CREATE TABLE t.first "+columns, `INSERT INTO t.first VALUES
+		(1, '@it''s \\ \0 ?', x'ff00', TRUE, 18446744073709551615, -1e-300, -123456789012345678901234567890.00000000000000000001,
+		 '1000-01-01', '9999-12-31 23:59:59.999999', '{"a": [1, "\\n"]}'),
+		(2, '', 'plain', FALSE, 0, 2, 19.9, '2024-02-29', '1969-12-31 23:59:59.5', '"5"'),
+		(3, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)`)
+	want := sortedLines(r.export("t.first", rows.JSONLines, false))
+	for _, format := range formats {
+		name := "t.from_" + string(format)
+		if format != rows.Parquet {
+			r.exec("CREATE TABLE " + name + columns)
+		}
+		r.load(r.export("t.first", format, false), name)
+		if got := sortedLines(r.export(name, rows.JSONLines, false)); got != want {
+			t.Errorf("through %s:\n%s\nwant\n%s", format, got, want)
+		}
+	}
+}
+
+func TestRefusedRows(t *testing.T) {
+	r := newRig(t)
+	r.load([]byte("zip,n,day\n00501,1,2024-01-02\n"), "new.t", "ZIP")
+	r.exec("ALTER TABLE new.t ADD COLUMN unit_price DECIMAL(6,2) DEFAULT 9.5")
+	r.load([]byte(`{"zip":"1"}`+"\n"+`{"zip":"2","unit_price":1}`), "new.t")
+	const more = "Unit price;N;Zip\n1,5;2;10001\n2;3;00501\n3;2,5;10002\n1,005;4;10003\n99999;5;10004\n;6;10005\n7;7;10001\n"
+	summary, err := r.try(t.Context(), strings.NewReader(more), r.options("new.t"))
+	if err != nil || summary.Stored != 2 || summary.Refused.Count != 5 {
+		t.Fatalf("%v %v %q", summary, err, r.refused)
+	}
+	slices.Sort(r.refused)
+	for i, want := range []string{"line 3: Duplicate", `line 4: column "n" holds int`, "line 5: column \"unit_price\" keeps 2", "line 6: ", "line 8: Duplicate"} {
+		if !strings.HasPrefix(r.refused[i], want) {
+			t.Errorf("%q, want %q", r.refused[i], want)
+		}
+	}
+	const want = `"1",,,9.50` + "\n" + `"10001",2,,1.50` + "\n" + `"10005",6,,` + "\n" + `"2",,,1.00` + "\n00501,1,2024-01-02,9.50\nzip,n,day,unit_price\n"
+	if got := sortedLines(r.export("new.t", "", false)); got != want {
+		t.Error(got)
+	}
+	if _, err := r.try(t.Context(), strings.NewReader("zip,other\n3,4\n"), r.options("new.t")); err == nil || !strings.Contains(err.Error(), `no column "other"`) {
+		t.Error(err)
+	}
+}
