@@ -26,7 +26,7 @@ var (
 	// After these the statement may have been committed.
 	unknownCodes = []uint16{1053, 1180, 1317}
 	// These are faults of the session or the table, and of no one row.
-	fatalCodes = []uint16{1036, 1044, 1045, 1049, 1054, 1064, 1114, 1142, 1143, 1146, 1227, 1235, 1290}
+	fatalCodes = []uint16{1036, 1044, 1045, 1049, 1054, 1064, 1114, 1142, 1143, 1146, 1227, 1235, 1290, 3105}
 )
 
 const conflictTries = 8

@@ -137,6 +137,7 @@ func TestReading(t *testing.T) {
 		{"a,b,c,d\n+1555,12E345,1.2.3,192.168.100.200\n", Options{}, []string{`{"a":"+1555","b":"12E345","c":"1.2.3","d":"192.168.100.200"}`}},
 		{"a,b\n99999999999999999999,0.12345678901234567891\n", Options{}, []string{`"99999999999999999999"},"b":{"$numberDecimal":"0.12345678901234567891"`}},
 		{"a,b\n2024-01-01T01:00:00+02:00,2024-01-01 00:00:00.123456\n", Options{}, []string{`"2023-12-31T23:00:00Z"},"b":"2024-01-01 00:00:00.123456"`}},
+		{"d\n0001-01-01\n", Options{}, []string{"-62135596800000"}},
 		{"n\n1\nn/a\n", Options{}, []string{`"1"`, `"n/a"`}},
 		{"n\n1\nn/a\n", Options{Nulls: []string{"n/a"}}, []string{":1}", "null"}},
 		{"Zip,n\n10001,007\n1,x\n", types("zip=text,N=int"), []string{`{"Zip":"10001","n":7}`, `line 3: column "n" holds int, which "x" is not`}},

@@ -114,7 +114,7 @@ func KindOf(v bson.Value) (kind rows.Kind, whole, scale int) {
 			return rows.Decimal, max(len(digits.Abs(digits).String())+exponent, 0), max(-exponent, 0)
 		}
 	case bson.TypeDate:
-		if year := timeOf(v).Year(); year >= 1000 && year <= 9999 {
+		if year := timeOf(v).Year(); year > 0 && year <= 9999 {
 			return rows.DateTime, 0, 3
 		}
 	case bson.TypeObjectID:

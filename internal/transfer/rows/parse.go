@@ -215,7 +215,7 @@ func parseDate(text []byte, order Order) (time.Time, bool) {
 			layout = "1" + mark + "2" + mark + "2006"
 		}
 		t, err := time.Parse(layout, string(text))
-		return t, err == nil && t.Year() >= 1000
+		return t, err == nil && (t.Year() >= 1000 || t.Year() > 0 && len(first) == 4)
 	}
 	if len(text) > 4 && text[len(text)-4]-'1' < 9 && text[len(text)-1]-'0' < 10 {
 		for _, layout := range wordedDates {
