@@ -228,14 +228,15 @@ func TestAWideRangeIsScanned(t *testing.T) {
 }
 
 func TestMatchFindsEachDocumentOnce(t *testing.T) {
-	for _, options := range []string{`"packed": true`, `"packed": false`} {
+	for options, index := range map[string]string{`"packed": true`: "t", `"packed": false`: "t", `"default_language": "none"`: ""} {
 		f := newFixture(t)
 		f.insert(`{"_id": 1, "t": "Cats and dogs"}`, `{"_id": 2, "t": "北京 cat"}`, `{"_id": 3, "t": "birds"}`)
 		_, err := f.op().CreateIndexes(f.ns, []bson.Doc{bson.MustJSON(`{"name": "t", "key": {"t": "text"}, ` + options + `}`)}, false)
 		must(t, err)
 		must(t, f.add("_id", int64(4), "t", "a dog"))
 		request := &source.Request{Columns: []int{0}, Match: &source.Match{Index: "t", Terms: []string{"cat", "dog", "北京"}}}
-		if scan, rows, err := f.run(f.open(), f.store, request); err != nil || scan.Index != "t" || fmt.Sprint(rows) != "[[1] [2] [4]]" {
+		if scan, rows, err := f.run(f.open(), f.store, request); err != nil || scan.Index != index ||
+			index != "" && fmt.Sprint(rows) != "[[1] [2] [4]]" || index == "" && len(rows) != 4 {
 			t.Errorf("%s: %v, %v", options, rows, err)
 		}
 	}

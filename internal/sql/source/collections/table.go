@@ -13,6 +13,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/fields"
 	"github.com/steledb/stele/internal/model/document/index"
 	"github.com/steledb/stele/internal/sql/source"
+	"github.com/steledb/stele/internal/text"
 )
 
 const (
@@ -156,7 +157,7 @@ func (t *table) addPath(ix *index.Index) {
 type search struct {
 	*index.Index
 	columns []int
-	// complete says that the index has all the text that SQL sees in those, in one language.
+	// complete says that the index has all the text that SQL sees in those, as the English terms that SQL searches by.
 	complete bool
 }
 
@@ -178,7 +179,7 @@ func (t *table) addSearch(ix *index.Index) {
 			}
 		}
 		_, overridden := t.places[override]
-		s.complete = !overridden
+		s.complete = !overridden && ix.Prose().Language == text.LanguageNamed("english")
 	}
 	for _, path := range paths {
 		if place, ok := t.place(path); ok {
