@@ -365,6 +365,10 @@ func TestATableThatSQLDefines(t *testing.T) {
 	if rows := f.rows(f.store); len(rows) != 3 || f.open().Definition().Retention.Column != "day" {
 		t.Errorf("retention left %v", rows)
 	}
+	must(t, f.add("_id", int64(1), docName, source.JSONText(`{"_id": true}`)))
+	if copied := f.rows(f.store, sievetest.Is(0, "true")); len(copied) != 1 {
+		t.Errorf("a bool that was copied as 1 is now %v", f.rows(f.store))
+	}
 	must(t, f.DropTable(ctx, database, "d"))
 	must(t, f.DropDatabase(ctx, database))
 	if _, err := f.Tables(ctx, database); !errors.Is(err, source.ErrNoDatabase) {

@@ -70,6 +70,9 @@ func (c *column) shows(v bson.Value, value source.Value) bool {
 	if isNull(v) {
 		return false
 	}
+	if n, isInt := value.(int64); isInt && v.Type == bson.TypeBool { // a copy's BOOLEAN is a TINYINT
+		return n == 1 && v.Bool() || n == 0 && !v.Bool()
+	}
 	other := newColumn(fields.Field{Traits: fields.Of(v)})
 	if c.Kind == source.Text && other.holdsOnly(printable) || c.Kind == source.JSON || c.Kind == source.Float && other.holdsOnly(numbers) {
 		other.Kind = c.Kind
