@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
@@ -58,7 +59,7 @@ func (e *Engine) Stage(ctx context.Context, joint *kv.Joint, db int, change func
 		return cmp.Or(t.err, err)
 	}
 	t.stageRoots()
-	t.batch.Writes = t.buffer.AppendWrites(nil)
+	t.batch.Writes, t.batch.Frees = t.buffer.AppendWrites(nil), !slices.ContainsFunc(t.objects, (*object).grew)
 	t.requireRoots()
 	if err := joint.Stage(ctx, &t.batch); err != nil {
 		return err
@@ -112,7 +113,7 @@ func (m *member) stageCounts(ctx context.Context, v *view) error {
 	if err != nil {
 		return err
 	}
-	var batch kv.Batch
+	batch := kv.Batch{Frees: true} // whether the transaction needs room is for its other writes to say
 	batch.Set(key, decodeCounts(item.Value).plus(v.Counts, 1).append(nil))
 	m.joint.Require(key, item.Version)
 	return m.joint.Stage(ctx, &batch)
