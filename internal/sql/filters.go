@@ -16,6 +16,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/expression"
 	"github.com/dolthub/go-mysql-server/sql/types"
 
+	"github.com/steledb/stele/internal/sql/amend"
 	"github.com/steledb/stele/internal/sql/source"
 )
 
@@ -83,8 +84,6 @@ func (a *access) filtersOf(ctx *gms.Context, condition gms.Expression) []source.
 		if place := a.columnOf(c); place >= 0 && a.table.columns[place].Kind == source.Bool {
 			return []source.Filter{{Column: place, Op: source.In, Values: []source.Value{true}}}
 		}
-	case *expression.Like:
-		return a.like(ctx, c)
 	case *expression.Or:
 		left, right := a.filtersOf(ctx, c.LeftChild), a.filtersOf(ctx, c.RightChild)
 		if len(left) == 1 && len(right) == 1 && left[0].Op == source.In && right[0].Op == source.In && left[0].Column == right[0].Column {
@@ -92,7 +91,7 @@ func (a *access) filtersOf(ctx *gms.Context, condition gms.Expression) []source.
 			return left
 		}
 	}
-	return nil
+	return a.like(ctx, condition)
 }
 
 // constant evaluates an expression that is the same for all the table's rows.
@@ -155,12 +154,16 @@ func (a *access) compare(ctx *gms.Context, e gms.Expression, op source.Op, other
 	return []source.Filter{filter}
 }
 
-func (a *access) like(ctx *gms.Context, like *expression.Like) []source.Filter {
-	c, place := a.comparable(ctx, like.LeftChild, like.RightChild)
-	if c == nil || c.Kind != source.Text || like.Escape != nil {
+func (a *access) like(ctx *gms.Context, condition gms.Expression) []source.Filter {
+	left, right, isLike := amend.Like(condition)
+	if !isLike {
 		return nil
 	}
-	value, _ := a.constant(ctx, like.RightChild)
+	c, place := a.comparable(ctx, left, right)
+	if c == nil || c.Kind != source.Text {
+		return nil
+	}
+	value, _ := a.constant(ctx, right)
 	if pattern, ok := value.(string); ok && utf8.ValidString(pattern) && !strings.HasSuffix(pattern, `\`) {
 		return []source.Filter{{Column: place, Op: source.Like, Values: []source.Value{pattern}}}
 	}
@@ -197,7 +200,10 @@ func (c *column) fit(ctx *gms.Context, typ gms.Type, value any) (source.Value, f
 		if b, ok := value.([]byte); ok {
 			text, isText = string(b), true
 		}
-		return fitIf(text, isText && (c.AnyBytes || utf8.ValidString(text)), unknownFit)
+		if isText && !c.AnyBytes && !utf8.ValidString(text) {
+			return nil, noFit
+		}
+		return fitIf(text, isText, unknownFit)
 	case source.Bytes:
 		if b, ok := value.([]byte); ok {
 			return b, exactFit

@@ -10,6 +10,8 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/expression/function"
 	"github.com/dolthub/go-mysql-server/sql/expression/function/aggregation"
 	"github.com/dolthub/go-mysql-server/sql/types"
+
+	"github.com/steledb/stele/internal/sql/amend"
 )
 
 // Function returns the functions that Stele adds to go-mysql-server's, or puts in their place.
@@ -49,7 +51,7 @@ func (p provider) Function(ctx *gms.Context, _, name string) (gms.Function, bool
 			}
 		}
 	}
-	return nil, false
+	return amend.Function(name)
 }
 
 // bounded is a function that makes a string as long as it is told to. Past the size of a packet it gives NULL, as in MySQL.

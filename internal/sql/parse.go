@@ -13,6 +13,7 @@ import (
 	gms "github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/steledb/stele/internal/sql/amend"
 	"github.com/steledb/stele/internal/sql/source"
 )
 
@@ -81,6 +82,12 @@ func parseFully(ctx *gms.Context, text string) (p *parsed, rest string, err erro
 		tree, end, err = p.parseExtension(ctx, text, options)
 	}
 	if err != nil && !errors.Is(err, ast.ErrEmpty) {
+		rewritten, length := amend.Dialect(text)
+		if again, _, failure := ast.ParseOneWithOptions(ctx, rewritten, options); failure == nil {
+			tree, end, err = again, length, nil
+		}
+	}
+	if err != nil && !errors.Is(err, ast.ErrEmpty) {
 		return nil, "", failf(codeSyntax, "You have an error in your SQL syntax: %.1000v", err)
 	}
 	if end <= 0 || end > len(text) {
@@ -94,7 +101,11 @@ func parseFully(ctx *gms.Context, text string) (p *parsed, rest string, err erro
 			}
 		}
 	}
-	return p, strings.TrimLeft(text[end:], "; \t\r\n"), p.inspect(reflect.ValueOf(tree), 0)
+	if err := p.inspect(reflect.ValueOf(tree), 0); err != nil {
+		return nil, "", err
+	}
+	amend.Statement(tree)
+	return p, strings.TrimLeft(text[end:], "; \t\r\n"), nil
 }
 
 // parseExtension blanks out what the parser does not know, so that positions stay as they are.

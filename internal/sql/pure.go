@@ -8,6 +8,8 @@ import (
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
 	"github.com/dolthub/go-mysql-server/sql/transform"
+
+	"github.com/steledb/stele/internal/sql/amend"
 )
 
 // pureFunctions depend only on their arguments and on what is fixed for a statement.
@@ -40,7 +42,9 @@ func pure(ctx *gms.Context, expressions ...gms.Expression) bool {
 				return false
 			}
 		default:
-			return false
+			if !amend.Pure(e) {
+				return false
+			}
 		}
 		if !pure(ctx, e.Children()...) {
 			return false

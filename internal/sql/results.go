@@ -90,9 +90,10 @@ func resultType(typ gms.Type) gms.Type {
 }
 
 func sendRows(ctx *gms.Context, schema gms.Schema, rows gms.RowIter, out Results) error {
+	out, finish := labelled(schema, out)
 	out.Columns(describeColumns(ctx, schema))
 	values, text := make([][]byte, len(schema)), make([]byte, 0, 256)
-	return each(ctx, rows, func(row gms.Row) (err error) {
+	err := each(ctx, rows, func(row gms.Row) (err error) {
 		text = text[:0]
 		for i, column := range schema {
 			if values[i] = nil; row[i] == nil {
@@ -106,6 +107,10 @@ func sendRows(ctx *gms.Context, schema gms.Schema, rows gms.RowIter, out Results
 		}
 		return out.Row(values)
 	})
+	if err != nil {
+		return err
+	}
+	return finish()
 }
 
 // appendText appends a value as MySQL writes it.

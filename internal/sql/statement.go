@@ -18,6 +18,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/sql/amend"
 	"github.com/steledb/stele/internal/sql/source"
 )
 
@@ -212,10 +213,16 @@ func (st *statement) bind(ctx *gms.Context, tree ast.Statement) (gms.Node, *gms.
 
 func (st *statement) analyze(ctx *gms.Context, tree ast.Statement) (gms.Node, error) {
 	node, flags, err := st.bind(ctx, tree)
+	if err == nil {
+		node, err = amend.Bound(ctx, node)
+	}
+	if err == nil {
+		node, err = st.engine.analyzer().Analyze(ctx, node, nil, flags)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return st.engine.analyzer().Analyze(ctx, node, nil, flags)
+	return amend.Analyzed(ctx, node)
 }
 
 func (st *statement) execute(ctx *gms.Context, out Results) (Outcome, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/sqltypes"
 
+	"github.com/steledb/stele/internal/sql/amend"
 	"github.com/steledb/stele/internal/sql/source"
 )
 
@@ -41,6 +42,9 @@ func typeOfKind(c source.Column) gms.Type {
 		return types.Time
 	case source.JSON:
 		return types.JSON
+	}
+	if c.AnyBytes {
+		return amend.AnyText(types.LongText)
 	}
 	return types.LongText
 }
