@@ -27,5 +27,10 @@ func (s *Server) openSQL(address string) (handler, string) {
 		tables.New(s.tables), // last, since it has every other name
 	}, sql.Options{Logger: logger, Periodic: c.Periodic, Pool: s.documents.Pool()})
 	host, port, _ := net.SplitHostPort(address)
-	return mysql.NewServer(engine, mysql.Config{Logger: logger}), "mysql -h " + host + " -P " + port + " -u root"
+	login := " -u root"
+	if s.users.Required() {
+		login = " -p -u USER"
+	}
+	config := mysql.Config{Logger: logger, Users: s.users, TLS: s.certificates.config(false)}
+	return mysql.NewServer(engine, config), "mysql -h " + host + " -P " + port + login
 }

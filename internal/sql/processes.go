@@ -26,7 +26,7 @@ func (s *Session) show(text string, cancel context.CancelCauseFunc) {
 }
 
 func (s *Session) mayOversee(other *Session) error {
-	if other.client.User == s.client.User {
+	if other.client.Caller == s.client.Caller {
 		return nil
 	}
 	return s.allow("", "", Admin)
@@ -44,6 +44,7 @@ func (p processes) Processes() (list []gms.Process) {
 			s.mu.Lock()
 			list = append(list, s.process)
 			s.mu.Unlock()
+			list[len(list)-1].Query = withoutPassword(list[len(list)-1].Query)
 		}
 	}
 	return list

@@ -14,6 +14,8 @@ import (
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/vitess/go/mysql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/steledb/stele/internal/auth"
 )
 
 // Access is what a statement does to a table, or to a database if it names no table.
@@ -38,8 +40,8 @@ type Client struct {
 	FoundRows bool
 	// Disconnect ends the connection. Any goroutine may call it.
 	Disconnect func()
-	// Allow, if set, is asked before every access. A refusal should be an [*Error].
-	Allow func(database, table string, access Access) error
+	// Caller is whose grants every access needs.
+	Caller auth.Caller
 }
 
 // Outcome is what a statement reports besides rows.
@@ -154,7 +156,7 @@ func (s *Session) request(parent context.Context, text string, do func(*gms.Cont
 		outcome.Warnings = s.state.WarningCount()
 		return outcome, nil
 	}
-	return Outcome{}, explainFailure(ctx, err)
+	return Outcome{}, hidePassword(explainFailure(ctx, err), text)
 }
 
 // explainFailure numbers an error, and gives the reason for one that is only a cancellation.
@@ -182,14 +184,6 @@ func (s *Session) newContext(ctx context.Context, text string) *gms.Context {
 	return gms.NewContext(ctx, gms.WithSession(s.state), gms.WithQuery(text), gms.WithProcessList(processes{viewer: s}))
 }
 
-// allow is where every access passes.
-func (s *Session) allow(database, table string, access Access) error {
-	if s.client.Allow == nil {
-		return nil
-	}
-	return s.client.Allow(database, table, access)
-}
-
 // dispatch runs a statement. What it does not list is refused.
 func (s *Session) dispatch(ctx *gms.Context, p *parsed, arguments []gms.Expression, out Results) (Outcome, error) {
 	if len(arguments) != p.markers {
@@ -199,6 +193,9 @@ func (s *Session) dispatch(ctx *gms.Context, p *parsed, arguments []gms.Expressi
 		ctx.ClearWarningCount()
 	} else {
 		ctx.ClearWarnings()
+	}
+	if run := s.userStatement(ctx, p.tree, out); run != nil {
+		return Outcome{}, numberedRefusal(run())
 	}
 	switch tree := p.tree.(type) {
 	case nil, *ast.UnlockTables: // a comment; and no table is ever locked

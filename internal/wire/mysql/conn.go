@@ -66,7 +66,11 @@ func (c *conn) serveCommand(ctx context.Context) error {
 		return err
 	}
 	f := &fields{rest: payload}
-	switch command := f.number(1); command {
+	command := f.number(1)
+	if !c.client.Caller.Admitted() && command != comChangeUser { // its user was removed, or logins were turned on
+		return c.refuse(sql.LoginDenied(c.client.User, c.client.Address, false))
+	}
+	switch command {
 	case comQuit:
 		return io.EOF
 	case comChangeUser:

@@ -3,10 +3,13 @@
 package mysql
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/binary"
+	"errors"
 	"time"
 
 	"github.com/steledb/stele/internal/sql"
@@ -19,6 +22,7 @@ const (
 	canLongFlag         = 1 << 2
 	canConnectWithDB    = 1 << 3
 	canProtocol41       = 1 << 9
+	canTLS              = 1 << 11
 	canTransactions     = 1 << 13
 	canSecureConnection = 1 << 15
 	canMultiStatements  = 1 << 16
@@ -55,10 +59,7 @@ type credentials struct {
 func (c *conn) login(ctx context.Context) error {
 	defer time.AfterFunc(loginTimeout, c.disconnect).Stop()
 	c.salt = rand.Text()[:saltBytes]
-	if err := c.greet(offered); err != nil {
-		return err
-	}
-	payload, err := c.readPacket(maxLoginBytes)
+	payload, err := c.exchangeGreetings(ctx)
 	if err != nil {
 		return err
 	}
@@ -81,14 +82,46 @@ func (c *conn) login(ctx context.Context) error {
 	return c.admit(ctx, who)
 }
 
+// exchangeGreetings returns the client's answer, which comes over TLS if it asks for that first.
+func (c *conn) exchangeGreetings(ctx context.Context) ([]byte, error) {
+	secure, err := c.server.offeredTLS()
+	if err != nil {
+		return nil, err
+	}
+	can := uint32(offered)
+	if secure != nil {
+		can |= canTLS
+	}
+	if err := c.greet(can); err != nil {
+		return nil, err
+	}
+	payload, err := c.readPacket(maxLoginBytes)
+	switch asked := (&fields{rest: payload}).number(4) & uint64(can&canTLS); {
+	case err == nil && asked == 0 && c.server.config.TLS != nil:
+		return nil, c.refuse(errNeedsTLS)
+	case err != nil || asked == 0:
+		return payload, err
+	}
+	secured := tls.Server(buffered{c.socket, c.in}, secure)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		return nil, err
+	}
+	c.socket, c.in = secured, bufio.NewReader(secured)
+	return c.readPacket(maxLoginBytes)
+}
+
 func (c *conn) greet(can uint32) error {
+	method := nativePassword // which every client has, and which is never checked
+	if c.server.config.Users.Required() {
+		method = sql.PasswordMethod
+	}
 	b := append(append(c.start(), protocolVersion), sql.Version+"\x00"...)
 	b = append(binary.LittleEndian.AppendUint32(b, c.id), c.salt[:8]+"\x00"...)
 	b = append(binary.LittleEndian.AppendUint16(b, uint16(can)), textCollation)
 	b = binary.LittleEndian.AppendUint16(b, statusAutocommit)
 	b = append(binary.LittleEndian.AppendUint16(b, uint16(can>>16)), saltBytes+1)
 	b = append(b, make([]byte, 10)...)
-	c.finish(append(b, c.salt[8:]+"\x00"+nativePassword+"\x00"...))
+	c.finish(append(b, c.salt[8:]+"\x00"+method+"\x00"...))
 	return c.flush()
 }
 
@@ -104,9 +137,15 @@ func (c *conn) changeUser(ctx context.Context, f *fields) error {
 
 // admit is where every login passes. It replies, and an error ends the connection.
 func (c *conn) admit(ctx context.Context, who credentials) error {
+	caller, err := c.authenticate(ctx, who)
+	if failure, ok := errors.AsType[*sql.Error](err); ok {
+		return c.refuse(failure)
+	} else if err != nil {
+		return err
+	}
 	c.client = sql.Client{
 		ID: c.id, User: who.user, Address: c.socket.RemoteAddr().String(), FoundRows: c.can&canFoundRows != 0,
-		Disconnect: c.disconnect,
+		Disconnect: c.disconnect, Caller: caller,
 	}
 	if err := c.startSession(ctx, who.database); err != nil {
 		return c.refuse(err)

@@ -9,27 +9,37 @@ package mysql
 import (
 	"bufio"
 	"context"
+	"crypto/rsa"
+	"crypto/tls"
 	"log/slog"
 	"net"
+	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/sql"
 )
 
 // Config is what a [Server] needs besides the engine.
 type Config struct {
 	Logger *slog.Logger
+	Users  *auth.Users
+	// TLS, if set, is required of every client.
+	TLS *tls.Config
 }
 
 // Server serves connections.
 type Server struct {
 	engine *sql.Engine
 	config Config
+	// These are made when a login first needs them.
+	selfSigned  func() (*tls.Config, error)
+	passwordKey func() (*rsa.PrivateKey, error)
 }
 
 // NewServer returns a server of an engine.
 func NewServer(engine *sql.Engine, config Config) *Server {
-	return &Server{engine: engine, config: config}
+	return &Server{engine: engine, config: config, selfSigned: sync.OnceValues(selfSigned), passwordKey: sync.OnceValues(newPasswordKey)}
 }
 
 // ServeConn returns when the connection closes or ctx ends.
