@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
 	"os"
 	"path/filepath"
@@ -117,7 +118,7 @@ func openFixture(t *testing.T, path string) {
 	check(t, session.Verify(t.Context(), made.Steps))
 	ask := session.Asker(t.Context())
 	for _, read := range made.Reads {
-		if answer, err := ask(read.Protocol, read.Request); answer != read.Answer || err != nil {
+		if answer, err := ask(read.Protocol, read.Request); (answer != read.Answer || err != nil) && !errors.Is(err, errors.ErrUnsupported) {
 			t.Errorf("%s gives\n%s, %v, and gave\n%s", read.Request, answer, err, read.Answer)
 		}
 	}

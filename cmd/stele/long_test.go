@@ -81,7 +81,12 @@ func greetings(size int) map[string]greeting {
 		{Key: "cursor", Value: bson.M{}}, {Key: "$db", Value: "test"},
 	})
 	message := binary.LittleEndian.AppendUint32(nil, uint32(21+len(command)))
+	query := "\x03SELECT '" + value + "' AS v"
 	return map[string]greeting{
+		"sql": {[]string{
+			"\x26\x00\x00\x01\x00\x82\x00\x00" + strings.Repeat("\x00", 28) + "root\x00\x00",
+			string(binary.LittleEndian.AppendUint32(nil, uint32(len(query)))) + query,
+		}, "v!"},
 		"mongo": {[]string{string(message) + "\x01\x00\x00\x00\x00\x00\x00\x00\xdd\x07\x00\x00\x00\x00\x00\x00\x00" + string(command)}, "v!"},
 		"cql": {[]string{
 			"\x04\x00\x00\x01\x01" + long("\x00\x01\x00\x0bCQL_VERSION\x00\x053.0.0"),
@@ -119,6 +124,9 @@ func TestAConnectionWorksAfterGivingUpItsBuffers(t *testing.T) {
 	t.Parallel()
 	running, addresses := startHere(t, inMemory(vfs.NewMem()))
 	conns, all := map[string]net.Conn{}, greetings(30_000)
+	if _, hasSQL := mixedload.New().Record()["sql"]; !hasSQL {
+		delete(all, "sql")
+	}
 	for protocol, g := range all {
 		conns[protocol] = greet(t, addresses[protocol], g)
 	}

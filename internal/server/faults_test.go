@@ -150,7 +150,7 @@ func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
 	fill()
 	forms := map[string]string{
 		"mongo-transaction": "OutOfDiskSpace", "redis": "OOM ", "memcached": "SERVER_ERROR out of memory",
-		"hbase": "SpaceLimitingException", "hbase-rest": "507",
+		"hbase": "SpaceLimitingException", "hbase-rest": "507", "sql": "Error 1114",
 	}
 	for _, lane := range session.Lanes() {
 		if lane != "memcached" && lane != "mongo-transaction" { // whose count is a write
@@ -185,16 +185,22 @@ func TestSlowClientsHoldUpNobodyAndAreShed(t *testing.T) {
 		"cql":        "\x04\x00\x00\x01\x07" + word(binary.BigEndian, 2*valueBytes),
 		"redis":      fmt.Sprintf("*3\r\n$3\r\nSET\r\n$8\r\nown:hash\r\n$%d\r\n", 2*valueBytes),
 		"memcached":  "get ",
+		"sql":        "\x00\x10\x00\x01",
 		"hbase":      "\x80\x01\x00\x01\x00\x00\x00\x06getRow1234\x0b\x00\x01" + word(binary.BigEndian, 2*valueBytes),
 		"hbase-rest": fmt.Sprintf("PUT /rest_own/1/a:value HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/octet-stream\r\nContent-Length: %d\r\n\r\n", 2*valueBytes),
 	}
 	for protocol, head := range halves {
-		send(protocol, head, value)
+		if protocol == "sql" { // which takes no large message before its login
+			send(protocol, head, value[:100])
+		} else {
+			send(protocol, head, value)
+		}
 	}
 	send("redis", fmt.Sprintf("*3\r\n$3\r\nSET\r\n$3\r\nbig\r\n$%d\r\n%s\r\n", valueBytes, value), "MULTI\r\nHLEN own:hash\r\n", strings.Repeat("GET big\r\n", 16), "EXEC\r\n")
 	send("memcached", fmt.Sprintf("set big 0 0 %d\r\n%s\r\n", valueBytes/2, value[:valueBytes/2]), strings.Repeat("gat 0 big\r\n", 64))
 	send("cql", "\x04\x00\x00\x01\x01\x00\x00\x00\x16\x00\x01\x00\x0bCQL_VERSION\x00\x053.0.0",
 		strings.Repeat("\x04\x00\x00\x02\x07\x00\x00\x00\x2a\x00\x00\x00\x23SELECT * FROM system_schema.columns\x00\x01\x00", 600))
+	send("sql", sqlLogin, "\x2f\x00\x00\x00\x03SELECT REPEAT(value, 100000) FROM joint.t AS t")
 	idle := send("redis", "PING\r\n")
 
 	check(t, session.Run(t.Context(), 20))
@@ -215,6 +221,9 @@ func TestSlowClientsHoldUpNobodyAndAreShed(t *testing.T) {
 	_, err = io.ReadFull(idle, make([]byte, 2*len("+PONG\r\n")))
 	check(t, err)
 }
+
+// sqlLogin is that of root, with no password.
+var sqlLogin = "\x26\x00\x00\x01\x00\x82\x00\x00" + strings.Repeat("\x00", 28) + "root\x00\x00"
 
 type lockedLog struct{ text atomic.Value }
 

@@ -118,8 +118,12 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 
 func (s *Server) openModels(ctx context.Context, spillDir string) (err error) {
 	c, store := s.config, s.store
+	var spillRoom func() error
+	if embedded, ok := store.(*pebblekv.Store); ok {
+		spillRoom = embedded.ScratchRoom
+	}
 	s.documents, err = document.Open(ctx, store, document.Options{
-		Logger: c.Logger, QueryMemoryBytes: pebblekv.QueryBytes(c.CacheBytes), TempDir: spillDir, Now: c.Now,
+		Logger: c.Logger, QueryMemoryBytes: pebblekv.QueryBytes(c.CacheBytes), TempDir: spillDir, TempRoom: spillRoom, Now: c.Now,
 	})
 	if err != nil {
 		return err

@@ -25,6 +25,7 @@ type Pool struct {
 	dir   string
 	bytes int64
 	used  atomic.Int64
+	room  func() error
 }
 
 // NewPool returns a pool of the given size that spills to dir, or to the system's

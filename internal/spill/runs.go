@@ -19,14 +19,15 @@ const (
 
 // runFile holds sorted runs end to end.
 type runFile struct {
-	file       *os.File
+	file       *tempFile
 	writer     *bufio.Writer
 	runs       []*io.SectionReader // oldest first
 	start, end int64               // of the run being written
 }
 
 // createUnlinked makes a file that goes when it is closed.
-func createUnlinked(dir string) (*os.File, error) {
+func createUnlinked(pool *Pool) (*tempFile, error) {
+	dir := pool.dir
 	if dir != "" {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
@@ -39,11 +40,11 @@ func createUnlinked(dir string) (*os.File, error) {
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return file, nil
+	return &tempFile{File: file, pool: pool}, nil
 }
 
-func newRunFile(dir string) (*runFile, error) {
-	file, err := createUnlinked(dir)
+func newRunFile(pool *Pool) (*runFile, error) {
+	file, err := createUnlinked(pool)
 	if err != nil {
 		return nil, fmt.Errorf("spill to disk: %w", err)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"math/bits"
-	"os"
 )
 
 const (
@@ -33,7 +32,7 @@ type Set struct {
 	grant  Grant
 	memory map[digest]struct{}
 
-	file   *os.File
+	file   *tempFile
 	tables []table
 	buf    []byte
 }
@@ -81,7 +80,7 @@ func (s *Set) addOnDisk(d digest) (added bool, err error) {
 func (s *Set) makeRoom() (err error) {
 	next := table{slots: firstTableSlots}
 	if s.file == nil {
-		if s.file, err = createUnlinked(s.grant.pool.dir); err != nil {
+		if s.file, err = createUnlinked(s.grant.pool); err != nil {
 			return err
 		}
 		s.buf = make([]byte, probeSlots*hashBytes)

@@ -89,7 +89,7 @@ func (s *Sorter) prune() {
 
 func (s *Sorter) spill() (err error) {
 	if s.disk == nil {
-		if s.disk, err = newRunFile(s.grant.pool.dir); err != nil {
+		if s.disk, err = newRunFile(s.grant.pool); err != nil {
 			return err
 		}
 	}

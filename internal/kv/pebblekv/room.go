@@ -84,3 +84,13 @@ func signal(to chan<- struct{}) {
 	default:
 	}
 }
+
+// ScratchRoom returns [kv.ErrNoSpace] unless the [ScratchFolder] may grow. Reads that spill may take half of
+// the reserve.
+func (s *Store) ScratchRoom() error {
+	usage, err := s.options.FS.GetDiskUsage(s.options.Dir)
+	if err == nil && int64(usage.AvailBytes) <= s.reserveOf(int64(usage.TotalBytes))/2 {
+		return kv.ErrNoSpace
+	}
+	return nil
+}

@@ -36,6 +36,8 @@ type Options struct {
 	QueryMemoryBytes int64
 	// TempDir is where they spill.
 	TempDir string
+	// TempRoom, if set, fails them when the disk can take no more.
+	TempRoom func() error
 	// Now is the clock of TTLs, timeouts and $$NOW.
 	Now func() time.Time
 }
@@ -91,6 +93,7 @@ func Open(ctx context.Context, store kv.Store, opts Options) (*Engine, error) {
 		opts.QueryMemoryBytes = defaultQueryMemoryBytes
 	}
 	e.spill = spill.NewPool(opts.TempDir, opts.QueryMemoryBytes)
+	e.spill.LimitDisk(opts.TempRoom)
 	e.nextTimestamp = e.newTimestamp
 
 	var err error

@@ -11,6 +11,9 @@ import (
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
 
+// askSQL is replaced in a build that has SQL.
+var askSQL = func(context.Context, *Session, string) (string, error) { return "", errors.ErrUnsupported }
+
 // Asker returns a function that makes a request which is written as text, and returns its answer as text.
 // MongoDB's is a command for the database "fixture", CQL's reads select JSON, and memcached's is a meta command.
 func (s *Session) Asker(ctx context.Context) func(protocol, request string) (string, error) {
@@ -42,6 +45,8 @@ func (s *Session) Asker(ctx context.Context) func(protocol, request string) (str
 				err = errors.New(answer)
 			}
 			return answer, err
+		case "sql":
+			return askSQL(ctx, s, request)
 		case "hbase":
 			return cells.call("%s", request)
 		}

@@ -106,8 +106,10 @@ func New() *Load {
 func Resume(record Record) *Load {
 	l := &Load{map[string]*atomic.Int64{}}
 	for name, steps := range record {
-		l.acknowledged[name] = new(atomic.Int64)
-		l.acknowledged[name].Store(int64(steps))
+		if kinds[name] != nil { // a build may lack SQL
+			l.acknowledged[name] = new(atomic.Int64)
+			l.acknowledged[name].Store(int64(steps))
+		}
 	}
 	return l
 }

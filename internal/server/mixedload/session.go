@@ -2,6 +2,7 @@ package mixedload
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"testing"
@@ -20,10 +21,10 @@ type Session struct {
 	addresses map[string]string
 	lanes     map[string]lane
 
-	mongo *mongo.Client
-	cql   *gocql.Session
-	http  *http.Client
-	conns []net.Conn
+	mongo   *mongo.Client
+	cql     *gocql.Session
+	http    *http.Client
+	clients []io.Closer
 }
 
 func (s *Session) must(err error) {
@@ -48,7 +49,7 @@ func (s *Session) connect() {
 func (s *Session) dial(protocol string) net.Conn {
 	conn, err := net.Dial("tcp", s.addresses[protocol])
 	s.must(err)
-	s.conns = append(s.conns, conn)
+	s.clients = append(s.clients, conn)
 	return conn
 }
 
@@ -59,7 +60,7 @@ func (s *Session) Close() {
 	_ = s.mongo.Disconnect(ended)
 	s.cql.Close()
 	s.http.CloseIdleConnections()
-	for _, conn := range s.conns {
-		_ = conn.Close()
+	for _, client := range s.clients {
+		_ = client.Close()
 	}
 }

@@ -61,6 +61,7 @@ type conn struct {
 
 // serveCommand returns an error only if the connection must end.
 func (c *conn) serveCommand(ctx context.Context) error {
+	c.shedIfIdle(ctx)
 	payload, err := c.readPacket(sql.MaxStatementBytes)
 	if err != nil {
 		return err

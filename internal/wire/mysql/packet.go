@@ -75,7 +75,7 @@ func (c *conn) flush() error {
 	if len(c.out) == 0 {
 		return nil
 	}
-	_, err := c.socket.Write(c.out)
+	err := c.send(c.out)
 	if c.out = c.out[:0]; cap(c.out) > 2*bufferBytes {
 		c.out = nil
 	}
