@@ -37,8 +37,27 @@ type strictFS struct {
 }
 
 func (d strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if err := d.orderMarker(name); err != nil {
+		return nil, err
+	}
 	file, err := d.FS.Create(name, category)
 	return d.watch(name, file, err)
+}
+
+func (d strictFS) Remove(name string) error {
+	if err := d.orderMarker(name); err != nil {
+		return err
+	}
+	return d.FS.Remove(name)
+}
+
+// orderMarker syncs the folder before a marker is made or removed. Pebble makes a manifest, makes its marker
+// and removes the last before one sync, and a crash might keep the later names without the earlier.
+func (d strictFS) orderMarker(name string) error {
+	if !strings.HasPrefix(d.PathBase(name), manifestMarker) {
+		return nil
+	}
+	return syncFolder(d, d.PathDir(name))
 }
 
 func (d strictFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {

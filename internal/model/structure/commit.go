@@ -40,7 +40,7 @@ func (t *Tx) apply() error {
 		batch.Writes = t.buffer.AppendWrites(batch.Writes)
 		t.writeRoots(func(write kv.Write) { batch.Writes = append(batch.Writes, write) })
 		t.writeCounts()
-		batch.Frees = !slices.ContainsFunc(t.objects, (*object).grew)
+		batch.Frees = t.onlyShrinks()
 	}
 	if t.err != nil {
 		return t.explain()
@@ -68,6 +68,8 @@ func (t *Tx) apply() error {
 	}
 	return err
 }
+
+func (t *Tx) onlyShrinks() bool { return !slices.ContainsFunc(t.objects, (*object).grew) }
 
 // explain tells damage from having read one value on both sides of another node's commit.
 func (t *Tx) explain() error {
