@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
@@ -59,7 +58,7 @@ func (e *Engine) Stage(ctx context.Context, joint *kv.Joint, db int, change func
 		return cmp.Or(t.err, err)
 	}
 	t.stageRoots()
-	t.batch.Writes, t.batch.Frees = t.buffer.AppendWrites(nil), !slices.ContainsFunc(t.objects, (*object).grew)
+	t.batch.Writes, t.batch.Frees = t.buffer.AppendWrites(nil), t.onlyShrinks()
 	t.requireRoots()
 	if err := joint.Stage(ctx, &t.batch); err != nil {
 		return err
