@@ -5,6 +5,8 @@ import (
 	"compress/gzip"
 	"encoding/csv"
 	"encoding/json"
+	"io"
+	"net"
 	"os"
 	"slices"
 	"strconv"
@@ -131,5 +133,21 @@ func TestRefusedRows(t *testing.T) {
 	}
 	if _, err := r.try(t.Context(), strings.NewReader("zip,other\n3,4\n"), r.options("new.t")); err == nil || !strings.Contains(err.Error(), `no column "other"`) {
 		t.Error(err)
+	}
+}
+
+func TestRedisStringsOfAnyBytesComeBack(t *testing.T) {
+	r := newRig(t)
+	r.exec("INSERT INTO redis_0.strings (`key`, value) VALUES ('a', x'ff00'), ('b', '=text')")
+	for i, format := range formats {
+		r.load(r.export("redis_0.strings", format, false), "redis_"+strconv.Itoa(i+1)+".strings")
+		conn, err := net.Dial("tcp", r.server.Addr("redis"))
+		r.must(err)
+		_, err = io.WriteString(conn, "SELECT "+strconv.Itoa(i+1)+"\r\nMGET a b\r\nQUIT\r\n")
+		r.must(err)
+		if got, _ := io.ReadAll(conn); string(got) != "+OK\r\n*2\r\n$2\r\n\xff\x00\r\n$5\r\n=text\r\n+OK\r\n" {
+			t.Errorf("through %s: %q", format, got)
+		}
+		r.must(conn.Close())
 	}
 }

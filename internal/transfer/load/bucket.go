@@ -59,7 +59,14 @@ func openBucket(ctx context.Context, db *mongo.Database, name, encoding string) 
 	b := &bucket{files: db.Collection(name + ".files"), chunks: db.Collection(name + ".chunks"), encoding: encoding}
 	_, err := b.chunks.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: raw("files_id", 1, "n", 1), Options: options.Index().SetUnique(true)})
 	if err == nil {
-		_, err = b.files.Indexes().CreateMany(ctx, []mongo.IndexModel{{Keys: raw("filename", 1, "uploadDate", 1)}, {Keys: raw("text", "text")}})
+		_, err = b.files.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: raw("filename", 1, "uploadDate", 1)})
+	}
+	if err == nil {
+		// A packed index takes one key for a file, and not one for each of its words. A bucket may have a plain one already.
+		packed := bson.D("key", bson.D("text", "text"), "name", "text_text", "packed", true)
+		if db.RunCommand(ctx, raw("createIndexes", b.files.Name(), "indexes", []bson.Doc{packed})).Err() != nil {
+			_, err = b.files.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: raw("text", "text")})
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("indexing the bucket: %w", err)

@@ -158,7 +158,7 @@ func (c *collection) store(ctx context.Context, documents bson.Doc, count int) o
 	case !answered && (hasCode(err, codeUnauthorized) || errors.As(err, new(topology.ServerSelectionError))):
 		return outcome{err: err}
 	case !answered || failure.WriteConcernError != nil:
-		return outcome{err: err, unknown: count}
+		return outcome{err: fmt.Errorf("the server did not confirm a batch: %w", err), unknown: count}
 	}
 	result := outcome{done: count, refused: map[int]error{}}
 	for _, refusal := range failure.WriteErrors {

@@ -140,7 +140,7 @@ func (t *table) store(ctx context.Context, records bson.Doc, _ int) outcome {
 		case err == nil:
 			result.done, left, size = result.done+size, left[size:], 2*size
 		case !answered || hasNumber(err, unknownCodes):
-			result.err, result.unknown = err, result.done+size
+			result.err, result.unknown = fmt.Errorf("the server did not confirm a batch: %w", err), result.done+size
 			return result
 		case hasNumber(err, fatalCodes):
 			result.err = err
