@@ -21,6 +21,7 @@ import (
 	"github.com/steledb/stele"
 	"github.com/steledb/stele/internal/auth/authtest"
 	"github.com/steledb/stele/internal/model/document/bson"
+	"github.com/steledb/stele/internal/wire/redis/importer"
 	"github.com/steledb/stele/internal/wire/redis/redistest"
 )
 
@@ -41,9 +42,17 @@ func TestDriversLogInOverTLS(t *testing.T) {
 	t.Cleanup(func() { check(t, server.Close()) })
 	env := []string{"PASSWORD=" + password, "CA=" + authority.CertFile, "CERT=" + app.CertFile, "KEY=" + app.KeyFile, "SSL_CERTFILE=" + authority.CertFile}
 	port := map[string]string{}
-	for _, name := range []string{"mongo", "cql", "redis", "memcached", "hbase", "hbase-rest"} {
+	for _, name := range []string{"mongo", "cql", "redis", "memcached", "hbase", "hbase-rest", "sql"} {
 		_, port[name], _ = net.SplitHostPort(server.Addr(name))
 		env = append(env, strings.ReplaceAll(name, "-", "_")+"="+port[name])
+	}
+	old := startRedis(t)
+	redistest.Dial(t, old).Want("SET moved 1", "+OK")
+	source, err := importer.ParseSource("redis://" + old)
+	check(t, err)
+	moved, err := importer.Copy(t.Context(), importer.Options{Source: source, Target: server.Addr("redis"), User: "app", Password: password, TLS: authority.Trusting()})
+	if err != nil || moved.Copied != 1 {
+		t.Errorf("an import from Redis gives %v, %v", moved, err)
 	}
 	for _, run := range []struct {
 		want string

@@ -47,7 +47,10 @@ func importCommand() *cobra.Command {
 				if into != "" {
 					return errors.New("--into is for files: Redis's keys keep their databases")
 				}
-				redis.Target = options.Server.Address("redis")
+				redis.Target, redis.User = options.Server.Address("redis"), options.Server.User
+				if redis.Password, redis.TLS, err = options.Server.Credentials(); err != nil {
+					return err
+				}
 				return importRedis(cmd, redis)
 			}
 			switch {

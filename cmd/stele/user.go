@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,6 +36,8 @@ type userPlace struct {
 func (p *userPlace) manage(cmd *cobra.Command, do func(context.Context, userManager) error) error {
 	ctx := cmd.Context()
 	switch {
+	case p.running.User != "" && p.dir == os.Getenv("STELE_DATA") && p.store == os.Getenv("STELE_STORE"):
+		// A login is for a running server, whose environment this command may share.
 	case p.dir != "" && p.store != "":
 		return errors.New("--store and --data name two stores: give one")
 	case p.dir != "" || p.store != "":

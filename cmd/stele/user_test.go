@@ -55,6 +55,7 @@ func TestUsersOfAFolderAndOfARunningServer(t *testing.T) {
 	user("passwd ada --user a?b%c", "", "failed: user a?b%c has no admin grant on *")
 	user("passwd a?b%c --user a?b%c", "", "Changed the password")
 	t.Setenv(passwordVariable, "s3cret three")
+	t.Setenv("STELE_DATA", data)
 	user("list --user a?b%c", "", "a?b%c write:redis_0")
 	check(t, server.Process.Signal(syscall.SIGTERM))
 	check(t, server.Wait())

@@ -9,6 +9,7 @@ import bmemcached
 import happybase
 import pymemcache
 import pymongo
+import pymysql
 import redis
 from cassandra import Unauthorized
 from cassandra.auth import PlainTextAuthProvider
@@ -57,6 +58,16 @@ with cql(PASSWORD) as cluster:
     assert list(cluster.metadata.keyspaces["shop"].tables) == ["t"]
     refused(Unauthorized, "no admin grant", lambda: session.execute(f"CREATE KEYSPACE other {replication}"))
 refused(NoHostAvailable, "AuthenticationFailed", cql("wrong").connect)
+
+
+def sql(password):
+    return pymysql.connect(host=HOST, port=port("sql"), user="app", password=password.encode(), ssl=tls).cursor()
+
+
+for cursor in [sql(PASSWORD), sql(PASSWORD)]:  # the second needs only the scramble
+    assert cursor.execute("SELECT k FROM shop.t JOIN mongo_shop.python ON n = k") == 1
+    refused(pymysql.err.OperationalError, "1142", lambda: cursor.execute("SELECT * FROM redis_1.strings"))
+refused(pymysql.err.OperationalError, "1045", lambda: sql("wrong"))
 
 
 def keys(password, **options):

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -68,8 +69,13 @@ type client struct {
 	release func() bool
 }
 
-func dial(ctx context.Context, name, address string) (*client, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+func dial(ctx context.Context, name, address string, secure *tls.Config) (*client, error) {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	connect := dialer.DialContext
+	if secure != nil {
+		connect = (&tls.Dialer{NetDialer: dialer, Config: secure}).DialContext
+	}
+	conn, err := connect(ctx, "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", name, err)
 	}

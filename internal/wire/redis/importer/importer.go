@@ -9,6 +9,7 @@ package importer
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,6 +23,9 @@ type Options struct {
 	Source Source
 	// Target is the address of Stele's Redis port.
 	Target string
+	// User, Password and TLS are how to log in there, if they are set.
+	User, Password string
+	TLS            *tls.Config
 	// Replace lets a key or library take the place of one that Stele has.
 	Replace bool
 	// WholeBytes is the largest key that goes in one payload. The default is 8 MiB.
@@ -47,11 +51,11 @@ type importer struct {
 func Copy(ctx context.Context, options Options) (_ Summary, err error) {
 	im := &importer{Options: options}
 	im.WholeBytes = cmp.Or(im.WholeBytes, 8<<20)
-	if im.source, err = dial(ctx, "Redis", options.Source.Address); err != nil {
+	if im.source, err = dial(ctx, "Redis", options.Source.Address, nil); err != nil {
 		return Summary{}, err
 	}
 	defer im.source.close()
-	if im.target, err = dial(ctx, "Stele", options.Target); err != nil {
+	if im.target, err = dial(ctx, "Stele", options.Target, options.TLS); err != nil {
 		return Summary{}, err
 	}
 	defer im.target.close()
@@ -89,6 +93,9 @@ func (im *importer) run() error {
 // survey returns the number of keys in each database that is to be copied.
 func (im *importer) survey() (map[int]int64, error) {
 	if err := im.source.authenticate(im.Source); err != nil {
+		return nil, err
+	}
+	if err := im.target.authenticate(Source{user: im.User, password: im.Password}); err != nil {
 		return nil, err
 	}
 	source, err := im.source.info()
