@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
@@ -77,10 +78,11 @@ func (s sqlSession) must(format string, args ...any) {
 	}
 }
 
-// sqlRows is a [rows.Writer] that keeps each row as text. Numbers are their values, whatever their types.
+// sqlRows is a [rows.Writer] that keeps each row as text. Numbers are their values, whatever their types, unless it is verbatim.
 type sqlRows struct {
-	columns []rows.Column
-	lines   []string
+	verbatim bool
+	columns  []rows.Column
+	lines    []string
 }
 
 func (r *sqlRows) Write(row [][]byte) error {
@@ -90,6 +92,8 @@ func (r *sqlRows) Write(row [][]byte) error {
 		switch kind := r.columns[i].Kind; {
 		case value == nil:
 			shown[i] = "NULL"
+		case r.verbatim:
+			shown[i] = string(value)
 		case err == nil && (kind == rows.Int || kind == rows.Float || kind == rows.Decimal):
 			number.Reduce(number)
 			shown[i] = number.Text('f')
@@ -99,19 +103,19 @@ func (r *sqlRows) Write(row [][]byte) error {
 			shown[i] = strconv.Quote(string(value))
 		}
 	}
-	r.lines = append(r.lines, strings.Join(shown, " "))
+	r.lines = append(r.lines, strings.Join(shown, ", "))
 	return nil
 }
 
 func (*sqlRows) Close() error { return nil }
 
-func (s sqlSession) outcome(query string, ordered bool) ([]string, error) {
+func (s sqlSession) outcome(query string, ordered, verbatim bool) ([]string, error) {
 	result, err := s.QueryContext(s.t.Context(), query)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = result.Close() }()
-	var all sqlRows
+	all := sqlRows{verbatim: verbatim}
 	if all.columns, err = rows.Columns(result); err == nil {
 		_, err = rows.Copy(&all, result)
 	}
@@ -119,6 +123,30 @@ func (s sqlSession) outcome(query string, ordered bool) ([]string, error) {
 		slices.Sort(all.lines)
 	}
 	return all.lines, err
+}
+
+func (s sqlSession) emptyDatabase() {
+	s.must("DROP DATABASE IF EXISTS d")
+	s.must("CREATE DATABASE d COLLATE utf8mb4_0900_bin")
+	s.must("USE d")
+}
+
+// playRecorded checks that MySQL gives the rows which Stele's own tests expect.
+func (s sqlSession) playRecorded() {
+	s.emptyDatabase()
+	text, err := os.ReadFile("../internal/sql/amend/testdata/mysql.txt")
+	check(s.t, err)
+	var statement string
+	var got []string
+	for line := range strings.Lines(string(text)) {
+		if want, is := strings.CutPrefix(line, "=>"); !is {
+			statement = line
+			got, err = s.outcome(statement, true, true)
+			check(s.t, err)
+		} else if strings.Join(got, "; ") != strings.TrimSpace(want) {
+			s.t.Errorf("%sMySQL gives %q, and the file has%s", statement, got, want)
+		}
+	}
 }
 
 // randomRows returns the same rows as SQL's values and as documents, in which NULL is null or missing.
@@ -169,8 +197,8 @@ func TestDifferentialSQL(t *testing.T) {
 	check(t, err)
 	unpushed.must("SET stele_pushdown = 0")
 
-	original.must("DROP DATABASE IF EXISTS d")
-	original.must("CREATE DATABASE d COLLATE utf8mb4_0900_bin")
+	original.playRecorded()
+	original.emptyDatabase()
 	pushed.must("CREATE DATABASE d")
 	columns, indexes := "_id INT PRIMARY KEY", []bson.Doc{bson.D("name", "a_s", "key", bson.D("a", 1, "s", -1))}
 	for _, k := range sqlKinds {
@@ -206,14 +234,14 @@ func TestDifferentialSQL(t *testing.T) {
 			on := func(prefix string) string {
 				return strings.NewReplacer("{t}", prefix+"t", "{u}", prefix+"u").Replace(query)
 			}
-			want, err := original.outcome(on("d."), ordered)
+			want, err := original.outcome(on("d."), ordered, false)
 			if err != nil {
 				t.Fatalf("MySQL refuses %s: %v", on("d."), err)
 			}
 			var wrong []string
 			var example string
 			for _, way := range ways {
-				if got, err := way.session.outcome(on(way.prefix), ordered); err != nil || !slices.Equal(got, want) {
+				if got, err := way.session.outcome(on(way.prefix), ordered, false); err != nil || !slices.Equal(got, want) {
 					wrong, example = append(wrong, way.name), cmp.Or(example, sqlDifference(want, got, err))
 				}
 			}
@@ -239,5 +267,5 @@ func sqlDifference(want, got []string, err error) string {
 	for at < min(len(want), len(got)) && want[at] == got[at] {
 		at++
 	}
-	return fmt.Sprintf("want %d rows, got %d; from row %d, want %v, got %v", len(want), len(got), at+1, want[at:min(at+2, len(want))], got[at:min(at+2, len(got))])
+	return fmt.Sprintf("want %d rows, got %d; from row %d, want %q, got %q", len(want), len(got), at+1, want[at:min(at+2, len(want))], got[at:min(at+2, len(got))])
 }

@@ -205,26 +205,22 @@ func (st *statement) takeLimit(node gms.Node) int64 {
 
 // buildSetOp takes the clauses after a UNION out of it, so that they spill, and OFFSET comes after ORDER BY.
 func (st *statement) buildSetOp(ctx *gms.Context, n *plan.SetOp, row gms.Row) (gms.RowIter, error) {
-	bare := *n
-	bare.SortConditions, bare.Limit, bare.Offset = nil, nil, nil
-	var node gms.Node = &bare
-	if n.SetOpType != plan.UnionType {
-		what := "an INTERSECT or EXCEPT"
-		var err error
-		if node, err = bare.WithChildren(ctx, meter(n.Left(), what), meter(n.Right(), what)); err != nil {
-			return nil, err
-		}
+	var rows gms.RowIter
+	var err error
+	if n.SetOpType == plan.UnionType {
+		bare := *n
+		bare.SortConditions, bare.Limit, bare.Offset, bare.Distinct = nil, nil, nil, false
+		rows, err = st.buildAsIs(ctx, &bare, row)
 	} else {
-		bare.Distinct = false
+		rows, err = st.intersectOrExcept(ctx, n, row)
 	}
-	rows, err := st.buildAsIs(ctx, node, row)
 	if err != nil {
 		return nil, err
 	}
-	if n.Distinct && n.SetOpType == plan.UnionType {
+	if n.Distinct {
 		rows = st.distinct(rows, n.Schema(ctx))
 	}
-	node = &built{Node: n, rows: rows}
+	var node gms.Node = &built{Node: n, rows: rows}
 	if len(n.SortConditions) > 0 {
 		node = plan.NewSort(n.SortConditions, node)
 	}

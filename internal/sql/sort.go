@@ -109,23 +109,16 @@ func (st *statement) buildDistinct(ctx *gms.Context, n *plan.Distinct, left gms.
 }
 
 func (st *statement) distinct(rows gms.RowIter, schema gms.Schema) gms.RowIter {
-	writers := make([]keyWriter, len(schema))
-	for i, c := range schema {
-		writers[i] = keyWriterFor(c.Type)
-	}
-	seen := st.engine.options.Pool.NewSet()
-	var key []byte
+	keyOf, seen := rowKeys(schema), st.engine.options.Pool.NewSet()
 	unique := st.iterator(func(ctx *gms.Context) (gms.Row, error) {
 		for {
 			row, err := rows.Next(ctx)
 			if err != nil {
 				return nil, err
 			}
-			key = key[:0]
-			for i, value := range row[len(row)-len(schema):] { // an outer query's row may come first
-				if key, err = appendKey(ctx, key, writers[i], value); err != nil {
-					return nil, err
-				}
+			key, err := keyOf(ctx, row)
+			if err != nil {
+				return nil, err
 			}
 			if fresh, err := seen.Add(key); fresh || err != nil {
 				return row, err

@@ -13,10 +13,15 @@ import (
 
 // anyText is a type of text whose strings need not be UTF-8. The library's own would refuse such a string, cut it
 // short, or take two for equal.
-type anyText struct{ sql.StringType }
+type anyText struct{ collatedText }
+
+type collatedText interface {
+	sql.StringType
+	sql.TypeWithCollation
+}
 
 // AnyText returns a type that is a text type in all but that its strings may be any bytes, and compare as those.
-func AnyText(text sql.StringType) sql.Type { return anyText{text} }
+func AnyText(text sql.StringType) sql.Type { return anyText{text.(collatedText)} }
 
 // IsAnyText reports whether [AnyText] made a type.
 func IsAnyText(t sql.Type) bool {
@@ -62,7 +67,7 @@ func (anyText) Promote() sql.Type { return longAnyText }
 // The library takes a type that is not its own for text only if it has the methods of a system variable's.
 var _ sql.SystemVariableType = anyText{}
 
-func (t anyText) UnderlyingType() sql.Type { return t.StringType }
+func (t anyText) UnderlyingType() sql.Type { return t.collatedText }
 
 func (anyText) EncodeValue(v any) (string, error) {
 	return types.ConvertToString(context.Background(), v, types.LongBlob, nil)

@@ -89,6 +89,10 @@ func align(ctx *sql.Context, a, b sql.Expression) (sql.Expression, sql.Expressio
 		}
 	case x.numeric() && (y == text || y == binary && !literal): // a literal such as 0x10 is a number there
 		return align(ctx, a, cast(ctx, b, double))
+	case x == decimal && y == decimal: // the right side would be rounded to the scale of the left
+		if a.Type(ctx).(sql.DecimalType).Scale() < b.Type(ctx).(sql.DecimalType).Scale() {
+			a = &retyped{wrapper{a}, types.InternalDecimalType}
+		}
 	case x == decimal && y == double:
 		a = cast(ctx, a, double)
 	}
@@ -103,6 +107,7 @@ func alignList(ctx *sql.Context, in *expression.InTuple) sql.Expression {
 	}
 	type group struct {
 		classes [2]class
+		bare    bool
 		left    sql.Expression
 		values  expression.Tuple
 	}
@@ -115,9 +120,9 @@ func alignList(ctx *sql.Context, in *expression.InTuple) sql.Expression {
 		}
 		left, value := align(ctx, in.Left(), value)
 		classes := [2]class{classOf(left.Type(ctx)), classOf(value.Type(ctx))}
-		at := slices.IndexFunc(groups, func(g group) bool { return g.classes == classes })
+		at := slices.IndexFunc(groups, func(g group) bool { return g.classes == classes && g.bare == (left == in.Left()) })
 		if at < 0 {
-			at, groups = len(groups), append(groups, group{classes: classes, left: left})
+			at, groups = len(groups), append(groups, group{classes: classes, bare: left == in.Left(), left: left})
 		}
 		groups[at].values = append(groups[at].values, value)
 	}
@@ -144,7 +149,7 @@ func alignBytes(ctx *sql.Context, a, b sql.Expression) (x, y sql.Expression, cha
 	if _, collated := b.(*expression.CollatedExpression); collated {
 		return a, b, false
 	}
-	return a, &asAnyText{wrapper{b}}, true
+	return a, asAnyText(b), true
 }
 
 // operands returns the sides of a comparison of two values.

@@ -4,7 +4,6 @@ package amend
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/dolthub/go-mysql-server/sql"
 )
@@ -28,32 +27,39 @@ func (w wrapper) CollationCoercibility(ctx *sql.Context) (sql.CollationID, byte)
 // The next pass takes it away.
 type mark struct {
 	wrapper
-	label string
+	text string
 }
 
-func (m *mark) String() string { return fmt.Sprintf("%v/*%s*/", m.child, m.label) }
+func hide(e sql.Expression) sql.Expression { return &mark{wrapper{e}, e.String()} }
+
+func (m *mark) String() string { return m.text }
 
 func (m *mark) WithChildren(_ *sql.Context, children ...sql.Expression) (sql.Expression, error) {
-	return &mark{wrapper{children[0]}, m.label}, nil
+	return &mark{wrapper{children[0]}, m.text}, nil
 }
 
 func (m *mark) WithResolvedChildren(_ context.Context, children []any) (any, error) {
 	return m.WithChildren(nil, children[0].(sql.Expression))
 }
 
-// asAnyText has a string compare as its bytes.
-type asAnyText struct{ wrapper }
+// retyped gives a value, unchanged, a type that holds it too and compares it otherwise.
+type retyped struct {
+	wrapper
+	typ sql.Type
+}
 
-func (*asAnyText) Type(*sql.Context) sql.Type { return longAnyText }
+func asAnyText(e sql.Expression) sql.Expression { return &retyped{wrapper{e}, longAnyText} }
 
-func (*asAnyText) WithChildren(_ *sql.Context, children ...sql.Expression) (sql.Expression, error) {
-	return &asAnyText{wrapper{children[0]}}, nil
+func (r *retyped) Type(*sql.Context) sql.Type { return r.typ }
+
+func (r *retyped) WithChildren(_ *sql.Context, children ...sql.Expression) (sql.Expression, error) {
+	return &retyped{wrapper{children[0]}, r.typ}, nil
 }
 
 // Pure reports whether an expression is one of this package's that depends only on its children.
 func Pure(e sql.Expression) bool {
 	switch e.(type) {
-	case *mark, *asAnyText, *bytesLike:
+	case *mark, *retyped, *bytesLike:
 		return true
 	}
 	return false

@@ -85,6 +85,8 @@ func boundNode(ctx *sql.Context, n sql.Node) sql.Node {
 	switch n := n.(type) {
 	case *plan.Sort:
 		return sortBeforeDistinct(ctx, n)
+	case *plan.SetOp:
+		return retypeUnion(ctx, n)
 	case *plan.JoinNode:
 		return liftConditions(ctx, n)
 	}
@@ -117,13 +119,13 @@ func boundExpression(ctx *sql.Context, e sql.Expression) sql.Expression {
 		if literal, is := e.Child.(*expression.Literal); is && literal.Value() == nil {
 			return literal // the analyzer would make it true
 		} else if _, is := e.Child.(*plan.InSubquery); is {
-			return &mark{wrapper: wrapper{e}} // as a join, it can miss a NULL in the subquery
+			return hide(e) // as a join, it can miss a NULL in the subquery
 		}
 	}
 	if changed := alignComparison(ctx, e); !joinsBadly(ctx, orElse(changed, e)) {
 		return changed
 	}
-	return &mark{wrapper: wrapper{e}}
+	return hide(e)
 }
 
 func analyzedNode(ctx *sql.Context, n sql.Node) sql.Node {

@@ -3,8 +3,8 @@
 package amend
 
 import (
+	"fmt"
 	"reflect"
-	"strconv"
 	"strings"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
@@ -83,6 +83,10 @@ func (r *rewriter) expression(e ast.Expr) ast.Expr {
 				*side = marked(number, 0)
 			}
 		}
+		// Within an aggregate, the binder and the analyzer would know this by different texts.
+		if _, is := e.Right.(*ast.Subquery); is && r.calls > 0 {
+			return marked(e, 0)
+		}
 	case *ast.SQLVal:
 		// The binder would take SUM(s = 'a') and SUM(s = 'A') for one aggregate.
 		if e.Type != ast.StrVal || r.calls == 0 {
@@ -128,5 +132,5 @@ func keepAggregatesApart(s *ast.Select) {
 }
 
 func marked(e ast.Expr, number int) ast.Expr {
-	return ast.InjectedExpr{Expression: &mark{label: strconv.Itoa(number)}, Children: ast.Exprs{e}}
+	return ast.InjectedExpr{Expression: &mark{text: fmt.Sprintf("%s/*%d*/", ast.String(e), number)}, Children: ast.Exprs{e}}
 }
