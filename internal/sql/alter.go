@@ -24,7 +24,7 @@ func (st *statement) alterTable(ctx *gms.Context, tree *ast.AlterTable) error {
 	for done, clause := range tree.Statements {
 		if err := st.alterClause(ctx, tree.Table, clause); err != nil && done > 0 {
 			failure := numbered(err)
-			return failf(failure.Code, "%s. The statement's first %d changes were made", failure.Message, done)
+			return failf(failure.Code, "%s (in clause %d; those before it are in force)", failure.Message, done+1)
 		} else if err != nil {
 			return err
 		}

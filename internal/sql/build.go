@@ -4,13 +4,15 @@ package sql
 
 import (
 	"math"
-	"strings"
+	"slices"
 	"sync/atomic"
 
 	gms "github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/expression"
 	"github.com/dolthub/go-mysql-server/sql/iters"
 	"github.com/dolthub/go-mysql-server/sql/plan"
 	"github.com/dolthub/go-mysql-server/sql/transform"
+	"github.com/dolthub/go-mysql-server/sql/types"
 )
 
 // building is the part of a statement's state that its iterators need.
@@ -46,7 +48,7 @@ func (st *statement) charge(bytes int, what string) error {
 
 // ready checks an analyzed statement, and notes how its writes must be made.
 func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
-	root, _, err := transform.NodeExprsWithOpaque(ctx, root, meterSubqueries)
+	root, _, err := transform.NodeExprsWithOpaque(ctx, root, rewrite)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +56,10 @@ func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 	case *plan.Set:
 		return root, checkScopes(n)
 	case *plan.InsertInto:
-		st.byRow = n.Ignore || n.IsReplace || n.OnDupExprs.HasUpdates()
+		if n.Source, err = rewriteInserted(ctx, n); err != nil {
+			return nil, err
+		}
+		st.byRow, st.counted = n.Ignore || n.IsReplace || n.OnDupExprs.HasUpdates(), n.IsReplace
 		if !n.LiteralValueSource {
 			st.copies = st.own
 			if !(st.own && st.engine.snapshots) && readsTable(ctx, n.Source, n.Destination) {
@@ -62,7 +67,7 @@ func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 			}
 		}
 	case *plan.Update:
-		st.byRow, st.readFirst = n.Ignore, n.Child
+		st.byRow, st.readFirst, st.counted = n.Ignore, n.Child, !st.session.client.FoundRows
 		transform.Inspect(n, func(node gms.Node) bool {
 			if _, ok := node.(*plan.UpdateSource); ok {
 				st.readFirst = node
@@ -70,9 +75,35 @@ func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 			return true
 		})
 	case *plan.DeleteFrom:
-		st.joined, st.readFirst = n.HasExplicitTargets(), n.Child
+		st.joined, st.readFirst, st.counted = n.HasExplicitTargets(), n.Child, true
 	}
 	return root, nil
+}
+
+// rewrite meters subqueries, and keeps the digits of JSON.
+func rewrite(ctx *gms.Context, e gms.Expression) (gms.Expression, transform.TreeIdentity, error) {
+	subquery, ok := e.(*plan.Subquery)
+	if !ok {
+		return readJSONExactly(ctx, e)
+	}
+	query, _, err := transform.NodeExprsWithOpaque(ctx, subquery.Query, rewrite)
+	return subquery.WithQuery(meter(query, "a subquery")), transform.NewTree, err
+}
+
+// rewriteInserted rewrites the rows of an INSERT, which are not among its children.
+func rewriteInserted(ctx *gms.Context, insert *plan.InsertInto) (gms.Node, error) {
+	rows, _, err := transform.NodeExprsWithOpaque(ctx, insert.Source, rewrite)
+	project, ok := rows.(*plan.Project)
+	if !ok || err != nil {
+		return rows, err
+	}
+	values := slices.Clone(project.Projections)
+	for i, c := range insert.Destination.Schema(ctx) {
+		if _, given := values[i].(*expression.GetField); given && types.IsJSON(c.Type) {
+			values[i] = asJSON{Expression: values[i]}
+		}
+	}
+	return project.WithExpressions(ctx, values...)
 }
 
 // readsTable reports whether a query may read the table under another node.
@@ -152,11 +183,12 @@ func (builder) Build(ctx *gms.Context, node gms.Node, row gms.Row) (gms.RowIter,
 	case *plan.Filter, *plan.ResolvedTable, *plan.IndexedTableAccess:
 		return st.buildScan(ctx, node, row)
 	case *plan.Limit:
+		if rows, err := iters.GetInt64Value(ctx, n.Limit); rows == 0 && err == nil && !n.CalcFoundRows {
+			return gms.RowsToRowIter(), nil
+		}
 		st.noteLimit(ctx, n)
 	case *plan.Sort:
 		return st.buildSort(ctx, n.SortConditions, n.Child, row, st.takeLimit(n))
-	case *plan.TopN:
-		return st.buildTopN(ctx, n, row)
 	case *plan.GroupBy:
 		return st.buildGroups(ctx, n, row)
 	case *plan.Distinct:
@@ -231,25 +263,6 @@ func (st *statement) buildSetOp(ctx *gms.Context, n *plan.SetOp, row gms.Row) (g
 		node = plan.NewLimit(n.Limit, node)
 	}
 	return st.build(ctx, node, row)
-}
-
-// showCreateTable adds the retention, as a comment that other clients pass over and Stele reads back.
-func (st *statement) showCreateTable(ctx *gms.Context, n *plan.ShowCreateTable, row gms.Row) (gms.RowIter, error) {
-	named, _ := n.Child.(gms.Table)
-	t := ours(named)
-	if t == nil || t.definition.Retention.Keep == 0 {
-		return nil, nil
-	}
-	rows, err := st.buildAsIs(ctx, n, row)
-	if err != nil {
-		return nil, err
-	}
-	shown, err := gms.RowIterToRows(ctx, rows)
-	if err != nil {
-		return nil, err
-	}
-	shown[0][1] = shown[0][1].(string) + " /* " + strings.ReplaceAll(formatRetention(t.definition.Retention), "*/", "* /") + " */"
-	return gms.RowsToRowIter(shown...), nil
 }
 
 // built stands for a node whose iterator has been made.

@@ -4,6 +4,7 @@ package sql
 
 import (
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"math"
 	"regexp"
@@ -232,7 +233,9 @@ func (c *column) storeLiteral(ctx *gms.Context, value any) (_ source.Value, ok b
 	case nil:
 		return nil, !c.NotNull
 	case string:
-		if text, ok := c.typ.(gms.StringType); ok && c.Kind == source.Text && int64(len(v)) <= text.MaxCharacterLength() &&
+		if c.Kind == source.JSON && json.Valid([]byte(v)) {
+			value = jsonText(v)
+		} else if text, ok := c.typ.(gms.StringType); ok && c.Kind == source.Text && int64(len(v)) <= text.MaxCharacterLength() &&
 			text.CharacterSet() == gms.CharacterSet_utf8mb4 {
 			return value, utf8.ValidString(v)
 		}

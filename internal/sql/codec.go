@@ -11,6 +11,8 @@ import (
 	"github.com/cockroachdb/apd/v3"
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
+
+	"github.com/steledb/stele/internal/sql/source"
 )
 
 // The types of value in a row that has been spilled. Those rows last only as long as their statement.
@@ -29,12 +31,15 @@ const (
 	tagFloat32
 	tagFloat64
 	tagTimespan
+	tagDuration
 	tagKept
 	tagString
 	tagBytes
 	tagDecimal
 	tagTime
 	tagJSON
+	tagStoredJSON
+	tagOrigin
 )
 
 // codec turns rows into bytes and back. A value that it has no form for stays in memory, and is charged for.
@@ -99,15 +104,22 @@ func (c *codec) appendValue(ctx *gms.Context, dst []byte, value any) ([]byte, er
 	case time.Time:
 		b, err := v.MarshalBinary()
 		return appendTagged(dst, tagTime, b), err
-	case *types.LazyJSONDocument:
-		return appendTagged(dst, tagJSON, v.Bytes), nil
+	case jsonText:
+		return appendTagged(dst, tagJSON, string(v)), nil
+	case source.JSONText:
+		return appendTagged(dst, tagStoredJSON, string(v)), nil
+	case time.Duration:
+		tag, bits = tagDuration, uint64(v)
+	case *origin:
+		inner, err := c.appendRow(ctx, nil, v.row)
+		return appendTagged(dst, tagOrigin, inner), err
 	case gms.JSONWrapper:
 		text, err := types.JsonToMySqlString(ctx, v)
 		return appendTagged(dst, tagJSON, text), err
 	default:
 		size := sizeOf(value)
 		tag, bits, c.kept, c.keptBytes = tagKept, uint64(len(c.kept)), append(c.kept, value), c.keptBytes+size
-		if err := c.statement.charge(size, "holding the rows to change"); err != nil {
+		if err := c.statement.charge(size, "a sort of values that cannot spill"); err != nil {
 			return nil, err
 		}
 	}
@@ -123,7 +135,7 @@ func (c *codec) readRow(b []byte, width int) (row gms.Row, err error) {
 		if b = b[1+size:]; tag < tagString {
 			value = c.fixedValue(tag, n)
 		} else {
-			value, err = countedValue(tag, b[:n])
+			value, err = c.countedValue(tag, b[:n])
 			b = b[n:]
 		}
 		row = append(row, value)
@@ -159,13 +171,15 @@ func (c *codec) fixedValue(tag byte, n uint64) any {
 		return math.Float64frombits(n)
 	case tagTimespan:
 		return types.Timespan(n)
+	case tagDuration:
+		return time.Duration(n)
 	case tagKept:
 		return c.kept[n]
 	}
 	return nil
 }
 
-func countedValue(tag byte, b []byte) (any, error) {
+func (c *codec) countedValue(tag byte, b []byte) (any, error) {
 	switch tag {
 	case tagBytes:
 		return bytes.Clone(b), nil
@@ -177,7 +191,12 @@ func countedValue(tag byte, b []byte) (any, error) {
 		err := t.UnmarshalBinary(b)
 		return t, err
 	case tagJSON:
-		return types.NewLazyJSONDocument(bytes.Clone(b)), nil
+		return jsonText(b), nil
+	case tagStoredJSON:
+		return source.JSONText(b), nil
+	case tagOrigin:
+		row, err := c.readRow(b, 0)
+		return &origin{row}, err
 	}
 	return string(b), nil
 }

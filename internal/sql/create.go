@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	gms "github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/analyzer"
 	"github.com/dolthub/go-mysql-server/sql/expression"
 	"github.com/dolthub/go-mysql-server/sql/plan"
 	"github.com/dolthub/go-mysql-server/sql/transform"
@@ -147,6 +148,19 @@ func (st *statement) newDefinition(ctx *gms.Context, tree *ast.DDL) (_ *source.D
 		definition.Retention = *st.parsed.retention
 	}
 	return definition, copied, nil
+}
+
+// allowLongKeys lifts MySQL's limit on the length of a key from a rule that checks definitions.
+func allowLongKeys(check analyzer.RuleFunc) analyzer.RuleFunc {
+	return func(
+		ctx *gms.Context, a *analyzer.Analyzer, node gms.Node, scope *plan.Scope, selector analyzer.RuleSelector, flags *gms.QueryFlags,
+	) (gms.Node, transform.TreeIdentity, error) {
+		checked, same, err := check(ctx, a, node, scope, selector, flags)
+		if gms.ErrInvalidBlobTextKey.Is(err) || gms.ErrKeyTooLong.Is(err) {
+			return node, transform.SameTree, nil
+		}
+		return checked, same, err
+	}
 }
 
 // dropTextOptions takes out the options that would give a column any collation but one that it names itself.

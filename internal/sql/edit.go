@@ -5,7 +5,6 @@ package sql
 import (
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 	"time"
 
@@ -28,9 +27,11 @@ type writing struct {
 	editors []*editor
 	// byRow says that the statement goes on after a duplicate key, so each row is written alone.
 	byRow bool
-	// joined says that a DELETE may meet a row twice, and repeats how often it did.
-	joined  bool
-	repeats uint64
+	// joined says that a DELETE may meet a row twice.
+	joined bool
+	// changed counts the rows that have been inserted, updated or deleted. Counted says that it is what the client is told.
+	changed uint64
+	counted bool
 	// copies says that it may commit in batches.
 	copies              bool
 	batchBegan          time.Time
@@ -180,7 +181,7 @@ func (e *editor) flush(ctx *gms.Context) error {
 	if err := e.writer.Insert(ctx, st.joint, rows); err != nil {
 		return err
 	}
-	st.rows += uint64(len(rows))
+	st.rows, st.changed = st.rows+uint64(len(rows)), st.changed+uint64(len(rows))
 	return nil
 }
 
@@ -236,6 +237,7 @@ func (e *editor) Update(ctx *gms.Context, before, after gms.Row) (err error) {
 		return nil
 	}
 	if !st.byRow {
+		st.changed++
 		return e.writer.Update(ctx, st.joint, old, updated)
 	}
 	undo := st.joint.Mark()
@@ -243,6 +245,7 @@ func (e *editor) Update(ctx *gms.Context, before, after gms.Row) (err error) {
 		undo()
 		return e.duplicate(err)
 	}
+	st.changed++
 	return st.commitIfLarge(ctx)
 }
 
@@ -250,7 +253,7 @@ func sameValue(ctx *gms.Context, c *column, a, b any) bool {
 	if a == nil || b == nil || c.Kind == source.Text {
 		return a == b
 	}
-	if reflect.TypeOf(a).Comparable() && c.Kind != source.JSON && a == b || reflect.TypeOf(a).Kind() == reflect.Pointer && a == b {
+	if text, ok := a.(jsonText); ok && text == b {
 		return true
 	}
 	order, err := c.typ.Compare(ctx, a, b)
@@ -265,7 +268,6 @@ func (e *editor) Delete(ctx *gms.Context, values gms.Row) error {
 	if st.joined {
 		id := (&origin{old}).String()
 		if e.deleted[id] {
-			st.repeats++
 			return nil
 		}
 		if e.deleted == nil {
@@ -273,6 +275,7 @@ func (e *editor) Delete(ctx *gms.Context, values gms.Row) error {
 		}
 		e.deleted[id] = true
 	}
+	st.changed++
 	return e.writer.Delete(ctx, st.joint, old)
 }
 

@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -88,10 +89,12 @@ func (e *Engine) newAnalyzer() *analyzer.Analyzer {
 	for _, batch := range a.Batches {
 		var rules []analyzer.Rule
 		for _, rule := range batch.Rules {
-			switch rule.Id.String() {
-			case "replaceIdxSort", "replaceAgg", "applyIndexesFromOuterScope":
-				continue // the sources choose indexes
-			case "optimizeJoins":
+			switch strings.ToLower(rule.Id.String()) {
+			case "replaceidxsort", "replaceagg", "applyindexesfromouterscope", "inserttopnnodes":
+				continue // the sources choose indexes, and the builder passes limits down
+			case "validatecreatetable", "resolvealtercolumn":
+				rule.Apply = allowLongKeys(rule.Apply)
+			case "optimizejoins":
 				rules = append(rules, analyzer.Rule{Id: rule.Id, Apply: estimateFilters})
 			}
 			rules = append(rules, rule)

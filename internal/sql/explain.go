@@ -118,9 +118,6 @@ func (x *explainer) describe(ctx *gms.Context, node gms.Node, at *position) (chi
 	case *plan.Sort:
 		order = n.SortConditions
 		a, _ = st.findSortedAccess(ctx, order, n.Child, st.takeLimit(n))
-	case *plan.TopN:
-		order = n.SortConditions
-		a, _ = st.findSortedAccess(ctx, order, n.Child, count(ctx, n.Limit))
 	case *plan.GroupBy:
 		a = st.findAccess(ctx, n.Child)
 	default:

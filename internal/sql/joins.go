@@ -92,24 +92,55 @@ func (i *index) finds(columns int) bool {
 	return columns >= needed && !slices.ContainsFunc(i.places[:needed], func(place int) bool { return !i.table.columns[place].comparesAsStored() })
 }
 
-// coster rules out the joins that the sources cannot serve.
+// Costs, where 1 is reading a row in a scan.
+const (
+	lookupCost   = 10
+	foundRowCost = 3
+	neverCost    = 1e100
+	// rowsPerKey and hashedRowBytes are guesses: the rows with one value of an index's first column, and a row's size in a hash join.
+	rowsPerKey     = 10
+	hashedRowBytes = 256
+)
+
+// coster prices lookups, and rules out the joins that the sources cannot serve.
 type coster struct{ memo.Coster }
 
 func (c coster) EstimateCost(ctx *gms.Context, relation memo.RelExpr, stats gms.StatsProvider) (float64, error) {
-	const never = 1e100
+	st := statementOf(ctx)
+	rows := func(side *memo.ExprGroup) float64 { return max(1, float64(side.RelProps.GetStats().RowCount())) }
 	var lookups []*memo.IndexScan
+	var left *memo.ExprGroup
 	switch join := relation.(type) {
 	case *memo.MergeJoin, *memo.RangeHeapJoin:
-		return never, nil
-	case *memo.LookupJoin:
-		lookups = []*memo.IndexScan{join.Lookup}
-	case *memo.ConcatJoin:
-		lookups = join.Concat
-	}
-	for _, lookup := range lookups {
-		if i, ours := lookup.Table.Index().(*index); ours && (!statementOf(ctx).pushdown || !i.finds(len(lookup.Table.Expressions()))) {
-			return never, nil
+		return neverCost, nil
+	case *memo.HashJoin:
+		// One that may not fit in memory gives way to lookups, however many.
+		if cost, err := c.Coster.EstimateCost(ctx, relation, stats); rows(join.Right)*hashedRowBytes > float64(st.memoryLeft.Load()) {
+			return cost + 2*rows(join.Left)*(lookupCost+foundRowCost*rowsPerKey), err
 		}
+	case *memo.LookupJoin:
+		lookups, left = []*memo.IndexScan{join.Lookup}, join.Left
+	case *memo.ConcatJoin:
+		lookups, left = join.Concat, join.Left
+	}
+	cost := 0.0
+	for _, lookup := range lookups {
+		i, ours := lookup.Table.Index().(*index)
+		if !ours {
+			continue
+		}
+		keys := len(lookup.Table.Expressions())
+		if !st.pushdown || !i.finds(keys) {
+			return neverCost, nil
+		}
+		found := 1 + float64(rowsPerKey)/float64(keys)
+		if i.IsUnique() && keys == len(i.places) {
+			found = 1
+		}
+		cost += rows(left) * (lookupCost + foundRowCost*found)
+	}
+	if cost > 0 {
+		return cost, nil
 	}
 	return c.Coster.EstimateCost(ctx, relation, stats)
 }

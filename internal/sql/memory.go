@@ -7,7 +7,6 @@ import (
 
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/plan"
-	"github.com/dolthub/go-mysql-server/sql/transform"
 )
 
 // metered is a node whose rows go-mysql-server keeps in memory. They count against the statement's limit.
@@ -23,15 +22,6 @@ func (m *metered) IsReadOnly() bool { return m.Child.IsReadOnly() }
 
 func (m *metered) WithChildren(_ *gms.Context, children ...gms.Node) (gms.Node, error) {
 	return meter(children[0], m.what), nil
-}
-
-func meterSubqueries(ctx *gms.Context, e gms.Expression) (gms.Expression, transform.TreeIdentity, error) {
-	subquery, ok := e.(*plan.Subquery)
-	if !ok {
-		return e, transform.SameTree, nil
-	}
-	query, _, err := transform.NodeExprsWithOpaque(ctx, subquery.Query, meterSubqueries)
-	return subquery.WithQuery(meter(query, "a subquery")), transform.NewTree, err
 }
 
 // buildMetered builds the nodes that hold rows and cannot spill.

@@ -12,6 +12,7 @@ import (
 
 	gms "github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+	"github.com/dolthub/vitess/go/vt/vterrors"
 
 	"github.com/steledb/stele/internal/sql/amend"
 	"github.com/steledb/stele/internal/sql/source"
@@ -88,6 +89,9 @@ func parseFully(ctx *gms.Context, text string) (p *parsed, rest string, err erro
 		}
 	}
 	if err != nil && !errors.Is(err, ast.ErrEmpty) {
+		if syntax, ok := vterrors.AsSyntaxError(err); ok {
+			err = errors.New(syntax.Message)
+		}
 		return nil, "", failf(codeSyntax, "You have an error in your SQL syntax: %.1000v", err)
 	}
 	if end <= 0 || end > len(text) {

@@ -30,7 +30,7 @@ var pureFunctions = func() map[string]bool {
 func pure(ctx *gms.Context, expressions ...gms.Expression) bool {
 	for _, e := range expressions {
 		switch e := e.(type) {
-		case *expression.GetField, *expression.Literal, *expression.Alias, expression.Tuple, *expression.Star, *match,
+		case *expression.GetField, *expression.Literal, *expression.Alias, expression.Tuple, *expression.Star, *match, asJSON,
 			*expression.Equals, *expression.NullSafeEquals, *expression.LessThan, *expression.LessThanOrEqual,
 			*expression.GreaterThan, *expression.GreaterThanOrEqual, *expression.InTuple, *expression.HashInTuple,
 			*expression.Between, *expression.Like, *expression.IsNull, *expression.IsTrue,

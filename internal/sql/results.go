@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"time"
 
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
@@ -127,6 +128,14 @@ func appendText(ctx *gms.Context, dst []byte, typ gms.Type, value any) ([]byte, 
 	case float64:
 		if typ == types.Float64 {
 			return appendFloat(dst, v, 64), nil
+		}
+	case time.Time:
+		if t, ok := typ.(gms.DatetimeType); ok && v.Year() > 0 && v.Year() < 1000 { // go-mysql-server does not pad the year
+			layout := time.DateTime + ".000000"[:t.Precision()+min(t.Precision(), 1)]
+			if types.IsDateType(typ) {
+				layout = time.DateOnly
+			}
+			return v.AppendFormat(dst, layout), nil
 		}
 	case float32:
 		if typ == types.Float32 {

@@ -6,7 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"regexp"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -52,7 +55,7 @@ type Outcome struct {
 }
 
 // Status is the state that clients are told with each reply.
-type Status struct{ InTransaction, Autocommit, NoBackslashEscapes bool }
+type Status struct{ InTransaction, Autocommit bool }
 
 // Session is one connection's state. It runs one statement at a time.
 type Session struct {
@@ -108,10 +111,7 @@ func (s *Session) Database() string { return s.state.GetCurrentDatabase() }
 
 // Status returns the session's state between statements.
 func (s *Session) Status() Status {
-	return Status{
-		InTransaction: s.tx != nil, Autocommit: s.autocommit(),
-		NoBackslashEscapes: strings.Contains(strings.ToUpper(s.state.text("sql_mode")), "NO_BACKSLASH_ESCAPES"),
-	}
+	return Status{InTransaction: s.tx != nil, Autocommit: s.autocommit()}
 }
 
 // Use changes the current database.
@@ -142,8 +142,8 @@ func (s *Session) request(parent context.Context, text string, do func(*gms.Cont
 	defer s.busy.Unlock()
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	if limit := s.state.number("max_execution_time"); limit > 0 {
-		defer time.AfterFunc(time.Duration(limit)*time.Millisecond, func() { cancel(errTimeout) }).Stop()
+	if limit := s.timeLimit(text); limit > 0 {
+		defer time.AfterFunc(limit, func() { cancel(errTimeout) }).Stop()
 	}
 	s.show(text, cancel)
 	defer s.show("", nil)
@@ -157,6 +157,17 @@ func (s *Session) request(parent context.Context, text string, do func(*gms.Cont
 		return outcome, nil
 	}
 	return Outcome{}, hidePassword(explainFailure(ctx, err), text)
+}
+
+var timeHint = regexp.MustCompile(`^(?i)\s*SELECT\s*/\*\+[^*]*\bMAX_EXECUTION_TIME\s*\(\s*(\d{1,10})\s*\)`)
+
+// timeLimit returns 0 if a statement has none.
+func (s *Session) timeLimit(text string) time.Duration {
+	milliseconds := s.state.number("max_execution_time")
+	if hint := timeHint.FindStringSubmatch(text); hint != nil {
+		milliseconds, _ = strconv.ParseInt(hint[1], 10, 64)
+	}
+	return time.Duration(min(milliseconds, math.MaxUint32)) * time.Millisecond
 }
 
 // explainFailure numbers an error, and gives the reason for one that is only a cancellation.

@@ -7,7 +7,6 @@ import (
 	"io"
 
 	gms "github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/iters"
 	"github.com/dolthub/go-mysql-server/sql/plan"
 )
 
@@ -45,19 +44,6 @@ func (st *statement) buildSort(ctx *gms.Context, order gms.SortConditions, child
 		return rows, err
 	}
 	return st.sort(ctx, order, rows, limit)
-}
-
-func (st *statement) buildTopN(ctx *gms.Context, n *plan.TopN, left gms.Row) (gms.RowIter, error) {
-	limit, err := iters.GetInt64Value(ctx, n.Limit)
-	if err != nil {
-		return nil, err
-	}
-	kept := limit
-	if n.CalcFoundRows {
-		kept = 0
-	}
-	rows, err := st.buildSort(ctx, n.SortConditions, n.Child, left, kept)
-	return &iters.LimitIter{Limit: limit, CalcFoundRows: n.CalcFoundRows, ChildIter: rows}, err
 }
 
 // sort reads all the rows, and returns the first limit of them in order, or all if that is 0. It is stable.

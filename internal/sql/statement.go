@@ -3,6 +3,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -147,7 +148,7 @@ func (st *statement) conclude(ctx *gms.Context, outcome Outcome, err error) (Out
 		if failure.Code == codeConflict { // a client would run it again
 			failure = failf(codeUnknown, "%s", failure.Message)
 		}
-		err = partialCopy{failf(failure.Code, "%s. The copy was too large for one commit, and its first %d rows remain committed",
+		err = partialCopy{failf(failure.Code, "%s. The copy was too large for one commit, and %d of its rows remain committed",
 			failure.Message, st.committedRows)}
 	}
 	return outcome, err
@@ -269,7 +270,10 @@ func (st *statement) execute(ctx *gms.Context, out Results) (Outcome, error) {
 		}
 		return nil
 	})
-	outcome.Affected -= st.repeats
+	if st.counted {
+		outcome.Affected = st.changed
+		ctx.GetLastQueryInfo().RowCount.Store(int64(st.changed))
+	}
 	return outcome, err
 }
 
@@ -278,7 +282,7 @@ func each(ctx *gms.Context, rows gms.RowIter, visit func(gms.Row) error) error {
 	for {
 		row, err := rows.Next(ctx)
 		if errors.Is(err, io.EOF) {
-			return rows.Close(ctx)
+			return cmp.Or(rows.Close(ctx), ctx.Err())
 		}
 		if err == nil {
 			err = ctx.Err()

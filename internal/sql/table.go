@@ -10,6 +10,7 @@ import (
 
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/steledb/stele/internal/sql/source"
 )
@@ -59,8 +60,9 @@ func (st *statement) newTable(ctx *gms.Context, db *database, name string, from 
 	if err != nil {
 		return nil, err
 	}
+	ddl, _ := st.parsed.tree.(*ast.DDL)
 	expression := func(text string) *gms.ColumnDefaultValue {
-		if text == "" {
+		if text == "" || ddl != nil && ddl.OptSelect != nil { // a copy takes no defaults
 			return nil
 		}
 		return gms.NewUnresolvedColumnDefaultValue(text)
@@ -81,6 +83,7 @@ func (st *statement) newTable(ctx *gms.Context, db *database, name string, from 
 		schema = append(schema, &gms.Column{
 			Name: gms.HiddenSystemColumnPrefix + strconv.Itoa(len(st.tables)), Source: name, DatabaseSource: db.name,
 			Type: originType{types.LongBlob}, Nullable: true, HiddenSystem: true,
+			PrimaryKey: len(shape.key) == 0, // an UPDATE of a join wants a key
 		})
 	}
 	state := &tableState{shape: shape, statement: st, db: db, name: name, source: from, full: schema, estimate: -1}

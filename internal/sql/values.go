@@ -142,7 +142,7 @@ func valueReader(kind source.Kind, typ gms.Type) func(source.Value) any {
 	case source.Time:
 		return func(v source.Value) any { return types.Timespan(v.(time.Duration).Microseconds()) }
 	case source.JSON:
-		return func(v source.Value) any { return types.NewLazyJSONDocument([]byte(v.(source.JSONText))) }
+		return func(v source.Value) any { return jsonText(v.(source.JSONText)) }
 	}
 	switch typ.Type() {
 	case sqltypes.Int8:
@@ -221,6 +221,10 @@ func (c *column) store(ctx *gms.Context, value any) (source.Value, error) {
 		}
 		return nil, failf(codeOutOfRange, "Out of range value for column '%s', which is true or false", c.Name)
 	case source.JSON:
+		// A column that SQL defined is kept in MySQL's normal form. In others the order of members may matter.
+		if text, ok := value.(jsonText); ok && c.declared.Type == "" {
+			return source.JSONText(text), nil
+		}
 		if document, ok := value.(gms.JSONWrapper); ok {
 			text, err := types.JsonToMySqlString(ctx, document)
 			return source.JSONText(text), err
@@ -278,8 +282,8 @@ func sizeOf(values ...any) (size int) {
 			size += len(v)
 		case []byte:
 			size += len(v)
-		case *types.LazyJSONDocument:
-			size += unknownBytes + len(v.Bytes)
+		case jsonText:
+			size += len(v)
 		case *origin:
 			size += sizeOf(v.row...)
 		case gms.JSONWrapper:

@@ -80,6 +80,11 @@ func (s *state) SetSessionVariable(ctx *gms.Context, name string, value any) err
 		if text == "serializable" {
 			return unsupported("the isolation level SERIALIZABLE")
 		}
+	case "sql_mode":
+		// A client that believed this was in force would quote its strings unsafely.
+		if bits, _ := wholeNumber(value); bits != 0 || strings.Contains(text, "no_backslash_escapes") {
+			return unsupported("the mode NO_BACKSLASH_ESCAPES, or modes given as a number")
+		}
 	case "auto_increment_increment", "auto_increment_offset":
 		if n, ok := wholeNumber(value); ok && n != 1 {
 			return unsupported("%s other than 1", name)

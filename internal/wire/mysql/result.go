@@ -10,10 +10,9 @@ import (
 )
 
 const (
-	statusInTransaction      = 1 << 0
-	statusAutocommit         = 1 << 1
-	statusMoreResults        = 1 << 3
-	statusNoBackslashEscapes = 1 << 9
+	statusInTransaction = 1 << 0
+	statusAutocommit    = 1 << 1
+	statusMoreResults   = 1 << 3
 
 	textCollation   = 255 // utf8mb4_0900_ai_ci, which is how clients know UTF-8
 	binaryCollation = 63
@@ -118,9 +117,6 @@ func (c *conn) status(more uint16) uint16 {
 	}
 	if state.Autocommit {
 		more |= statusAutocommit
-	}
-	if state.NoBackslashEscapes {
-		more |= statusNoBackslashEscapes
 	}
 	return more
 }

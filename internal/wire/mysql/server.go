@@ -20,6 +20,9 @@ import (
 	"github.com/steledb/stele/internal/sql"
 )
 
+// lastReplyTime is how long a connection that is ending has to send what it has.
+const lastReplyTime = time.Second
+
 // Config is what a [Server] needs besides the engine.
 type Config struct {
 	Logger *slog.Logger
@@ -46,7 +49,10 @@ func NewServer(engine *sql.Engine, config Config) *Server {
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
-	defer context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })()
+	defer context.AfterFunc(ctx, func() {
+		_ = socket.SetReadDeadline(time.Now())
+		_ = socket.SetWriteDeadline(time.Now().Add(lastReplyTime))
+	})()
 	c := &conn{server: s, socket: socket, in: bufio.NewReader(socket), id: s.engine.NewID(), disconnect: disconnect}
 	defer c.endSession()
 	err := c.login(ctx)

@@ -1,0 +1,56 @@
+//go:build gms_pure_go
+
+package sql
+
+import (
+	"slices"
+	"strings"
+
+	gms "github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/plan"
+
+	"github.com/steledb/stele/internal/sql/source"
+)
+
+// showCreateTable adds what go-mysql-server knows nothing of: the directions of indexes, and the retention.
+// That is a comment, which other clients pass over and Stele reads back.
+func (st *statement) showCreateTable(ctx *gms.Context, n *plan.ShowCreateTable, row gms.Row) (gms.RowIter, error) {
+	named, _ := n.Child.(gms.Table)
+	t := ours(named)
+	if t == nil {
+		return nil, nil
+	}
+	rows, err := st.buildAsIs(ctx, n, row)
+	if err != nil {
+		return nil, err
+	}
+	shown, err := gms.RowIterToRows(ctx, rows)
+	if err != nil {
+		return nil, err
+	}
+	text := shown[0][1].(string)
+	for _, index := range t.definition.Indexes {
+		if slices.Contains(index.Descending, true) {
+			text = strings.Replace(text, formatKey(index, nil), formatKey(index, index.Descending), 1)
+		}
+	}
+	if retention := t.definition.Retention; retention.Keep > 0 {
+		text += " /* " + strings.ReplaceAll(formatRetention(retention), "*/", "* /") + " */"
+	}
+	shown[0][1] = text
+	return gms.RowsToRowIter(shown...), nil
+}
+
+func formatKey(index source.Index, descending []bool) string {
+	columns := make([]string, len(index.Columns))
+	for i, name := range index.Columns {
+		if columns[i] = quote(name); descending != nil && descending[i] {
+			columns[i] += " DESC"
+		}
+	}
+	head := "KEY " + quote(index.Name)
+	if index.Name == source.PrimaryIndex {
+		head = "PRIMARY KEY"
+	}
+	return head + " (" + strings.Join(columns, ",") + ")"
+}
