@@ -86,7 +86,8 @@ func passwordChange(a *ast.Authentication) (auth.Change, error) {
 }
 
 func createUsers(ctx *gms.Context, caller auth.Caller, tree *ast.CreateUser) error {
-	if tree.TLSOptions != nil || tree.AccountLimits != nil || tree.PasswordOptions != nil || tree.Attribute != "" || tree.DefaultRoles != nil || tree.Locked {
+	if tree.TLSOptions != nil || tree.AccountLimits != nil || tree.PasswordOptions != nil ||
+		tree.Attribute != "" || tree.DefaultRoles != nil || tree.Locked {
 		return unsupported("REQUIRE, limits, password policies, locks, attributes or roles of a user")
 	}
 	for _, user := range tree.Users {
@@ -95,7 +96,8 @@ func createUsers(ctx *gms.Context, caller auth.Caller, tree *ast.CreateUser) err
 			err = unsupported("a login in several steps")
 		}
 		if err == nil {
-			err = eachAccount(ctx, []ast.AccountName{user.AccountName}, tree.IfNotExists, func(name string) error { return caller.AddUser(ctx, name, change) })
+			add := func(name string) error { return caller.AddUser(ctx, name, change) }
+			err = eachAccount(ctx, []ast.AccountName{user.AccountName}, tree.IfNotExists, add)
 		}
 		if err != nil {
 			return err
@@ -216,7 +218,8 @@ func (s *Session) showGrants(ctx *gms.Context, tree *ast.ShowGrants, out Results
 	}
 	var rows []gms.Row
 	for _, g := range user.Grants {
-		rows = append(rows, gms.Row{"GRANT " + privilegeTexts[g.Level] + " ON " + part(g.On.Database) + "." + part(g.On.Table) + " TO " + quote(user.Name) + "@`%`"})
+		on := part(g.On.Database) + "." + part(g.On.Table)
+		rows = append(rows, gms.Row{"GRANT " + privilegeTexts[g.Level] + " ON " + on + " TO " + quote(user.Name) + "@`%`"})
 	}
 	return sendRows(ctx, gms.Schema{{Name: "Grants for " + user.Name + "@%", Type: types.LongText}}, gms.RowsToRowIter(rows...), out)
 }

@@ -64,7 +64,8 @@ var accessTable = []struct {
 		"commitTransaction", "abortTransaction", "startSession", "refreshSessions", "endSessions", "killSessions", "currentOp", "killOp",
 		"createUser", "updateUser", "dropUser", "grantRolesToUser", "revokeRolesFromUser", "usersInfo",
 		// These tell only how the server presents itself.
-		"whatsmyuri", "getParameter", "getLog", "getCmdLineOpts", "getDefaultRWConcern", "replSetGetStatus", "replSetGetConfig", "listShards", "balancerStatus",
+		"whatsmyuri", "getParameter", "getLog", "getCmdLineOpts", "getDefaultRWConcern",
+		"replSetGetStatus", "replSetGetConfig", "listShards", "balancerStatus",
 	}},
 	{access{level: auth.Read, names: itsCollection}, []string{"find", "count", "distinct", "listIndexes", "collStats"}},
 	{access{level: auth.Read, names: namedCollections}, []string{"dataSize"}},

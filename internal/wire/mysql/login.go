@@ -33,7 +33,10 @@ const (
 	sendPassword = 0x04
 )
 
-var errNeedsTLS = &sql.Error{Code: 3159, State: "HY000", Message: "Connections using insecure transport are prohibited while the server has --tls-cert."}
+var (
+	errOldClient = &sql.Error{Code: 1251, State: "08004", Message: "Client does not support " + sql.PasswordMethod + "; consider upgrading it"}
+	errNeedsTLS  = &sql.Error{Code: 3159, State: "HY000", Message: "Connections using insecure transport are prohibited while the server has --tls-cert."}
+)
 
 // selfSigned is the TLS of a server that has users and no certificate. Clients that will not send a password
 // in the clear then work with their default settings, as they do with the certificate that MySQL makes itself.
@@ -73,7 +76,7 @@ func (c *conn) authenticate(ctx context.Context, who credentials) (auth.Caller, 
 	}
 	var err error
 	if c.can&canPluginAuth == 0 {
-		return users.Anonymous(), &sql.Error{Code: 1251, State: "08004", Message: "Client does not support " + sql.PasswordMethod + "; consider upgrading it"}
+		return users.Anonymous(), errOldClient
 	} else if who.plugin != sql.PasswordMethod {
 		if who.proof, err = c.ask(switchMethod, sql.PasswordMethod+"\x00"+c.salt+"\x00"); err != nil {
 			return users.Anonymous(), err

@@ -177,7 +177,8 @@ func denial(caller auth.Caller, cmd *command, level auth.Level, on auth.Name) er
 	if !caller.Admitted() {
 		return errNoAuth
 	}
-	return errorf("NOPERM User %s has no permissions to run the '%s' command: it needs the grant %s", caller.Name(), cmd.name, auth.Grant{Level: level, On: on})
+	return errorf("NOPERM User %s has no permissions to run the '%s' command: it needs the grant %s",
+		caller.Name(), cmd.name, auth.Grant{Level: level, On: on})
 }
 
 // permitWrite is for a command that writes to another database than the selected one.
