@@ -204,7 +204,7 @@ func TestDifferentialSQL(t *testing.T) {
 	for _, k := range sqlKinds {
 		columns, indexes = columns+", "+k.name+" "+k.declared, append(indexes, bson.D("name", k.name, "key", bson.D(k.name, 1)))
 	}
-	sizes := map[string]int{"t": 24, "u": 10}
+	sizes := map[string]int{"t": 16, "u": 8}
 	for name := range sizes {
 		original.must("CREATE TABLE d.%s (%s)", name, columns)
 		pushed.must("CREATE TABLE d.%s (%s)", name, columns)

@@ -134,12 +134,12 @@ func (g *sqlRandom) condition() string {
 func (g *sqlRandom) from() string {
 	from := " FROM {t} x"
 	g.aliases = []string{"x"}
-	for _, alias := range []string{"y", "z"} {
-		if g.IntN(3) > 0 {
+	for _, alias := range []string{"y", "z", "w"} {
+		if g.IntN(3) > min(len(g.aliases)-1, 1) {
 			break
 		}
 		k := g.kind()
-		on := g.column(k) + " " + g.of("=", "=", "=", "=", g.comparison()) + " " + (&sqlRandom{Rand: g.Rand, aliases: []string{alias}}).column(g.partner(k))
+		on := g.column(k) + " " + g.of("=", "=", "=", "=", "=", "=", g.comparison()) + " " + (&sqlRandom{Rand: g.Rand, aliases: []string{alias}}).column(g.partner(k))
 		if g.aliases, g.depth = append(g.aliases, alias), 1; g.IntN(3) == 0 {
 			on += " AND " + g.condition()
 		}

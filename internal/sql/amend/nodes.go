@@ -26,7 +26,7 @@ func tablesOf(ctx *sql.Context, e sql.Expression) (tables sets.FastIntSet) {
 
 // liftConditions leaves an inner join that has an outer one within only its conditions on one set of tables, and puts the
 // rest above it. The analyzer might test those beneath the outer join, before that has made its NULLs.
-func liftConditions(ctx *sql.Context, join *plan.JoinNode) sql.Node {
+func liftConditions(ctx *sql.Context, join *plan.JoinNode) *plan.Filter {
 	outer := func(_ *sql.Context, n sql.Node) bool {
 		join, is := n.(*plan.JoinNode)
 		return is && (join.Op.IsLeftOuter() || join.Op.IsFullOuter())
@@ -68,6 +68,36 @@ func liftConditions(ctx *sql.Context, join *plan.JoinNode) sql.Node {
 		rest = plan.NewInnerJoin(ctx, join.Left(), join.Right(), expression.JoinAnd(kept...))
 	}
 	return plan.NewFilter(ctx, expression.JoinAnd(lifted...), rest.WithComment(join.Comment()))
+}
+
+// raiseConditions takes up through a join what [liftConditions] has left beneath it. The analyzer would lose a filter
+// between two joins when it changed their order.
+func raiseConditions(ctx *sql.Context, join *plan.JoinNode) sql.Node {
+	sides, condition := slices.Clone(join.Children()), join.Filter
+	var above []sql.Expression
+	for i, side := range sides {
+		filter, is := side.(*plan.Filter)
+		if !is || join.Op.IsFullOuter() {
+			continue
+		}
+		if sides[i] = filter.Child; i == 1 && join.Op.IsLeftOuter() {
+			condition = expression.JoinAnd(condition, filter.Expression)
+		} else {
+			above = append(above, filter.Expression)
+		}
+	}
+	var node sql.Node
+	if !slices.Equal(sides, join.Children()) {
+		join = plan.NewJoin(ctx, sides[0], sides[1], join.Op, condition).WithComment(join.Comment()).(*plan.JoinNode)
+		node = join
+	}
+	if lifted := liftConditions(ctx, join); lifted != nil {
+		node, above = lifted.Child, append(above, lifted.Expression)
+	}
+	if len(above) == 0 {
+		return node
+	}
+	return plan.NewFilter(ctx, expression.JoinAnd(above...), node)
 }
 
 // sortBeforeDistinct sorts before DISTINCT where the binder has put the sort after it, with expressions whose columns are gone by then.

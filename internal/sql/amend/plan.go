@@ -88,7 +88,12 @@ func boundNode(ctx *sql.Context, n sql.Node) sql.Node {
 	case *plan.SetOp:
 		return retypeUnion(ctx, n)
 	case *plan.JoinNode:
-		return liftConditions(ctx, n)
+		return raiseConditions(ctx, n)
+	case *plan.Filter:
+		// The analyzer may make a join of the upper one, which would leave the lower between two.
+		if lower, is := n.Child.(*plan.Filter); is {
+			return plan.NewFilter(ctx, expression.JoinAnd(lower.Expression, n.Expression), lower.Child)
+		}
 	}
 	return nil
 }
