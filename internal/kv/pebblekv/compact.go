@@ -25,6 +25,7 @@ type deletes struct {
 
 	// These belong to the goroutine that compacts.
 	weighed map[kv.Space]uint64 // counts that were too low
+	last    time.Time           // when it last found deletes
 	flushed uint64              // how far Pebble had flushed at its last look
 }
 
@@ -79,7 +80,11 @@ func (s *Store) compactIfQuiet(ctx context.Context) error {
 		return nil
 	}
 	counts := d.take()
-	if short && len(counts) > 0 {
+	if len(counts) > 0 {
+		d.last = time.Now()
+	}
+	// A flush also makes Pebble look at blob files that have since become old enough to rewrite.
+	if short && time.Since(d.last) < 2*tidyPeriod {
 		if err := s.flush(ctx); err != nil {
 			return err
 		}

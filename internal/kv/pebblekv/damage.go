@@ -23,6 +23,7 @@ import (
 
 func damaged(path string, cause error) error {
 	reason, _, _ := strings.Cut(cause.Error(), "\n")
+	reason = strings.TrimPrefix(reason, "pebble: file 000000: ") // as it calls one that verifyFile opened
 	return fmt.Errorf("%w: %s: %s", kv.ErrDamaged, path, reason)
 }
 
@@ -130,11 +131,32 @@ func verifyBlobs(ctx context.Context, readable objstorage.Readable) error {
 	return nil
 }
 
-// carefulFS makes up for two faults in how Pebble reports damage. It does not say which log it failed to
-// replay, and it panics on a blob file that it cannot open.
+// carefulFS makes up for faults in how Pebble reports damage. It does not say which log it failed to
+// replay, and it panics on a blob file that it cannot open, or on a bad block in one that it is rewriting.
 type carefulFS struct {
 	vfs.FS
-	lastLog atomic.Pointer[string]
+	store *Store
+	// rewritten is the blob file that is being rewritten. There is one at a time.
+	lastLog, rewritten atomic.Pointer[string]
+}
+
+func (d *carefulFS) noteRewrite(info pebble.BlobFileRewriteInfo) {
+	d.rewritten.Store(new(d.PathJoin(d.store.options.Dir, info.Input.DiskFileNum.String()+".blob")))
+}
+
+// Create is a rewrite's first step that holds no lock, and can fail.
+func (d *carefulFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if category == "pebble-blob-file-rewrite" {
+		input := *d.rewritten.Load()
+		if err := d.store.verifyFile(context.Background(), input); pebble.IsCorruptionError(err) {
+			d.store.noteDamage(pebble.DataCorruptionInfo{Path: input, Details: err})
+			d.store.keepsBlobs.Store(true)
+			return nil, damaged(input, err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return d.FS.Create(name, category)
 }
 
 func (d *carefulFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -119,6 +120,28 @@ func TestMissingAndShortFilesAreNamed(t *testing.T) {
 		}
 		if err := readBack(t, Options{FS: disk, ReadOnly: true}, c.part); !strings.Contains(fmt.Sprint(err), c.part) {
 			t.Errorf("%s: %v", c.part, err)
+		}
+	}
+}
+
+func TestADamagedBlobFileIsNotRewritten(t *testing.T) {
+	disk := filled(t, true)
+	for _, name := range must(disk.List("data")) {
+		if strings.HasSuffix(name, ".blob") {
+			rewrite(disk, disk.PathJoin("data", name), func(b []byte) []byte { b[0] ^= 3; return b })
+		}
+	}
+	s := open(t, Options{FS: disk, blobAge: time.Nanosecond})
+	var batch kv.Batch
+	for i := 1; i < faultKeys; i += 4 {
+		batch.Delete(testKey(i))
+	}
+	must(s.Commit(t.Context(), &batch))
+	lower, upper := bounds(kv.Whole(100))
+	check(s.db.Compact(t.Context(), lower, upper, false))
+	for deadline := time.Now().Add(time.Minute); !s.keepsBlobs.Load(); time.Sleep(10 * time.Millisecond) {
+		if check(s.flush(t.Context())); time.Now().After(deadline) {
+			t.Fatal("no rewrite began")
 		}
 	}
 }

@@ -66,6 +66,8 @@ type Options struct {
 
 	// fleeting means that the data is gone at Close.
 	fleeting bool
+	// blobAge lets a test have blob files rewritten sooner.
+	blobAge time.Duration
 }
 
 func (o Options) withDefaults() Options {
@@ -109,7 +111,8 @@ type Store struct {
 
 	opened        atomic.Bool
 	halting       sync.Once
-	damaged       sync.Map // the paths that have been logged
+	damaged       sync.Map    // the paths that have been logged
+	keepsBlobs    atomic.Bool // a blob file is damaged, so none is rewritten
 	readerOptions sstable.ReaderOptions
 	checkpoints   checkpoints
 
@@ -155,7 +158,8 @@ func (s *Store) openPebble() (err error) {
 		return err
 	}
 	options := s.pebbleOptions()
-	careful := &carefulFS{FS: strictFS{disk, s}}
+	careful := &carefulFS{FS: strictFS{disk, s}, store: s}
+	options.EventListener.BlobFileRewriteBegin = careful.noteRewrite
 	options.FS, options.ReadOnly, s.unflushed.replayed = careful, s.options.ReadOnly, s.options.ReadOnly
 	options.EnsureDefaults()
 	s.readerOptions = options.MakeReaderOptions()

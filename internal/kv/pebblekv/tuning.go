@@ -2,6 +2,7 @@ package pebblekv
 
 import (
 	"bytes"
+	"cmp"
 	"runtime"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -58,12 +59,16 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	}
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		garbage := 0.2
+		if s.keepsBlobs.Load() {
+			garbage = 1
+		}
 		return pebble.ValueSeparationPolicy{
 			Enabled:               true,
 			MinimumSize:           separateValueBytes,
 			MaxBlobReferenceDepth: 10,
-			RewriteMinimumAge:     tidyPeriod, // so that the files of a quiet store are old enough
-			TargetGarbageRatio:    0.2,
+			RewriteMinimumAge:     cmp.Or(o.blobAge, tidyPeriod), // so that the files of a quiet store are old enough
+			TargetGarbageRatio:    garbage,
 		}
 	}
 	options.Experimental.SpanPolicyFunc = splitFixedSpaces
