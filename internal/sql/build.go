@@ -13,6 +13,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/plan"
 	"github.com/dolthub/go-mysql-server/sql/transform"
 	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 )
 
 // building is the part of a statement's state that its iterators need.
@@ -61,7 +62,8 @@ func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 		}
 		st.byRow, st.counted = n.Ignore || n.IsReplace || n.OnDupExprs.HasUpdates(), n.IsReplace
 		if !n.LiteralValueSource {
-			st.copies = st.own
+			_, selects := st.parsed.tree.(*ast.Insert).Rows.(ast.SelectStatement)
+			st.copies = st.own && selects
 			if !(st.own && st.engine.snapshots) && readsTable(ctx, n.Source, n.Destination) {
 				st.readFirst = n.Source
 			}

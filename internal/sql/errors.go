@@ -47,6 +47,7 @@ const (
 	codeUnknownThread   = 1094
 	codeUnknown         = 1105
 	codeFull            = 1114
+	codeTooManyTables   = 1116
 	codeValueCount      = 1136
 	codeNoTable         = 1146
 	codeCommit          = 1180

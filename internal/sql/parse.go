@@ -21,8 +21,11 @@ import (
 const (
 	// maxDepth bounds the recursion of everything that walks a statement. Each operator of a + b + c is a level.
 	maxDepth = 2000
-	maxKeep  = 100 * 365 * day
-	day      = 24 * time.Hour
+	// maxWords bounds the depth of a statement before it has been parsed, since the parser recurses too.
+	maxWords  = 1_000_000
+	maxTables = 61
+	maxKeep   = 100 * 365 * day
+	day       = 24 * time.Hour
 	// ngramComment marks an n-gram index in SQL that other clients can parse.
 	ngramComment = "ngram"
 )
@@ -59,6 +62,12 @@ var (
 	leadingWords = regexp.MustCompile(`^` + spacePattern + `*(?:/\*!\d*\s*)?(\w+(?:\s+\w+)?)`)
 )
 
+// Clauses that the parser reads and forgets.
+var (
+	chainOrRelease     = regexp.MustCompile(`(?i)\b(?:AND\s+CHAIN|(?:COMMIT|ROLLBACK|WORK|CHAIN)\s+RELEASE)\b`)
+	consistentSnapshot = regexp.MustCompile(`(?i)\bCONSISTENT\s+SNAPSHOT\b`)
+)
+
 var keepUnits = []struct {
 	name   string
 	length time.Duration
@@ -75,6 +84,9 @@ func parse(ctx *gms.Context, text string) (p *parsed, rest string, err error) {
 func parseFully(ctx *gms.Context, text string) (p *parsed, rest string, err error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, "", failf(codeEmptyQuery, "Query was empty")
+	}
+	if len(text) > maxWords && countWords(text) > maxWords {
+		return nil, "", failf(codeTooDeep, "A request may have %d words and operators, besides its values", maxWords)
 	}
 	p = &parsed{}
 	options := gms.LoadSqlMode(ctx).ParserOptions()
@@ -110,6 +122,25 @@ func parseFully(ctx *gms.Context, text string) (p *parsed, rest string, err erro
 	}
 	amend.Statement(tree)
 	return p, strings.TrimLeft(text[end:], "; \t\r\n"), nil
+}
+
+// countWords counts the tokens that a list of values does not have.
+func countWords(text string) (words int) {
+	tokens := ast.NewStringTokenizer(text)
+	for last := 0; words <= maxWords; {
+		token, _ := tokens.Scan()
+		switch token {
+		case 0:
+			return words
+		case '(', ')', ',', ast.STRING, ast.INTEGRAL, ast.FLOAT, ast.HEX, ast.HEXNUM, ast.NULL, ast.TRUE, ast.FALSE:
+		default:
+			if sign := token == '-' && (last == '(' || last == ','); !sign {
+				words++
+			}
+		}
+		last = token
+	}
+	return words
 }
 
 // parseExtension blanks out what the parser does not know, so that positions stay as they are.
@@ -230,6 +261,14 @@ func (p *parsed) checkClause(node any) error {
 	case *ast.Into:
 		if len(n.Variables) == 0 {
 			return unsupported("INTO OUTFILE and INTO DUMPFILE: use `stele export`")
+		}
+	case *ast.Select:
+		if len(n.From) > maxTables {
+			return failf(codeTooManyTables, "Too many tables; a join can use %d", maxTables)
+		}
+	case *ast.Commit, *ast.Rollback:
+		if chainOrRelease.MatchString(p.text) {
+			return unsupported("AND CHAIN and RELEASE")
 		}
 	case *ast.Lock:
 		if strings.Contains(n.Type, "skip locked") {

@@ -4,6 +4,8 @@ package sql
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -93,4 +95,16 @@ func BenchmarkStatements(b *testing.B) {
 			insert()
 		}
 	})
+}
+
+func TestTheFormatPageIsRight(t *testing.T) {
+	page, err := os.ReadFile("../../docs/format/sql.md")
+	must(t, err)
+	u := newUser(t)
+	u.do(string(regexp.MustCompile("CREATE TABLE[^`]*").Find(page)))
+	table, err := u.engine.owner("db").Table(t.Context(), "db", "t")
+	must(t, err)
+	if stored := table.Definition().Columns[0].Declared + "\n" + table.Definition().Declared; !strings.Contains(string(page), stored) {
+		t.Errorf("the page lacks %s", stored)
+	}
 }

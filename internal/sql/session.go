@@ -67,6 +67,8 @@ type Session struct {
 	// busy is held while a statement runs, and keeps the idle timer off the transaction.
 	busy sync.Mutex
 	tx   *transaction
+	// usual has the variables that SET TRANSACTION has changed for one transaction, as they were before.
+	usual map[string]any
 	// defining says that a schema change is running a statement, which is no part of any transaction.
 	defining bool
 
@@ -208,6 +210,9 @@ func (s *Session) dispatch(ctx *gms.Context, p *parsed, arguments []gms.Expressi
 	if run := s.userStatement(ctx, p.tree, out); run != nil {
 		return Outcome{}, numberedRefusal(run())
 	}
+	if _, sets := p.tree.(*ast.Set); !sets {
+		defer s.restoreCharacteristics(ctx)
+	}
 	switch tree := p.tree.(type) {
 	case nil, *ast.UnlockTables: // a comment; and no table is ever locked
 		return Outcome{}, nil
@@ -217,6 +222,7 @@ func (s *Session) dispatch(ctx *gms.Context, p *parsed, arguments []gms.Expressi
 		return s.run(ctx, p, arguments, out)
 	case *ast.Set:
 		was := s.autocommit()
+		s.saveCharacteristics(tree)
 		outcome, err := s.run(ctx, p, arguments, out)
 		if !was && s.autocommit() {
 			err = errors.Join(err, s.commit(ctx))
@@ -225,7 +231,11 @@ func (s *Session) dispatch(ctx *gms.Context, p *parsed, arguments []gms.Expressi
 	case *ast.DBDDL, *ast.DDL, *ast.AlterTable:
 		return s.define(ctx, p)
 	case *ast.Begin:
-		return Outcome{}, s.begin(ctx, tree.TransactionCharacteristic)
+		err := s.begin(ctx, tree.TransactionCharacteristic)
+		if err == nil && consistentSnapshot.MatchString(p.text) {
+			_, err = s.joint(ctx)
+		}
+		return Outcome{}, err
 	case *ast.Commit:
 		return Outcome{}, s.commit(ctx)
 	case *ast.Rollback:

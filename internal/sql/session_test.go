@@ -59,6 +59,11 @@ func TestTransactionsAreIsolated(t *testing.T) {
 	b.do("UPDATE t SET n = 7 WHERE id = 2")
 	a.fails("COMMIT", codeConflict)
 
+	a.do("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+	b.do("UPDATE t SET n = 8 WHERE id = 1")
+	a.want("SELECT SUM(n) FROM t", "12")
+	a.do("ROLLBACK")
+
 	a.do("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", "BEGIN", "SELECT * FROM t")
 	b.do("DELETE FROM t WHERE id = 1")
 	a.want("SELECT * FROM t", "2 | 7")
@@ -169,6 +174,8 @@ func TestLongStatementsCanBeStopped(t *testing.T) {
 	killer.fails("KILL 99", codeUnknownThread)
 	u.want("SELECT COUNT(*) FROM t", "200")
 	u.fails("SELECT 1"+strings.Repeat("+1", 100_000), codeTooDeep)
+	u.fails("SELECT 1"+strings.Repeat("-1", 30_000_000), codeTooDeep)
+	u.fails("SELECT 1 FROM t"+strings.Repeat(", t", 100), codeTooManyTables)
 }
 
 func TestNoStatementReachesFiles(t *testing.T) {

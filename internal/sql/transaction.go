@@ -55,6 +55,28 @@ func (s *Session) begin(ctx context.Context, mode string) error {
 	return nil
 }
 
+// saveCharacteristics prepares for a SET TRANSACTION, which go-mysql-server would apply to the whole session.
+func (s *Session) saveCharacteristics(set *ast.Set) {
+	switch first := set.Exprs[0]; {
+	case !first.Name.EqualString(ast.TransactionStr):
+	case first.Scope != ast.SetScope_None:
+		s.usual = nil
+	case s.usual == nil:
+		s.usual = map[string]any{
+			"transaction_isolation": s.state.text("transaction_isolation"), "transaction_read_only": s.state.number("transaction_read_only"),
+		}
+	}
+}
+
+func (s *Session) restoreCharacteristics(ctx *gms.Context) {
+	if s.tx == nil {
+		for name, value := range s.usual {
+			_ = s.state.SetSessionVariable(ctx, name, value) // it had this value before
+		}
+		s.usual = nil
+	}
+}
+
 // joint returns the open transaction's share of the store, and starts either if need be.
 func (s *Session) joint(ctx *gms.Context) (_ *kv.Joint, err error) {
 	if s.tx == nil {
