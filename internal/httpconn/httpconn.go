@@ -27,9 +27,10 @@ func NewServer(handler http.Handler, site Site, maxHeaderBytes int, log *slog.Lo
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ConnState: func(conn net.Conn, state http.ConnState) {
-			if state == http.StateClosed {
+			switch state {
+			case http.StateClosed:
 				close(conn.(*oneConn).done)
-			} else if state == http.StateIdle {
+			case http.StateIdle:
 				conn.(*oneConn).deadlines.Store(2)
 			}
 		},
