@@ -62,7 +62,11 @@ type bounded struct {
 
 func boundedFunction(name string) gms.Function {
 	return gms.FunctionN{Name: name, Fn: func(ctx *gms.Context, arguments ...gms.Expression) (gms.Expression, error) {
-		for _, f := range function.BuiltIns {
+		builtIns := function.BuiltIns
+		if amended, found := amend.Function(name); found {
+			builtIns = []gms.Function{amended}
+		}
+		for _, f := range builtIns {
 			if f.FunctionName() == name {
 				inner, err := f.NewInstance(ctx, arguments)
 				return &bounded{inner, name}, err

@@ -3,6 +3,7 @@
 package amend_test
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -83,6 +84,16 @@ func TestTranscripts(t *testing.T) {
 					t.Errorf("%s, pushdown %d: %s got %s\nwant%s", name, pushdown, statement, got, want)
 				}
 			}
+		}
+	}
+}
+
+func TestOverflowFails(t *testing.T) {
+	session := connect(t)
+	for _, sum := range []string{"9223372036854775807 + 1", "-9223372036854775807 - 2", "4611686018427387904 * 2", "-4611686018427387905 * 2"} {
+		_, _, err := session.Run(t.Context(), "SELECT "+sum, false, new(shown))
+		if failure, is := errors.AsType[*sql.Error](err); !is || failure.Code != 1690 {
+			t.Errorf("%s gives %v", sum, err)
 		}
 	}
 }

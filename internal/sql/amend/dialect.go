@@ -82,8 +82,7 @@ func Dialect(text string) (statement string, length int) {
 	return out.String() + strings.Repeat("\n)", len(open)), length
 }
 
-// Function returns one of those that [Dialect] calls.
-func Function(name string) (sql.Function, bool) {
+func variableFunction(name string) sql.Function {
 	arguments := map[string]int{assignName: 2, variableName: 1}[name]
 	return sql.FunctionN{Name: name, Fn: func(ctx *sql.Context, given ...sql.Expression) (sql.Expression, error) {
 		if len(given) != arguments {
@@ -103,7 +102,7 @@ func Function(name string) (sql.Function, bool) {
 			v.typ = typ.Promote()
 		}
 		return v, err
-	}}, arguments > 0
+	}}
 }
 
 // variable reads a user's variable that the statement changes, or with a value assigns it. As in MySQL, a read has the

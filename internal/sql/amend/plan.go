@@ -152,6 +152,8 @@ func analyzedExpression(ctx *sql.Context, e sql.Expression) sql.Expression {
 			return withChildren(ctx, split, orElse(analyzedExpression(ctx, split.Children()[0]), split.Children()[0]),
 				orElse(analyzedExpression(ctx, split.Children()[1]), split.Children()[1]))
 		}
+	case *expression.Arithmetic:
+		return checkArithmetic(ctx, e)
 	case *plan.InSubquery:
 		if common := commonType(e.LeftChild.Type(ctx), e.RightChild.Type(ctx)); common != nil {
 			return &inSubquery{BinaryExpressionStub: e.BinaryExpressionStub, common: common}

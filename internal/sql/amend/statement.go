@@ -56,6 +56,7 @@ func (r *rewriter) walk(v reflect.Value) {
 			r.calls++
 			defer func() { r.calls-- }()
 		case *ast.Select:
+			groupBeforeWindows(node)
 			defer keepAggregatesApart(node)
 		}
 		r.walk(v.Elem())

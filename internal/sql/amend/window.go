@@ -3,7 +3,6 @@
 package amend
 
 import (
-	"io"
 	"slices"
 	"strings"
 
@@ -14,8 +13,8 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/plan"
 )
 
-// windowed is a function that reads a frame of its window. Of the library's frames that end at the current row's
-// peers, only those of one ascending number are right, and a sum of nothing but NULLs is 0.
+// windowed is a function that reads a frame of its window. The library's RANGE frames, of which the default is one,
+// are right only for one ascending number that is never NULL. Its sum of nothing but NULLs is 0.
 type windowed struct{ sql.WindowAdaptableExpression }
 
 // The library tells a window's functions from its other columns by this interface.
@@ -62,11 +61,14 @@ func (w windowed) NewWindowFunction(ctx *sql.Context) (sql.WindowFunction, error
 	switch frame := over.Frame; {
 	case frame == nil:
 		f.framer = &peerFramer{order: over.OrderBy, fromFirst: true}
-	case !strings.HasPrefix(frame.String(), "RANGE"):
-	case frame.StartNPreceding() == nil && frame.StartNFollowing() == nil && frame.EndNPreceding() == nil && frame.EndNFollowing() == nil:
-		f.framer = &peerFramer{order: over.OrderBy, fromFirst: frame.UnboundedPreceding(), toLast: frame.UnboundedFollowing()}
-	case len(over.OrderBy) > 0 && over.OrderBy[0].Order == sql.Descending:
-		return nil, sql.ErrUnsupportedFeature.New("RANGE with PRECEDING or FOLLOWING in a window that descends")
+	case strings.HasPrefix(frame.String(), "RANGE"):
+		framer := &peerFramer{order: over.OrderBy, fromFirst: frame.UnboundedPreceding(), toLast: frame.UnboundedFollowing()}
+		if framer.low, err = offsetOf(ctx, over.OrderBy, frame.StartNPreceding(), frame.StartNFollowing()); err == nil {
+			framer.high, err = offsetOf(ctx, over.OrderBy, frame.EndNPreceding(), frame.EndNFollowing())
+		}
+		if f.framer = framer; err != nil {
+			return nil, err
+		}
 	}
 	switch inner := w.WindowAdaptableExpression.(type) {
 	case *aggregation.Sum:
@@ -134,70 +136,4 @@ func (f *windowFunction) Compute(ctx *sql.Context, frame sql.WindowInterval, row
 		f.result = v
 	}
 	return f.result, err
-}
-
-// peerFramer gives each row the rows that sort equal to it, and perhaps all before them or all after.
-type peerFramer struct {
-	order             sql.SortConditions
-	fromFirst, toLast bool
-
-	partition, peers sql.WindowInterval
-	next             int
-}
-
-func (f *peerFramer) NewFramer(partition sql.WindowInterval) (sql.WindowFramer, error) {
-	none := sql.WindowInterval{Start: partition.Start, End: partition.Start}
-	return &peerFramer{f.order, f.fromFirst, f.toLast, partition, none, partition.Start}, nil
-}
-
-func (f *peerFramer) Next(ctx *sql.Context, rows sql.WindowBuffer) (sql.WindowInterval, error) {
-	if f.next >= f.partition.End {
-		return sql.WindowInterval{}, io.EOF
-	}
-	if f.next == f.peers.End {
-		for f.peers = (sql.WindowInterval{Start: f.next, End: f.next + 1}); f.peers.End < f.partition.End; f.peers.End++ {
-			if equal, err := f.arePeers(ctx, rows[f.next], rows[f.peers.End]); err != nil {
-				return sql.WindowInterval{}, err
-			} else if !equal {
-				break
-			}
-		}
-	}
-	f.next++
-	return f.Interval()
-}
-
-func (f *peerFramer) arePeers(ctx *sql.Context, a, b sql.Row) (bool, error) {
-	for _, by := range f.order {
-		x, err := by.Expr.Eval(ctx, a)
-		if err != nil {
-			return false, err
-		}
-		y, err := by.Expr.Eval(ctx, b)
-		if err != nil {
-			return false, err
-		}
-		if order, err := by.Expr.Type(ctx).Compare(ctx, x, y); err != nil || order != 0 {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-func (f *peerFramer) FirstIdx() int {
-	if f.fromFirst {
-		return f.partition.Start
-	}
-	return f.peers.Start
-}
-
-func (f *peerFramer) LastIdx() int {
-	if f.toLast {
-		return f.partition.End
-	}
-	return f.peers.End
-}
-
-func (f *peerFramer) Interval() (sql.WindowInterval, error) {
-	return sql.WindowInterval{Start: f.FirstIdx(), End: f.LastIdx()}, nil
 }
