@@ -76,6 +76,10 @@ func (st *statement) alterClause(ctx *gms.Context, name ast.TableName, clause *a
 	if block, ok := node.(*plan.Block); ok { // a column, and its keys and checks
 		steps = block.Children()
 	}
+	if len(steps) == 0 {
+		ctx.Warn(codeUnsupported, "A table option is not kept")
+		return nil
+	}
 	switch steps[0].(type) {
 	case *plan.AddColumn, *plan.ModifyColumn, *plan.AlterDefaultSet, *plan.CreateCheck:
 		if _, err := st.engine.analyzer().Analyze(ctx, node, nil, flags); err != nil { // for its checks alone

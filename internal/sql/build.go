@@ -53,6 +53,9 @@ func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if root, err = checkWrites(ctx, root); err != nil {
+		return nil, err
+	}
 	switch n := root.(type) {
 	case *plan.Set:
 		return root, checkScopes(n)
@@ -64,12 +67,13 @@ func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 		if !n.LiteralValueSource {
 			_, selects := st.parsed.tree.(*ast.Insert).Rows.(ast.SelectStatement)
 			st.copies = st.own && selects
-			if !(st.own && st.engine.snapshots) && readsTable(ctx, n.Source, n.Destination) {
+			if (!st.own || !st.engine.snapshots) && readsTable(ctx, n.Source, n.Destination) {
 				st.readFirst = n.Source
 			}
 		}
 	case *plan.Update:
 		st.byRow, st.readFirst, st.counted = n.Ignore, n.Child, !st.session.client.FoundRows
+		_, st.joined = n.Child.(*plan.UpdateJoin)
 		transform.Inspect(n, func(node gms.Node) bool {
 			if _, ok := node.(*plan.UpdateSource); ok {
 				st.readFirst = node
@@ -78,6 +82,12 @@ func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 		})
 	case *plan.DeleteFrom:
 		st.joined, st.readFirst, st.counted = n.HasExplicitTargets(), n.Child, true
+	case *plan.Project, *plan.Filter, *plan.ResolvedTable:
+		// For the simplest queries go-mysql-server skips this variable, which ODBC drivers use.
+		query, ok := st.parsed.tree.(*ast.Select)
+		if usual, limit := gms.HasDefaultValue(ctx, ctx.Session, "sql_select_limit"); ok && query.Limit == nil && !usual {
+			return plan.NewLimit(expression.NewLiteral(limit, types.Int64), root), nil
+		}
 	}
 	return root, nil
 }

@@ -196,7 +196,7 @@ func (c *codec) countedValue(tag byte, b []byte) (any, error) {
 		return source.JSONText(b), nil
 	case tagOrigin:
 		row, err := c.readRow(b, 0)
-		return &origin{row}, err
+		return &origin{row: row}, err
 	}
 	return string(b), nil
 }

@@ -97,10 +97,12 @@ func (st *statement) newDefinition(ctx *gms.Context, tree *ast.DDL) (_ *source.D
 	if err != nil {
 		return nil, nil, err
 	}
+	computed := map[string]bool{}
 	if copier, ok := node.(*plan.TableCopier); ok {
 		node = copier.Destination
 		for _, c := range copier.Source.Schema(ctx) {
 			copied = append(copied, ast.NewColIdent(c.Name))
+			computed[c.Name] = !st.isStored(c) && !slices.ContainsFunc(spec.Columns, func(d *ast.ColumnDefinition) bool { return d.Name.EqualString(c.Name) })
 		}
 	}
 	create := node.(*plan.CreateTable)
@@ -108,6 +110,9 @@ func (st *statement) newDefinition(ctx *gms.Context, tree *ast.DDL) (_ *source.D
 	for _, c := range schema.Schema {
 		if slices.ContainsFunc(definition.Columns, func(other source.Column) bool { return strings.EqualFold(c.Name, other.Name) }) {
 			return nil, nil, failf(codeDuplicateColumn, "Duplicate column name '%s'", c.Name)
+		}
+		if computed[c.Name] {
+			c.Type = widest(c.Type)
 		}
 		column, err := declareColumn(ctx, c, spec)
 		if err != nil {
@@ -148,6 +153,29 @@ func (st *statement) newDefinition(ctx *gms.Context, tree *ast.DDL) (_ *source.D
 		definition.Retention = *st.parsed.retention
 	}
 	return definition, copied, nil
+}
+
+// isStored reports whether a column of a query is one of a table's, as it stands.
+func (st *statement) isStored(c *gms.Column) bool {
+	for _, t := range st.tables {
+		if place := t.place(c.Name); place >= 0 && c.Source != "" && t.columns[place].typ.Equals(c.Type) {
+			return true
+		}
+	}
+	return false
+}
+
+// widest returns a type for the values of an expression, whose own type may be too narrow for them.
+func widest(typ gms.Type) gms.Type {
+	switch typ = resultType(typ); {
+	case types.IsDecimal(typ):
+		return types.InternalDecimalType
+	case types.IsInteger(typ) && typ != types.Uint64:
+		return types.Int64
+	case types.IsTextOnly(typ):
+		return types.LongText
+	}
+	return typ
 }
 
 // allowLongKeys lifts MySQL's limit on the length of a key from a rule that checks definitions.

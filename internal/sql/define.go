@@ -144,7 +144,7 @@ func (st *statement) dropTables(ctx *gms.Context, tree *ast.DDL) error {
 	}
 	for _, t := range tables {
 		err := t.db.source.(source.Definer).DropTable(ctx, t.db.name, t.name)
-		if err != nil && !(tree.IfExists && errors.Is(err, source.ErrNoTable)) {
+		if err != nil && (!tree.IfExists || !errors.Is(err, source.ErrNoTable)) {
 			return err
 		}
 	}

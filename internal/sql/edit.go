@@ -27,7 +27,7 @@ type writing struct {
 	editors []*editor
 	// byRow says that the statement goes on after a duplicate key, so each row is written alone.
 	byRow bool
-	// joined says that a DELETE may meet a row twice.
+	// joined says that it changes the tables of a join, and so may meet a row twice.
 	joined bool
 	// changed counts the rows that have been inserted, updated or deleted. Counted says that it is what the client is told.
 	changed uint64
@@ -111,7 +111,9 @@ type editor struct {
 	pendingBytes int
 	// existing is the row that the last insert collided with.
 	existing source.Row
-	deleted  map[string]bool
+	// met and checks are for a join.
+	met    map[string]bool
+	checks []gms.Expression
 }
 
 func (t *table) edit() *editor {
@@ -236,6 +238,14 @@ func (e *editor) Update(ctx *gms.Context, before, after gms.Row) (err error) {
 	if !changed {
 		return nil
 	}
+	if st.joined {
+		if e.metBefore(old) {
+			return unsupported("changing one row of %s under two names", e.table)
+		}
+		if err := e.checkJoined(ctx, after); err != nil {
+			return err
+		}
+	}
 	if !st.byRow {
 		st.changed++
 		return e.writer.Update(ctx, st.joint, old, updated)
@@ -265,18 +275,21 @@ func (e *editor) Delete(ctx *gms.Context, values gms.Row) error {
 	if e.refusal != nil || old == nil {
 		return e.refusal
 	}
-	if st.joined {
-		id := (&origin{old}).String()
-		if e.deleted[id] {
-			return nil
-		}
-		if e.deleted == nil {
-			e.deleted = map[string]bool{}
-		}
-		e.deleted[id] = true
+	if st.joined && e.metBefore(old) {
+		return nil
 	}
 	st.changed++
 	return e.writer.Delete(ctx, st.joint, old)
+}
+
+func (e *editor) metBefore(row source.Row) bool {
+	if e.met == nil {
+		e.met = map[string]bool{}
+	}
+	id := (&origin{row: row}).String()
+	met := e.met[id]
+	e.met[id] = true
+	return met
 }
 
 // GetNextAutoIncrementValue takes a number, or with a value given moves the sequence past that.

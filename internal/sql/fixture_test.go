@@ -133,13 +133,11 @@ func codeOf(err error) uint16 {
 	return 0
 }
 
-func (u user) fails(text string, code uint16) error {
+func (u user) fails(text string, code uint16) {
 	u.t.Helper()
-	_, _, err := u.try(text)
-	if codeOf(err) != code {
+	if _, _, err := u.try(text); codeOf(err) != code {
 		u.t.Fatalf("%.300s gave error %d (%v), want %d", text, codeOf(err), err, code)
 	}
-	return err
 }
 
 // fill inserts rows, each of which is a list of literals.

@@ -59,7 +59,7 @@ func (a *access) read(ctx *gms.Context, part source.Part, conditions []gms.Expre
 		}
 		if len(a.slots) < len(values) {
 			copy(row[len(a.prefix):], a.table.values(values))
-			row[len(row)-1] = &origin{slices.Clone(values)}
+			row[len(row)-1] = &origin{row: slices.Clone(values)}
 		}
 		for i, slot := range a.slots {
 			value := values[i]

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"regexp"
 	"runtime/debug"
 	"strconv"
@@ -80,7 +81,8 @@ type Session struct {
 // Connect starts a session. The caller must Close it.
 func (e *Engine) Connect(client Client) *Session {
 	logger := setUpLibrary()
-	who := gms.Client{User: client.User, Address: client.Address}
+	host, _, _ := net.SplitHostPort(client.Address)
+	who := gms.Client{User: client.User, Address: host}
 	if client.FoundRows {
 		who.Capabilities = mysql.CapabilityClientFoundRows
 	}

@@ -44,6 +44,10 @@ func TestStatementsRetryTheirConflicts(t *testing.T) {
 	}
 	group.Wait()
 	u.want("SELECT n FROM t", "100", "100")
+	// On a shared store a copy has no snapshot, and still must not read its own rows.
+	u.engine.options.AtomicCopyBytes = 1
+	u.do("INSERT IGNORE INTO t SELECT id + 2, n FROM t")
+	u.want("SELECT COUNT(*) FROM t", "4")
 }
 
 func TestTransactionsAreIsolated(t *testing.T) {
@@ -141,8 +145,8 @@ func TestLargeCopiesGoInBatches(t *testing.T) {
 	}
 	u.do("INSERT INTO whole SELECT * FROM whole")
 	u.want("SELECT COUNT(*) FROM whole", "6000")
-	err := u.fails("CREATE TABLE part (PRIMARY KEY (n)) AS SELECT n FROM t ORDER BY id", codeDuplicateKey)
-	if kept := u.do("SELECT COUNT(*) FROM part")[0]; kept == "0" || !strings.Contains(err.Error(), " "+kept+" of its rows remain") {
+	_, _, err := u.try("CREATE TABLE part (PRIMARY KEY (n)) AS SELECT n FROM t ORDER BY id")
+	if kept := u.do("SELECT COUNT(*) FROM part")[0]; codeOf(err) != codeDuplicateKey || kept == "0" || !strings.Contains(err.Error(), " "+kept+" of its rows remain") {
 		t.Errorf("%s rows remain after: %v", kept, err)
 	}
 	u.do("BEGIN", "INSERT INTO whole SELECT * FROM t", "ROLLBACK")

@@ -83,7 +83,13 @@ func (st *statement) spool(ctx *gms.Context, node gms.Node, left gms.Row) (gms.R
 	if err != nil {
 		return nil, err
 	}
-	return st.sort(ctx, nil, rows, 0)
+	if rows, err = st.sort(ctx, nil, rows, 0); err != nil {
+		return nil, err
+	}
+	if _, updates := node.(*plan.UpdateSource); updates {
+		return st.markEdits(rows), nil
+	}
+	return rows, nil
 }
 
 func (st *statement) buildDistinct(ctx *gms.Context, n *plan.Distinct, left gms.Row) (gms.RowIter, error) {

@@ -4,6 +4,7 @@ package sql
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -91,17 +92,33 @@ func (st *statement) newTable(ctx *gms.Context, db *database, name string, from 
 }
 
 // origin is a row as its source gave it. In an UPDATE or a DELETE it rides along in a last, hidden column.
-type origin struct{ row source.Row }
+type origin struct {
+	row source.Row
+	// edited makes the row differ from what it was.
+	edited bool
+}
 
 // String tells rows apart, for the joins that hash them.
-func (o *origin) String() string { return fmt.Sprintf("%q", o.row) }
+func (o *origin) String() string {
+	digest := sha256.New()
+	for _, value := range o.row {
+		text := fmt.Sprint(value)
+		_, _ = fmt.Fprintf(digest, "%T %d %s", value, len(text), text) // a hash takes every write
+	}
+	return string(digest.Sum(nil))
+}
 
-// originType lets an origin pass unchanged, and never makes two rows differ.
+// originType lets an origin pass unchanged, and makes two rows differ only if one is edited.
 type originType struct{ anyType }
 
 type anyType = gms.Type
 
-func (originType) Compare(context.Context, any, any) (int, error) { return 0, nil }
+func (originType) Compare(_ context.Context, _, after any) (int, error) {
+	if o, ok := after.(*origin); ok && o.edited {
+		return 1, nil
+	}
+	return 0, nil
+}
 
 func (originType) Convert(_ context.Context, v any) (any, gms.ConvertInRange, error) {
 	return v, gms.InRange, nil
