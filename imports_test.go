@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/catalog", "internal/postings"},
 	{"internal/cluster"},
 	{"internal/kv"},
-	{"internal/httpconn", "internal/idle", "internal/keyenc", "internal/spill", "internal/text"},
+	{"internal/httpconn", "internal/idle", "internal/keyenc", "internal/sandbox", "internal/spill", "internal/text"},
 }
 
 // place returns the layer and the family of a package's folder. The layer is -1 if it has none.

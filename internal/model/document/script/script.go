@@ -2,12 +2,11 @@
 //   - A script can reach no file, socket or other operation's data: each operator has an
 //     interpreter of its own, with the language's built-ins and the BSON types and nothing else.
 //   - Like its [eval.Env], nothing here is safe for concurrent use.
-//   - A script is stopped soon after its operation ends, it has run for [maxRunTime] or it has
-//     grown the heap by [maxHeapGrowthBytes]: between calls of built-ins, never within one.
-//     Those that could take long are bounded or refused (fence.go, prelude.js).
+//   - Package sandbox stops a script that runs or allocates without end.
 package script
 
 import (
+	"context"
 	_ "embed"
 	"errors"
 	"regexp"
@@ -15,18 +14,11 @@ import (
 	"sync"
 
 	"github.com/dop251/goja"
-	"github.com/dop251/goja/parser"
 
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/eval"
-)
-
-const (
-	// maxCodeBytes bounds a function's source.
-	maxCodeBytes = 1 << 20
-	// maxCallDepth bounds recursion in a script.
-	maxCallDepth = 2000
+	"github.com/steledb/stele/internal/sandbox"
 )
 
 //go:embed prelude.js
@@ -51,8 +43,8 @@ func Compile(code string, env *eval.Env) (*Function, error) {
 }
 
 func (m *machine) compile(code string) (*Function, error) {
-	if len(code) > maxCodeBytes {
-		return nil, errcode.New(errcode.JSInterpreterFailure, "a JavaScript function may be at most %d bytes long", maxCodeBytes)
+	if len(code) > sandbox.MaxCodeBytes {
+		return nil, errcode.New(errcode.JSInterpreterFailure, "a JavaScript function may be at most %d bytes long", sandbox.MaxCodeBytes)
 	}
 	trimmed := strings.TrimRight(code, "; \t\r\n")
 	forms := []string{"(function() { return (" + trimmed + "\n) })", "(function() {" + code + "\n})"}
@@ -61,16 +53,9 @@ func (m *machine) compile(code string) (*Function, error) {
 	}
 	var failure error
 	for _, source := range forms {
-		// A source map comment would make the parser read a file.
-		tree, err := goja.Parse("", source, parser.WithDisableSourceMaps)
-		if err == nil && hasBigInt(source, tree) {
-			err = errBigInt
-		}
+		program, err := sandbox.Compile(source)
 		if err == nil {
-			var program *goja.Program
-			if program, err = goja.CompileAST(tree, false); err == nil {
-				return &Function{machine: m, program: program}, nil
-			}
+			return &Function{machine: m, program: program}, nil
 		}
 		failure = err
 	}
@@ -108,29 +93,18 @@ func (f *Function) call(this goja.Value, args ...goja.Value) goja.Value {
 
 // machine is an interpreter. It starts when it is first needed.
 type machine struct {
-	env      *eval.Env
-	vm       *goja.Runtime
-	watchdog watchdog
+	env *eval.Env
+	vm  *goja.Runtime
+	box *sandbox.Machine
 	// types holds the prelude's constructors, out of a script's reach.
 	types *goja.Object
 	// origins holds the document that each object of the current run was made from.
 	origins map[*goja.Object]bson.Doc
 }
 
-// abort carries an error up to [machine.run]. Reading a property can run a script, so goja
-// reports failures by panicking, and the code that shares a stack with it does the same.
-type abort struct{ err error }
+func check(err error) { sandbox.Check(err) }
 
-func check(err error) {
-	if err != nil {
-		panic(abort{err})
-	}
-}
-
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
+func must[T any](v T, err error) T { return sandbox.Must(v, err) }
 
 func fail(format string, args ...any) {
 	check(errcode.New(errcode.JSInterpreterFailure, format, args...))
@@ -141,52 +115,21 @@ func (m *machine) run(work func()) (err error) {
 	if err := m.env.Check(); err != nil {
 		return err
 	}
-	if m.vm == nil {
-		m.vm, m.origins = goja.New(), map[*goja.Object]bson.Doc{}
-		m.vm.SetParserOptions(parser.WithDisableSourceMaps)
-		m.vm.SetMaxCallStackSize(maxCallDepth)
-		types, err := m.vm.RunProgram(prelude())
-		if err != nil {
+	if m.box == nil {
+		if m.box, m.types, err = sandbox.New(prelude()); err != nil {
 			return err
 		}
-		m.types = types.ToObject(m.vm)
+		m.vm, m.origins = m.box.VM, map[*goja.Object]bson.Doc{}
 	}
-	m.watchdog.start(m.env.Context, m.vm)
-	defer m.watchdog.stop()
 	defer clear(m.origins)
-	thrown := m.protect(work)
-	if exception, ok := errors.AsType[*goja.Exception](thrown); ok {
-		// Describing what was thrown may call its toString, and that may throw in turn.
-		message := "uncaught exception"
-		_ = m.protect(func() { message = exception.Value().String() })
-		return errcode.New(errcode.JSInterpreterFailure, "%.1000s", message)
+	switch err := m.box.Run(m.env.Context, work); {
+	case err == nil || errcode.Of(err) != 0:
+		return err
+	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		return eval.Stopped(m.env.Context)
+	case errors.Is(err, sandbox.ErrTooLong):
+		return errcode.New(errcode.Interrupted, "%v", err)
+	default:
+		return errcode.New(errcode.JSInterpreterFailure, "%v", err)
 	}
-	return thrown
-}
-
-// protect turns whatever ends work early into an error.
-func (m *machine) protect(work func()) (err error) {
-	defer func() {
-		cause := recover()
-		if a, ok := cause.(abort); ok {
-			cause = a.err
-		}
-		switch cause := cause.(type) {
-		case nil:
-		case *goja.InterruptedError:
-			err = cause.Unwrap()
-		case *goja.StackOverflowError:
-			err = errcode.New(errcode.JSInterpreterFailure, "InternalError: too much recursion")
-		case *goja.Exception:
-			err = cause
-		case *errcode.Error:
-			err = cause
-		default:
-			err = errcode.New(errcode.JSInterpreterFailure, "the JavaScript interpreter failed: %.1000v", cause)
-		}
-	}()
-	if exception := m.vm.Try(work); exception != nil {
-		return exception
-	}
-	return nil
 }

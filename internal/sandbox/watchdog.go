@@ -1,16 +1,15 @@
-package script
+package sandbox
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"runtime"
 	"runtime/metrics"
 	"sync"
 	"time"
 
 	"github.com/dop251/goja"
-
-	"github.com/steledb/stele/internal/model/document/errcode"
-	"github.com/steledb/stele/internal/model/document/eval"
 )
 
 const (
@@ -21,6 +20,11 @@ const (
 	// interpreter keeps no account of its own memory, so this is the nearest thing to one.
 	maxHeapGrowthBytes = 256 << 20
 )
+
+// ErrTooLong stops a script that has had all its time.
+var ErrTooLong = fmt.Errorf("a JavaScript function may run for at most %v", maxRunTime)
+
+var errOutOfMemory = errors.New("Out of memory") //nolint:staticcheck // SpiderMonkey's words
 
 // watchdog interrupts a script that must stop. A run shorter than watchPeriod costs it only the
 // setting of a timer.
@@ -62,15 +66,15 @@ func (w *watchdog) check() {
 	case w.vm == nil:
 		return
 	case w.ctx != nil && w.ctx.Err() != nil:
-		w.vm.Interrupt(eval.Stopped(w.ctx))
+		w.vm.Interrupt(w.ctx.Err())
 	case w.baseline == 0:
 		w.baseline, w.firstCheck = heapBytes(), time.Now()
 	case time.Since(w.firstCheck) > maxRunTime:
-		w.vm.Interrupt(errcode.New(errcode.Interrupted, "a JavaScript function may run for at most %v", maxRunTime))
+		w.vm.Interrupt(ErrTooLong)
 	case heapBytes() > w.baseline+maxHeapGrowthBytes:
 		// Garbage does not count.
 		if runtime.GC(); heapBytes() > w.baseline+maxHeapGrowthBytes {
-			w.vm.Interrupt(errcode.New(errcode.JSInterpreterFailure, "Out of memory"))
+			w.vm.Interrupt(errOutOfMemory)
 		}
 	}
 	w.timer.Reset(watchPeriod)
