@@ -2,6 +2,7 @@ package object
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"slices"
 	"strconv"
@@ -163,4 +164,14 @@ func normalIndexes(given []Pair) ([]Pair, error) {
 	}
 	slices.SortFunc(pairs, func(a, b Pair) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Value, b.Value)) })
 	return slices.Compact(pairs), nil
+}
+
+// Fetch reads an object.
+func Fetch(ctx context.Context, store Store, id ID, quorums Quorums) (Object, error) {
+	props, err := store.Props(ctx, id.Bucket)
+	if err != nil {
+		return Object{}, err
+	}
+	state, err := store.Get(ctx, id, quorums)
+	return state.Object(props), err
 }

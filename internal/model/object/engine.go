@@ -139,7 +139,7 @@ func (e *Engine) Write(ctx context.Context, id ID, write *Write, quorums Quorums
 	}
 	state, err := e.Apply(ctx, 0, id, write)
 	if !e.options.Periodic { // a refusal too may rest on a write that is not yet durable
-		err = cmp.Or(err, e.store.Sync(ctx))
+		err = cmp.Or(err, e.store.Sync(context.WithoutCancel(ctx)))
 	}
 	return state, err
 }

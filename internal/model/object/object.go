@@ -122,6 +122,7 @@ type Store interface {
 	// Get returns the merged state of the replicas that answered. That of an unknown key is the zero State.
 	Get(ctx context.Context, id ID, quorums Quorums) (State, error)
 	// Write puts, deletes or updates, and returns the new state once it is as durable as was asked.
+	// It keeps none of the write's bytes.
 	Write(ctx context.Context, id ID, write *Write, quorums Quorums) (State, error)
 	// Query returns the first Limit matches, in order, each once. It lists keys too.
 	Query(ctx context.Context, query Query) ([]Match, error)

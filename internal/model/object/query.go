@@ -152,10 +152,11 @@ func (e *Engine) eachPart(from kv.Reader, visit func(part int) error) error {
 
 // Query implements [Store].
 func (e *Engine) Query(ctx context.Context, q Query) ([]Match, error) {
-	return e.query(ctx, e.store, q)
+	return e.QueryFrom(ctx, e.store, q)
 }
 
-func (e *Engine) query(ctx context.Context, from kv.Reader, q Query) (found []Match, err error) {
+// QueryFrom is [Engine.Query] through any reader of the store.
+func (e *Engine) QueryFrom(ctx context.Context, from kv.Reader, q Query) (found []Match, err error) {
 	s, err := q.compile()
 	if err == nil {
 		_, err = e.Props(ctx, q.Bucket)
