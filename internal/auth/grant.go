@@ -42,6 +42,7 @@ const (
 	MongoPrefix = "mongo_"
 	RedisPrefix = "redis_"
 	HBasePrefix = "hbase_"
+	RiakPrefix  = "riak_"
 )
 
 var (

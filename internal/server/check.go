@@ -56,7 +56,9 @@ type auditedModel struct {
 }
 
 func (s *Server) models() []auditedModel {
-	return []auditedModel{{s.documents, "mongo_"}, {s.tables, ""}, {s.structures, "redis_"}, {s.items, ""}, {s.cells, "hbase_"}}
+	return []auditedModel{
+		{s.documents, "mongo_"}, {s.tables, ""}, {s.structures, "redis_"}, {s.items, ""}, {s.cells, "hbase_"}, {s.objects, "riak_"},
+	}
 }
 
 // Check verifies the data folder of a stopped server, or a cluster that nothing writes to, and changes

@@ -150,7 +150,7 @@ func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
 	fill()
 	forms := map[string]string{
 		"mongo-transaction": "OutOfDiskSpace", "redis": "OOM ", "memcached": "SERVER_ERROR out of memory",
-		"hbase": "SpaceLimitingException", "hbase-rest": "507", "sql": "Error 1114",
+		"hbase": "SpaceLimitingException", "hbase-rest": "507", "riak": "507", "sql": "Error 1114",
 	}
 	for _, lane := range session.Lanes() {
 		if lane != "memcached" && lane != "mongo-transaction" { // whose count is a write

@@ -20,8 +20,8 @@ type gate struct {
 }
 
 func (s *Server) gate(protocol string, h handler) handler {
-	g := &gate{handler: h, log: s.config.Logger.With("protocol", protocol), isHTTP: protocol == "http" || protocol == "hbase-rest"}
-	if protocol != "sql" {
+	g := &gate{handler: h, log: s.config.Logger.With("protocol", protocol), isHTTP: protocol == "http" || protocol == "hbase-rest" || protocol == "riak"}
+	if protocol != "sql" && protocol != "riak-pb" {
 		// Only Thrift asks for a client's certificate, which would make a browser prompt for one.
 		g.tls = s.certificates.config(protocol == "hbase")
 	}

@@ -38,6 +38,8 @@ var protocols = []protocol{
 	{"memcached", 11211, (*Server).openMemcached},
 	{"hbase", 9090, (*Server).openThrift},
 	{"hbase-rest", 8080, (*Server).openREST},
+	{"riak", 8098, (*Server).openRiak},
+	{"riak-pb", 8087, (*Server).openRiakPB},
 	{"sql", 3306, (*Server).openSQL},
 	{"http", 7070, (*Server).openAdmin},
 }

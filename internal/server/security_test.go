@@ -52,7 +52,7 @@ func TestABrowserCannotUseThePortsThatAreNotHTTP(t *testing.T) {
 	_, addresses := startAll(t, Config{})
 	const commands = "\r\nSET owned 1\r\nset owned 0 0 1\r\n1\r\n"
 	for name, address := range addresses {
-		if strings.HasPrefix(name, "http") || name == "hbase-rest" {
+		if strings.HasPrefix(name, "http") || name == "hbase-rest" || name == "riak" {
 			continue
 		}
 		for _, pieces := range [][]string{
@@ -90,7 +90,7 @@ func TestABrowserCannotUseTheHTTPPortsFromAnotherSite(t *testing.T) {
 	status := func(address, path, headers string) string {
 		return exchange(t, address, "GET "+path+" HTTP/1.1\r\nConnection: close\r\n"+strings.ReplaceAll(headers, "|", "\r\n")+"\r\n\r\n")[9:12]
 	}
-	paths := map[string]string{"http": "/api/users", "hbase-rest": "/version"}
+	paths := map[string]string{"http": "/api/users", "hbase-rest": "/version", "riak": "/ping"}
 	for name, path := range paths {
 		for headers, want := range map[string]string{
 			"Host: 127.0.0.1:1": "200", "Host: LocalHost": "200", "Host: [::1]:1|Sec-Fetch-Site: none": "200",
@@ -143,7 +143,7 @@ func TestEveryPortHasTheCertificateAndItsRenewal(t *testing.T) {
 	wantEverywhere := func(want string) {
 		t.Helper()
 		for name := range addresses {
-			if name == "sql" { // whose protocol starts TLS, and has its own test
+			if name == "sql" || name == "riak-pb" { // whose protocols start TLS, and have their own tests
 				continue
 			}
 			if got := dial(name, nil).ConnectionState().PeerCertificates[0].Subject.CommonName; got != want {

@@ -21,8 +21,10 @@ import (
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/item"
+	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/model/table"
+	"github.com/steledb/stele/internal/wire/riak"
 )
 
 // Server is a running Stele.
@@ -36,6 +38,9 @@ type Server struct {
 	structures   *structure.Engine
 	items        *item.Engine
 	cells        *cell.Engine
+	objects      *object.Engine
+	riak         object.Store // the objects, or a ring of them
+	riakWire     *riak.Service
 	endpoints    []Endpoint
 
 	stop           context.CancelFunc
@@ -133,7 +138,7 @@ func (s *Server) openModels(ctx context.Context, spillDir string) (err error) {
 		return err
 	}
 	s.onClose(s.tables.Close)
-	for _, open := range []func(context.Context) error{s.openStructures, s.openItems, s.openCells} {
+	for _, open := range []func(context.Context) error{s.openStructures, s.openItems, s.openCells, s.openObjects} {
 		if err := open(ctx); err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/steledb/stele/internal/sql/source/cells"
 	"github.com/steledb/stele/internal/sql/source/collections"
 	"github.com/steledb/stele/internal/sql/source/items"
+	"github.com/steledb/stele/internal/sql/source/objects"
 	"github.com/steledb/stele/internal/sql/source/structures"
 	"github.com/steledb/stele/internal/sql/source/tables"
 	"github.com/steledb/stele/internal/wire/mysql"
@@ -24,6 +25,7 @@ func (s *Server) openSQL(address string) (handler, string) {
 		structures.New(s.structures),
 		cells.New(s.cells),
 		items.New(s.items),
+		objects.New(s.riak, s.objects),
 		tables.New(s.tables), // last, since it has every other name
 	}, sql.Options{Logger: logger, Periodic: c.Periodic, Pool: s.documents.Pool()})
 	host, port, _ := net.SplitHostPort(address)

@@ -85,6 +85,7 @@ type lane interface {
 var kinds = map[string]func(s *Session, id string) lane{
 	"mongo": newDocuments, "mongo-transaction": newTransactions, "cql": newRows, "redis": newKeys,
 	"memcached": newItems, "hbase": newThriftCells, "hbase-rest": newRESTCells, "relay": newRelay, "schema": newChurn,
+	"riak": newObjects,
 }
 
 // Record is how many steps each lane has had acknowledged.

@@ -18,7 +18,7 @@ import (
 
 const dialTimeout = 10 * time.Second
 
-var defaultPorts = map[string]int{"mongo": 27017, "redis": 6379, "sql": 3306, "http": 7070}
+var defaultPorts = map[string]int{"mongo": 27017, "redis": 6379, "sql": 3306, "riak": 8098, "http": 7070}
 
 // Server says how to reach a server.
 type Server struct {

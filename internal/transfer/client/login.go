@@ -57,6 +57,11 @@ func IsUnreachable(err error) bool {
 
 // HTTP sends a request to the HTTP port. A reply that is no success becomes an error.
 func (s *Server) HTTP(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	return s.HTTPOn(ctx, "http", method, path, body)
+}
+
+// HTTPOn is [Server.HTTP] for the port of any protocol that speaks HTTP.
+func (s *Server) HTTPOn(ctx context.Context, protocol, method, path string, body io.Reader) (*http.Response, error) {
 	password, secure, err := s.Credentials()
 	if err != nil {
 		return nil, err
@@ -65,7 +70,7 @@ func (s *Server) HTTP(ctx context.Context, method, path string, body io.Reader) 
 	if secure != nil {
 		scheme = "https://"
 	}
-	request, err := http.NewRequestWithContext(ctx, method, scheme+s.Address("http")+path, body)
+	request, err := http.NewRequestWithContext(ctx, method, scheme+s.Address(protocol)+path, body)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +80,7 @@ func (s *Server) HTTP(ctx context.Context, method, path string, body io.Reader) 
 	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: secure, DisableKeepAlives: true}
 	reply, err := transport.RoundTrip(request)
 	if err != nil {
-		return nil, s.Unreachable("http", err)
+		return nil, s.Unreachable(protocol, err)
 	}
 	if reply.StatusCode/100 == 2 {
 		return reply, nil

@@ -1,0 +1,257 @@
+// Package pb serves Riak's protocol buffers API. A message is its length, a code and a body.
+//   - A connection has one goroutine, which answers in order and writes once its input runs dry.
+//   - A request is read in place, and its reply is built in the connection's buffer.
+//   - A request that fails, or panics, gets an error and leaves the connection open.
+package pb
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime/debug"
+	"time"
+
+	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/model/object"
+	"github.com/steledb/stele/internal/wire/riak"
+)
+
+const (
+	// inputBytes is also the largest request of a client that has yet to log in.
+	inputBytes = 16 << 10
+	// outputBytes is how much is written without waiting for more, and the most that an idle connection keeps.
+	outputBytes      = 64 << 10
+	handshakeTimeout = 10 * time.Second
+	// farewell is how long a client has to take its last replies when the server stops.
+	farewell = time.Second
+)
+
+// Server serves any number of connections.
+type Server struct{ service *riak.Service }
+
+// NewServer returns a server with no connections.
+func NewServer(service *riak.Service) *Server { return &Server{service} }
+
+// Close does nothing: a server has no work but its connections'.
+func (s *Server) Close() {}
+
+type conn struct {
+	*riak.Service
+	ctx      context.Context
+	socket   net.Conn
+	in       *bufio.Reader
+	out      []byte
+	caller   auth.Caller
+	clientID []byte
+	secure   bool
+	// broken is why nothing more can be sent.
+	broken error
+	// level is what the current call needs on its bucket, and whole where its unfinished reply starts.
+	level auth.Level
+	whole int
+	// request is the current one. It lies here so that it is not allocated.
+	request message
+}
+
+// ServeConn serves a connection until the client leaves or ctx ends, and then closes it.
+func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
+	c := &conn{Service: s.service, ctx: ctx, socket: socket, caller: s.service.Users.Anonymous(), clientID: make([]byte, 4)}
+	defer func() { _ = c.socket.Close() }()
+	defer context.AfterFunc(ctx, func() {
+		_ = socket.SetReadDeadline(time.Unix(1, 0))
+		_ = socket.SetWriteDeadline(time.Now().Add(farewell))
+	})()
+	c.Connects.Add(1)
+	c.Connected.Add(1)
+	defer c.Connected.Add(-1)
+	for c.in = bufio.NewReaderSize(c, inputBytes); c.broken == nil; {
+		if err := c.next(); err != nil {
+			return
+		} else if len(c.out) >= outputBytes {
+			_ = c.flush() // the loop sees it
+		}
+	}
+}
+
+// Read sends the replies so far before it waits.
+func (c *conn) Read(b []byte) (int, error) {
+	if err := c.flush(); err != nil {
+		return 0, err
+	}
+	return c.socket.Read(b)
+}
+
+func (c *conn) flush() error {
+	if len(c.out) > 0 && c.broken == nil {
+		_, c.broken = c.socket.Write(c.out)
+	}
+	if c.out, c.whole = c.out[:0], 0; cap(c.out) > outputBytes {
+		c.out = nil
+	}
+	if c.broken != nil {
+		return fmt.Errorf("%w: %w", context.Canceled, c.broken)
+	}
+	return nil
+}
+
+// next reads a request and answers it. Its error is the connection's.
+func (c *conn) next() error {
+	header, err := c.in.Peek(4)
+	if err != nil {
+		return err
+	}
+	size := int64(binary.BigEndian.Uint32(header))
+	_, _ = c.in.Discard(4) // they are buffered
+	var frame []byte
+	switch {
+	case size == 0:
+		c.fail(riak.Invalid("a message has no code"))
+		return nil
+	case size <= inputBytes:
+		frame, err = c.in.Peek(int(size))
+		_, _ = c.in.Discard(len(frame))
+	case size > riak.MaxRequestBytes || !c.caller.Admitted():
+		refusal := fmt.Errorf("%w: a request has at most %d bytes", object.ErrTooLarge, riak.MaxRequestBytes)
+		if !c.caller.Admitted() {
+			refusal = auth.ErrLoginNeeded
+		}
+		c.fail(refusal)
+		_, err = io.CopyN(io.Discard, c.in, size) // a client reads nothing until it has sent it all
+		return err
+	default:
+		var large bytes.Buffer // which grows only as the bytes arrive
+		_, err = io.CopyN(&large, c.in, size)
+		frame = large.Bytes()
+	}
+	if err != nil {
+		return err
+	}
+	c.whole = len(c.out)
+	if err := c.dispatch(frame[0], frame[1:]); err != nil {
+		c.out = c.out[:c.whole]
+		c.fail(err)
+	}
+	return nil
+}
+
+func (c *conn) dispatch(code byte, body []byte) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.Logger.Error("a request panicked", "code", code, "panic", cause, "stack", string(debug.Stack()))
+			err = errors.New("internal error: see the server's log")
+		}
+		c.request = message{}
+	}()
+	call := callsByCode[code]
+	switch {
+	case c.TLS != nil && !c.secure && code != codeStartTLS:
+		return fmt.Errorf("%w: please STARTTLS first", auth.ErrLoginNeeded)
+	case call == nil:
+		return riak.Unsupported(fmt.Sprint("the message code ", code))
+	case call.run == nil:
+		return riak.Unsupported(call.name)
+	case code != codeStartTLS && code != codeAuth && !c.caller.Admitted():
+		return auth.ErrLoginNeeded
+	}
+	c.level, c.request = call.level, message{rest: body}
+	return call.run(c, &c.request)
+}
+
+// begin starts a message, whose fields are then appended to c.out.
+func (c *conn) begin(code byte) {
+	c.whole = len(c.out)
+	c.out = append(c.out, 0, 0, 0, 0, code)
+}
+
+func (c *conn) end() error {
+	binary.BigEndian.PutUint32(c.out[c.whole:], uint32(len(c.out)-c.whole-4))
+	c.whole = len(c.out)
+	return nil
+}
+
+// send ends a message of a stream, and writes it.
+func (c *conn) send() error {
+	_ = c.end()
+	return c.flush()
+}
+
+// reply sends a message with no fields, unless there is an error.
+func (c *conn) reply(code byte, err error) error {
+	if err != nil {
+		return err
+	}
+	c.begin(code)
+	return c.end()
+}
+
+func (c *conn) fail(err error) {
+	c.begin(codeError)
+	c.out = appendUint(appendBytes(c.out, 1, c.FaultOf(err).Message), 2, 0)
+	_ = c.end()
+}
+
+func (c *conn) startTLS(*message) error {
+	if c.TLS == nil {
+		return riak.Invalid("the server has no certificate: start it with --tls-cert and --tls-key")
+	} else if c.secure || c.in.Buffered() > 0 {
+		return riak.Invalid("TLS starts once, with no request sent after it")
+	}
+	c.begin(codeStartTLS)
+	if err := c.send(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, handshakeTimeout)
+	defer cancel()
+	secured := tls.Server(c.socket, c.TLS)
+	c.socket, c.secure, c.broken = secured, true, secured.HandshakeContext(ctx)
+	return nil
+}
+
+func (c *conn) logIn(m *message) (err error) {
+	var name, password string
+	for m.next() {
+		switch m.number {
+		case 1:
+			name = m.string()
+		case 2:
+			password = m.string()
+		}
+	}
+	if err = m.err; err == nil && c.Users.Required() {
+		if c.caller, err = c.Users.LogIn(c.ctx, c.socket.RemoteAddr().String(), name, password); err != nil {
+			c.caller = c.Users.Anonymous()
+		}
+	}
+	return c.reply(codeAuth+1, err)
+}
+
+func (c *conn) ping(*message) error { return c.reply(codePing+1, nil) }
+
+func (c *conn) serverInfo(*message) error {
+	c.begin(codeServerInfo + 1)
+	c.out = appendBytes(appendBytes(c.out, 1, c.Status().Node), 2, riak.Version)
+	return c.end()
+}
+
+func (c *conn) getClientID(*message) error {
+	c.begin(codeGetClientID + 1)
+	c.out = appendBytes(c.out, 1, c.clientID)
+	return c.end()
+}
+
+func (c *conn) setClientID(m *message) error {
+	for m.next() {
+		if m.number == 1 && len(m.bytes()) > object.MaxNameBytes {
+			return riak.Invalid("a client's id has at most %d bytes", object.MaxNameBytes)
+		} else if m.number == 1 {
+			c.clientID = bytes.Clone(m.bytes())
+		}
+	}
+	return c.reply(codeSetClientID+1, m.err)
+}
