@@ -42,7 +42,7 @@ func (s Step) check(root Kind) error {
 	}
 	fits := [...]bool{Touch: true, Remove: len(s.Path) > 1 && root != GSet, Increment: kind == Counter, Assign: kind == Register, Observe: kind == HLL}
 	if int(s.Action) >= len(fits) || !fits[s.Action] {
-		return invalid("a %s does not take that operation", kind)
+		return invalid("a %s does not take that operation", root)
 	}
 	return nil
 }
