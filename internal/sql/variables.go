@@ -82,8 +82,8 @@ func (s *state) SetSessionVariable(ctx *gms.Context, name string, value any) err
 		}
 	case "sql_mode":
 		// A client that believed this was in force would quote its strings unsafely.
-		if bits, _ := wholeNumber(value); bits != 0 || strings.Contains(text, "no_backslash_escapes") {
-			return unsupported("the mode NO_BACKSLASH_ESCAPES, or modes given as a number")
+		if strings.Contains(modeNames(ctx, value), "NO_BACKSLASH_ESCAPES") {
+			return unsupported("the mode NO_BACKSLASH_ESCAPES")
 		}
 	case "auto_increment_increment", "auto_increment_offset":
 		if n, ok := wholeNumber(value); ok && n != 1 {
@@ -91,6 +91,16 @@ func (s *state) SetSessionVariable(ctx *gms.Context, name string, value any) err
 		}
 	}
 	return s.BaseSession.SetSessionVariable(ctx, name, value)
+}
+
+// modeNames spells out a value for sql_mode, which comes as text or as bits. The session refuses one that is neither.
+func modeNames(ctx *gms.Context, value any) string {
+	variable, _, _ := gms.SystemVariables.GetGlobal("sql_mode")
+	modes := variable.GetType().(gms.SetType)
+	converted, _, _ := modes.Convert(ctx, value)
+	bits, _ := converted.(uint64)
+	names, _ := modes.BitsToString(bits)
+	return names
 }
 
 func (s *state) text(name string) string {
