@@ -21,6 +21,8 @@ type building struct {
 	// open is what must be closed before the statement ends. After an error go-mysql-server may not.
 	open       map[*rowsFunc]bool
 	memoryLeft atomic.Int64
+	// keptBytes is the memory of the hash joins that have been filled, which outlasts their iterators.
+	keptBytes int
 	// limits has, for a node about to be built, how many of its rows will be read.
 	limits map[gms.Node]int64
 	// readFirst is the node whose rows are all read before any is written, so that no write is read back.

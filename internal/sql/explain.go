@@ -36,6 +36,8 @@ type explainer struct {
 	statement *statement
 	rows      []gms.Row
 	queries   int64
+	// shared says that goroutines could share what the statement would read.
+	shared bool
 }
 
 // position is where in a statement a node is.
@@ -57,6 +59,13 @@ func (st *statement) explain(ctx *gms.Context, tree ast.Statement, out Results) 
 		return err
 	}
 	x := &explainer{statement: st, queries: 1}
+	switch tree.(type) {
+	case *ast.Update, *ast.Delete:
+	default:
+		if _, x.shared, err = st.reader(ctx); err != nil {
+			return err
+		}
+	}
 	if err := x.visit(ctx, node, position{query: 1}); err != nil {
 		return err
 	}
@@ -132,7 +141,7 @@ func (x *explainer) describe(ctx *gms.Context, node gms.Node, at *position) (chi
 		return node.Children(), nil
 	}
 	own := len(a.conditions)
-	a.shared = !st.session.inTransaction() || st.session.tx == nil || !st.session.tx.matters
+	a.shared = x.shared
 	if err := a.addKeys(ctx, func(key gms.Expression) (any, error) { return resultType(key.Type(ctx)).Zero(), nil }); err != nil {
 		return nil, err
 	}

@@ -189,8 +189,13 @@ func fitIf(value source.Value, exact bool, otherwise fit) (source.Value, fit) {
 	return nil, otherwise
 }
 
+// hasOwnRules reports whether the values of a type compare otherwise than as the numbers or text that they are held as.
+func hasOwnRules(typ gms.Type) bool {
+	return types.IsEnum(typ) || types.IsSet(typ) || types.IsJSON(typ) || types.IsBit(typ) || types.IsYear(typ)
+}
+
 func (c *column) fit(ctx *gms.Context, typ gms.Type, value any) (source.Value, fit) {
-	if types.IsEnum(typ) || types.IsSet(typ) || types.IsJSON(typ) || types.IsBit(typ) || types.IsYear(typ) {
+	if hasOwnRules(typ) {
 		return nil, unknownFit
 	}
 	text, isText := value.(string)

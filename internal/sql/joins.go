@@ -130,7 +130,8 @@ func (c coster) EstimateCost(ctx *gms.Context, relation memo.RelExpr, stats gms.
 			continue
 		}
 		keys := len(lookup.Table.Expressions())
-		if !st.pushdown || !i.finds(keys) {
+		if !st.pushdown || !i.finds(keys) ||
+			slices.ContainsFunc(lookup.Table.Expressions(), func(key gms.Expression) bool { return hasOwnRules(key.Type(ctx)) }) {
 			return neverCost, nil
 		}
 		found := 1 + float64(rowsPerKey)/float64(keys)

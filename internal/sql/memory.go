@@ -27,7 +27,7 @@ func (m *metered) WithChildren(_ *gms.Context, children ...gms.Node) (gms.Node, 
 // buildMetered builds the nodes that hold rows and cannot spill.
 func (st *statement) buildMetered(ctx *gms.Context, node gms.Node, row gms.Row) (_ gms.RowIter, err error) {
 	var rows gms.RowIter
-	what, kept := "a join", true
+	what, kept, keptBefore := "a join", true, st.keptBytes
 	switch n := node.(type) {
 	case *metered:
 		what, kept = n.what, false
@@ -52,20 +52,23 @@ func (st *statement) buildMetered(ctx *gms.Context, node gms.Node, row gms.Row) 
 	if rows == nil || err != nil {
 		return nil, err
 	}
-	held, whole := 0, false
+	held := 0
 	counted := st.iterator(func(ctx *gms.Context) (gms.Row, error) {
 		row, err := rows.Next(ctx)
 		if err != nil {
-			whole = err == io.EOF
+			if kept && err == io.EOF {
+				st.keptBytes, held = st.keptBytes+held, 0
+			}
 			return nil, err
 		}
 		size := sizeOf(row...) + rowBytes
 		held += size
 		return row, st.charge(size, what)
 	}, func() {
-		if !kept || !whole {
-			st.memoryLeft.Add(int64(held))
+		if !kept && st.keptBytes > keptBefore { // each run of a subquery makes its joins afresh
+			st.keptBytes, held = keptBefore, held+st.keptBytes-keptBefore
 		}
+		st.memoryLeft.Add(int64(held))
 	})
 	counted.below = rows
 	return counted, nil

@@ -213,4 +213,6 @@ func TestSpillingChangesNoResult(t *testing.T) {
 		u.fails(holdsRows, codeOutOfMemory)
 	}
 	u.want("SELECT MIN(d) FROM t", "1.5")
+	u.want("SELECT SUM((SELECT /*+ HASH_JOIN(a, b) */ COUNT(*) FROM t a JOIN t b ON a.g = b.g WHERE a.id IN (1, 2, 3) AND b.id IN (1, 2, 3) "+
+		"AND a.d + b.d > o.id - 99)) FROM t o WHERE id < 60", "180")
 }

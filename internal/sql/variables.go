@@ -77,7 +77,8 @@ func (s *state) SetSessionVariable(ctx *gms.Context, name string, value any) err
 			return unsupported("the character set %s for a connection", text)
 		}
 	case "transaction_isolation", "tx_isolation":
-		if text == "serializable" {
+		const serializable = 3
+		if level, _ := wholeNumber(value); text == "serializable" || level == serializable {
 			return unsupported("the isolation level SERIALIZABLE")
 		}
 	case "sql_mode":

@@ -62,7 +62,7 @@ func listen(t testing.TB) (*Server, string) {
 				return
 			}
 			serving.Go(func() {
-				defer socket.Close()
+				defer func() { _ = socket.Close() }()
 				server.ServeConn(t.Context(), socket)
 			})
 		}
