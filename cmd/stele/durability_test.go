@@ -132,11 +132,13 @@ func serveAll(t *testing.T, data string, flags ...string) (*exec.Cmd, map[string
 	check(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // its context has killed it, if it still ran
 	addresses := map[string]string{}
-	for lines := bufio.NewScanner(output); len(addresses) < len(server.Protocols()); {
+	for lines := bufio.NewScanner(output); addresses["http"] == ""; { // which is the last
 		if !lines.Scan() {
 			t.Fatal(cmd.Wait(), log.String())
 		}
-		addresses[strings.Fields(lines.Text())[0]] = net.JoinHostPort("127.0.0.1", printedPort.FindStringSubmatch(lines.Text())[1])
+		if port := printedPort.FindStringSubmatch(lines.Text()); port != nil { // a build may lack SQL
+			addresses[strings.Fields(lines.Text())[0]] = net.JoinHostPort("127.0.0.1", port[1])
+		}
 	}
 	return cmd, addresses
 }

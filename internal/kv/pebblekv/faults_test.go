@@ -77,7 +77,11 @@ func TestDamageIsNamedAndNeverServed(t *testing.T) {
 			if !slices.Contains([]string{"sst", "blob", "log", "MANIFEST"}, kind) || size == 0 {
 				continue
 			}
-			for _, at := range []int{0, size / 3, size - 1 - size/8, size - 1} {
+			places := []int{size / 3, 0, size - 1 - size/8, size - 1}
+			if testing.Short() {
+				places = places[:1]
+			}
+			for _, at := range places {
 				what := fmt.Sprintf("clean %t, byte %d of %s", clean, at, name)
 				disk := whole.CrashClone(vfs.CrashCloneCfg{})
 				rewrite(disk, path, func(b []byte) []byte { b[at] ^= 0x10; return b })
@@ -148,7 +152,7 @@ func TestADamagedBlobFileIsNotRewritten(t *testing.T) {
 
 func TestReadOnlyChangesNothing(t *testing.T) {
 	disk := filled(t, false)
-	must(disk.Lock("data/LOCK")).Close()
+	check(must(disk.Lock("data/LOCK")).Close())
 	before := disk.String()
 	if err := readBack(t, Options{FS: disk, ReadOnly: true}, "a crashed folder"); err != nil || disk.String() != before {
 		t.Errorf("%v, and\n%s\nbecame\n%s", err, before, disk)
