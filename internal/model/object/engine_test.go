@@ -126,6 +126,7 @@ func TestLimits(t *testing.T) {
 	b.write(id, put(half, last.Clock))
 	wantError(t, b.try(id, put(half, nil)), ErrTooLarge)
 	wantError(t, b.try(idOf("multi", strings.Repeat("k", MaxNameBytes+1)), put("", nil)), ErrInvalid)
+	wantError(t, b.try(idOf("multi", half[:MaxNameBytes]), put("", nil, make([]Pair, 5000)...)), ErrTooLarge)
 	var foreign Clock
 	for i := range MaxActors {
 		foreign = append(foreign, Dot{Actor(2 * i), 1})

@@ -51,7 +51,7 @@ func (e *Engine) Stage(ctx context.Context, joint *kv.Joint, id ID, change func(
 	if err != nil {
 		return err
 	}
-	next, err := e.applied(old, 0, write, props)
+	next, err := e.applied(id, old, 0, write, props)
 	if err != nil {
 		return err
 	}

@@ -84,7 +84,10 @@ func (e *Engine) change(ctx context.Context, id ID, limited bool, edit func(stor
 }
 
 // applied returns a record after a client's write.
-func (e *Engine) applied(old stored, writer Writer, write *Write, props *Props) (next stored, err error) {
+func (e *Engine) applied(id ID, old stored, writer Writer, write *Write, props *Props) (next stored, err error) {
+	if len(write.Content.Indexes)*(len(id.Type)+len(id.Name)+len(id.Key)) > MaxObjectBytes {
+		return old, errOverLimit // before the entries are made, each of which repeats those names
+	}
 	if next = old; next.actor == 0 || next.writer != writer {
 		next.writer, next.actor = writer, Actor(e.options.Rand()|1)
 	}
@@ -98,7 +101,7 @@ func (e *Engine) Apply(ctx context.Context, writer Writer, id ID, write *Write) 
 	if err != nil {
 		return State{}, err
 	}
-	return e.change(ctx, id, !write.Delete, func(old stored) (stored, error) { return e.applied(old, writer, write, props) })
+	return e.change(ctx, id, !write.Delete, func(old stored) (stored, error) { return e.applied(id, old, writer, write, props) })
 }
 
 // Merge takes in another replica's state, and returns the result. It needs no bucket type, and is not synced.

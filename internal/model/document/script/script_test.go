@@ -62,7 +62,7 @@ func TestRunawayScriptsFail(t *testing.T) {
 		"throw { toString() { throw 1 } }":                      "uncaught exception",
 		"return { get a() { throw new Error('from getter') } }": "from getter",
 		"return NumberLong('x')":                                "not a valid long",
-		strings.Repeat("(", sandbox.MaxCodeBytes+1):                     "bytes long",
+		strings.Repeat("(", sandbox.MaxCodeBytes+1):             "bytes long",
 	} {
 		if _, err := call(code, &eval.Env{}); errcode.Of(err) == 0 || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s: got %v, want %q", code, err, want)
