@@ -77,6 +77,7 @@ func TestCheckFindsAndRepairMendsWhatIsDerived(t *testing.T) {
 	harm(t, disk, func(pair kv.Pair, batch *kv.Batch) {
 		if strings.Contains(string(pair.Value), "179:") {
 			batch.Set(pair.Key, []byte{0xff})
+			batch.Set(kv.Key{Space: kv.FirstDataSpace + 255}, nil)
 			batch.Set(kv.Key{Space: pair.Key.Space, Token: pair.Key.Token + 1, Bytes: pair.Key.Bytes}, []byte{0xff})
 		}
 	})
@@ -86,7 +87,7 @@ func TestCheckFindsAndRepairMendsWhatIsDerived(t *testing.T) {
 	check(t, err)
 	found, err = server.Check(ctx, inMemory(disk), nil)
 	check(t, err)
-	for _, want := range []string{"mongo_load.own: ", "load_own.wide: ", "redis_0: ", "memcached.items: ", "hbase_default.rest_own: "} {
+	for _, want := range []string{"mongo_load.own: ", "load_own.wide: ", "redis_0: ", "memcached.items: ", "hbase_default.rest_own: ", "spaces [319]"} {
 		if !strings.Contains(fmt.Sprint(found.Problems), want) {
 			t.Errorf("the check does not name %q among %v", want, found.Problems)
 		}

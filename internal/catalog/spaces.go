@@ -123,7 +123,16 @@ func orphans(ctx context.Context, store kv.Store, isSpare func(kv.Space) bool) (
 		return nil, err
 	}
 	var orphans []kv.Space
+	// Each start reserves spaces that it never uses, so a store that can pass over them is much quicker.
+	skipper, canSkip := store.(interface {
+		NextSpace(kv.Space) (kv.Space, error)
+	})
 	for space := kv.FirstDataSpace; space < end; space++ {
+		if canSkip {
+			if space, err = skipper.NextSpace(space); err != nil || space >= end {
+				return orphans, err
+			}
+		}
 		if owned[space] || isSpare(space) {
 			continue
 		}

@@ -75,7 +75,9 @@ func Check(ctx context.Context, config Config, visit func(object string)) (found
 	s := newServer(config)
 	s.store, s.closers = kv.Frozen(store), []func() error{store.Close}
 	defer func() { err = errors.Join(err, ctx.Err(), s.Close()) }()
+	whole := s.store
 	if embedded, ok := store.(*pebblekv.Store); ok {
+		whole = embedded
 		for _, err := range embedded.Verify(ctx) {
 			found.Problems = append(found.Problems, Problem{Err: err})
 		}
@@ -98,7 +100,7 @@ func Check(ctx context.Context, config Config, visit func(object string)) (found
 			}
 		}
 	}
-	orphans, err := catalog.Orphans(ctx, s.store)
+	orphans, err := catalog.Orphans(ctx, whole)
 	if err == nil && len(orphans) > 0 {
 		err = fmt.Errorf("spaces %v hold keys and belong to nothing", orphans)
 	}

@@ -6,10 +6,12 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/steledb/stele/internal/kv"
 )
@@ -146,6 +148,29 @@ func TestADamagedBlobFileIsNotRewritten(t *testing.T) {
 	for deadline := time.Now().Add(time.Minute); !s.keepsBlobs.Load(); time.Sleep(10 * time.Millisecond) {
 		if check(s.flush(t.Context())); time.Now().After(deadline) {
 			t.Fatal("no rewrite began")
+		}
+	}
+}
+
+func TestACrashAtAnyStepOfOpeningOrClosingIsNoDamage(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for _, clean := range []bool{true, false} {
+		disk := filled(t, clean).CrashClone(vfs.CrashCloneCfg{})
+		var mu sync.Mutex
+		var crashed []*vfs.MemFS
+		check(must(Open(Options{FS: errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
+				crashed = append(crashed, disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * random.IntN(3), RNG: random}))
+			}
+			return nil
+		}))})).Close())
+		for i, disk := range crashed {
+			what := fmt.Sprintf("clean %t, step %d", clean, i)
+			if err := readBack(t, Options{FS: disk, CacheBytes: 4 << 20}, what); err != nil {
+				t.Errorf("%s: %v", what, err)
+			}
 		}
 	}
 }

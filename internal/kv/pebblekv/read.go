@@ -7,6 +7,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"iter"
+	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -212,4 +213,16 @@ func (s *snapshot) Close() {
 		_ = s.view.Close() // it cannot fail
 		s.view = nil
 	}
+}
+
+// NextSpace returns the first space from one on that holds a key, or else the highest there can be.
+func (s *Store) NextSpace(from kv.Space) (kv.Space, error) {
+	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: appendKey(nil, kv.Key{Space: from})})
+	if err != nil {
+		return 0, err
+	}
+	if from = math.MaxUint64; it.First() {
+		from = decodeKey(it.Key()).Space
+	}
+	return from, s.named(it.Close())
 }

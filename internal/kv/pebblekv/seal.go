@@ -16,10 +16,11 @@ import (
 )
 
 const (
-	// sealFile says that the tables hold everything, and what the manifest was then. It is there only
-	// while a folder is at rest after a clean stop or a restore.
-	sealFile = "SEAL"
-	sealText = "%s %d %08x\n"
+	// sealFile says how a folder was left. After a clean stop or a restore it has sealText: the tables hold
+	// everything, and this was the manifest. While Pebble is open, and so has a log, it has brokenSeal.
+	sealFile   = "SEAL"
+	sealText   = "%s %d %08x\n"
+	brokenSeal = "open\n"
 	// sealPatience bounds the last flush, which Pebble would try for ever on a broken disk.
 	sealPatience = 30 * time.Second
 
@@ -76,10 +77,10 @@ func inspectFolder(disk vfs.FS, dir string) error {
 	switch {
 	case sealed && string(seal) != sealOf(found.manifest, manifest):
 		return damaged(path, fmt.Errorf("it is not as %s says that it was at the last stop", sealFile))
-	case sealed || found.lastLog == "" && !found.opened:
-		return nil
-	case found.lastLog == "":
+	case found.lastLog == "" && string(seal) == brokenSeal:
 		return damaged(disk.PathJoin(dir, "*.log"), fs.ErrNotExist)
+	case sealed || found.lastLog == "":
+		return nil
 	}
 	path = disk.PathJoin(dir, found.lastLog)
 	log, err := readFile(disk, path)
@@ -112,8 +113,8 @@ func writeSeal(disk vfs.FS, dir string) error {
 	return writeFile(disk, dir, sealFile, sealOf(found.manifest, manifest))
 }
 
-// breakSeal follows Pebble's opening, which has made a log and another manifest.
-func breakSeal(disk vfs.FS, dir string) error {
+// removeSeal precedes Pebble's opening, which changes the manifest and for a moment may leave no log.
+func removeSeal(disk vfs.FS, dir string) error {
 	if err := disk.Remove(disk.PathJoin(dir, sealFile)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

@@ -157,6 +157,11 @@ func (s *Store) openPebble() (err error) {
 	if err := inspectFolder(disk, dir); err != nil {
 		return err
 	}
+	if !s.options.ReadOnly {
+		if err := removeSeal(disk, dir); err != nil {
+			return err
+		}
+	}
 	options := s.pebbleOptions()
 	careful := &carefulFS{FS: strictFS{disk, s}, store: s}
 	options.EventListener.BlobFileRewriteBegin = careful.noteRewrite
@@ -169,7 +174,7 @@ func (s *Store) openPebble() (err error) {
 		return s.named(err)
 	}
 	if err = s.requireBlobs(); err == nil && !s.options.ReadOnly {
-		err = breakSeal(disk, dir)
+		err = writeFile(disk, dir, sealFile, brokenSeal)
 	}
 	if err != nil {
 		return errors.Join(err, s.db.Close())
