@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"math/big"
 	"reflect"
 	"regexp"
@@ -22,34 +23,44 @@ var errBigInt = errors.New("BigInt is not supported by Stele")
 
 var looksLikeBigInt = regexp.MustCompile(`[[:xdigit:]]n\b`)
 
-func hasBigInt(source string, tree *ast.Program) bool {
-	return looksLikeBigInt.MatchString(source) && holdsBigInt(reflect.ValueOf(tree.Body), map[any]bool{})
+// maxTreeDepth bounds a chain such as 1+1+1, which the parser's own limit lets through. Compiling one takes
+// quadratic time.
+const maxTreeDepth = 1000
+
+var errTooDeep = fmt.Errorf("a script may nest or chain at most %d operations", maxTreeDepth)
+
+// vet refuses a syntax tree that is unsafe to compile or to run.
+func vet(source string, tree *ast.Program) error {
+	if len(source) <= maxTreeDepth && !looksLikeBigInt.MatchString(source) {
+		return nil
+	}
+	return vetNode(reflect.ValueOf(tree.Body), 0, map[any]bool{})
 }
 
-// holdsBigInt walks a syntax tree, in which a declaration is reached by two ways.
-func holdsBigInt(v reflect.Value, seen map[any]bool) bool {
+// vetNode walks a syntax tree, in which a declaration is reached by two ways.
+func vetNode(v reflect.Value, depth int, seen map[any]bool) (err error) {
 	switch v.Kind() {
 	case reflect.Interface:
-		return holdsBigInt(v.Elem(), seen)
+		return vetNode(v.Elem(), depth, seen)
 	case reflect.Pointer:
 		if !v.CanInterface() || seen[v.Interface()] {
-			return false
+			return nil
+		} else if v.Type() == reflect.TypeFor[*big.Int]() {
+			return errBigInt
+		} else if depth > maxTreeDepth {
+			return errTooDeep
 		}
 		seen[v.Interface()] = true
-		return v.Type() == reflect.TypeFor[*big.Int]() || holdsBigInt(v.Elem(), seen)
+		return vetNode(v.Elem(), depth+1, seen)
 	case reflect.Slice:
-		for i := range v.Len() {
-			if holdsBigInt(v.Index(i), seen) {
-				return true
-			}
+		for i := 0; i < v.Len() && err == nil; i++ {
+			err = vetNode(v.Index(i), depth, seen)
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if holdsBigInt(v.Field(i), seen) {
-				return true
-			}
+		for i := 0; i < v.NumField() && err == nil; i++ {
+			err = vetNode(v.Field(i), depth, seen)
 		}
 	default:
 	}
-	return false
+	return err
 }

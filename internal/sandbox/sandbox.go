@@ -34,10 +34,11 @@ var fence = sync.OnceValue(func() *goja.Program { return goja.MustCompile("fence
 func Compile(source string) (*goja.Program, error) {
 	// A source map comment would make the parser read a file.
 	tree, err := goja.Parse("", source, parser.WithDisableSourceMaps)
+	if err == nil {
+		err = vet(source, tree)
+	}
 	if err != nil {
 		return nil, err
-	} else if hasBigInt(source, tree) {
-		return nil, errBigInt
 	}
 	return goja.CompileAST(tree, false)
 }
