@@ -47,6 +47,8 @@ func (s *Session) Asker(ctx context.Context) func(protocol, request string) (str
 			return answer, err
 		case "sql":
 			return askSQL(ctx, s, request)
+		case "riak":
+			return newObjects(s, "").(objects).ask(ctx, request)
 		case "hbase":
 			return cells.call("%s", request)
 		}

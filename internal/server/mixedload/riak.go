@@ -70,3 +70,15 @@ func (o objects) read(ctx context.Context) (reading, error) {
 	}
 	return reading{views: map[string]contents{"the objects": stored, "the secondary index": indexed}}, err
 }
+
+// ask takes a method, a path and perhaps a body. Only a GET has an answer, which must be JSON.
+func (o objects) ask(ctx context.Context, request string) (string, error) {
+	method, rest, _ := strings.Cut(request, " ")
+	path, body, _ := strings.Cut(rest, " ")
+	if method != http.MethodGet {
+		return "", o.call(ctx, method, path, body, -1, nil)
+	}
+	var answer json.RawMessage
+	err := o.call(ctx, method, path, "", 0, &answer)
+	return string(answer), err
+}
