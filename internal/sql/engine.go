@@ -1,6 +1,6 @@
 //go:build gms_pure_go
 
-// Package sql runs MySQL's dialect over the tables of every model. It is the only package that imports
+// Package sql runs MySQL's dialect over the tables of every model. With amend, it alone imports
 // go-mysql-server, which parses, binds, orders joins and evaluates expressions. Scans, sorts, groups,
 // transactions and schema changes are done here.
 //   - A statement is atomic, and is acknowledged only once it is synced. The one exception is a large
