@@ -78,6 +78,8 @@ func (st *statement) newTable(ctx *gms.Context, db *database, name string, from 
 		}
 		if c.declared.AutoIncrement {
 			schema[i].Extra = "auto_increment"
+		} else if c.Derived {
+			schema[i].Extra = "VIRTUAL GENERATED" // by which tools know not to set it
 		}
 	}
 	if st.rewrites {

@@ -226,9 +226,31 @@ func TestFolder(t *testing.T) {
 func TestAFailedExportLeavesTheFile(t *testing.T) {
 	r, name := newRig(t), filepath.Join(t.TempDir(), "out.csv")
 	r.must(os.WriteFile(name, []byte("old"), 0o600))
-	_, err := export.ToFile(t.Context(), name, export.Options{Server: r.target, From: r.options("mongo_t.misspelt").Into})
-	content, _ := os.ReadFile(name)
-	if left, _ := os.ReadDir(filepath.Dir(name)); err == nil || string(content) != "old" || len(left) != 1 {
-		t.Errorf("%v leaves %q in %v", err, content, left)
+	r.must(os.Symlink(name, name+".link"))
+	for _, to := range []string{name, name + ".link"} {
+		_, err := export.ToFile(t.Context(), to, export.Options{Server: r.target, From: r.options("mongo_t.misspelt").Into})
+		content, _ := os.ReadFile(name)
+		if left, _ := os.ReadDir(filepath.Dir(name)); err == nil || string(content) != "old" || len(left) != 2 {
+			t.Errorf("%v leaves %q in %v", err, content, left)
+		}
+	}
+}
+
+func TestAnImportOfOneLongLineCanGoOn(t *testing.T) {
+	r := newRig(t)
+	summary, _ := r.try(t.Context(), strings.NewReader(`[{"a":1},{"a":},{"a":3},{"a"`), r.options("mongo_t.c"))
+	const want = "Stored 2 records in mongo_t.c.\nRefused 1 record, not stored: record 2.\n" +
+		"Stored nothing from record 4 on. To go on from there, add --from-line 4.\n"
+	if summary.String() != want {
+		t.Error(summary)
+	}
+	again := r.options("mongo_t.c")
+	again.FromLine = summary.Unread
+	if summary, err := r.try(t.Context(), strings.NewReader(`[{"a":1},{"a":2},{"a":3},{"a":4}]`), again); err != nil || summary.Stored != 1 {
+		t.Errorf("%v %v", summary, err)
+	}
+	summary, _ = r.try(t.Context(), strings.NewReader("[{},\n{},{"), r.options("mongo_t.c"))
+	if text := summary.String(); !strings.Contains(text, "within line 2") || strings.Contains(text, "--from-line") {
+		t.Error(text)
 	}
 }

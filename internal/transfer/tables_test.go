@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -149,5 +150,61 @@ func TestRedisStringsOfAnyBytesComeBack(t *testing.T) {
 			t.Errorf("through %s: %q", format, got)
 		}
 		r.must(conn.Close())
+	}
+}
+
+func TestOddNamesAndLongNumbersGoIntoATable(t *testing.T) {
+	r, question := newRig(t), strings.Repeat("Wie geht’s? ", 7)
+	r.load([]byte(question+"1,"+question+"2\n007,1\n"), "t.survey", question+"1")
+	r.load([]byte(strings.ToUpper(question)+"2,"+question+"1\n2,8\n"), "t.survey", question+"1")
+	if got := sortedLines(r.export("t.survey", "", false)); !strings.HasPrefix(got, "\"8\",2\n007,1\nWie geht’s?") {
+		t.Error(got)
+	}
+	if _, err := r.try(t.Context(), strings.NewReader(question+"2\n3\n"), r.options("t.survey", question+"2")); err == nil {
+		t.Error("a key that is not the table's was taken")
+	}
+	r.load([]byte(`{"":1}`), "t.nameless")
+
+	const row = `{"m":{"$numberDecimal":"12345678901234567.89"},"j":[18446744073709551615,0.12345678901234567890123],"c":{"$code":"f"}}` + "\n"
+	r.exec("CREATE TABLE t.exact (m DECIMAL(50,2), j JSON, c JSON)")
+	r.load([]byte(strings.Replace(row, `{"$numberDecimal":"12345678901234567.89"}`, "12345678901234567.89", 1)), "t.exact")
+	for _, format := range formats {
+		file := r.export("t.exact", format, false)
+		r.exec("TRUNCATE t.exact")
+		r.load(file, "t.exact")
+		if got := string(r.export("t.exact", rows.JSONLines, false)); got != row {
+			t.Errorf("through %s: %s", format, got)
+		}
+	}
+}
+
+func TestEveryModelComesBack(t *testing.T) {
+	r := newRig(t)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, "http://"+r.server.Addr("hbase-rest")+"/h/schema",
+		strings.NewReader(`{"name":"h","ColumnSchema":[{"name":"f"}]}`))
+	r.must(err)
+	request.Header.Set("Content-Type", "application/json")
+	reply, err := http.DefaultClient.Do(request)
+	r.must(err)
+	r.must(reply.Body.Close())
+	for table, values := range map[string]string{
+		"hbase_default.h": "(row_key, family, qualifier, value) VALUES (x'72ff', 'f', '', x'00fe'), ('10', 'f', '1', '=007')",
+		"memcached.items": "VALUES ('a', x'ff00', 5, '2100-01-01'), ('12', '', 0, NULL)",
+		"redis_0.streams": "(`key`, id, field, value) VALUES ('s', '5-1', 'f', 'v')",
+	} {
+		r.exec("INSERT INTO " + table + " " + values)
+		want := sortedLines(r.export(table, rows.JSONLines, false))
+		for _, format := range formats {
+			file, into := r.export(table, format, false), "t."+table[:5]+string(format)
+			if table == "redis_0.streams" {
+				into = table
+				r.exec("DELETE FROM redis_0.`keys`")
+			}
+			r.load(file, into)
+			// A new table takes its times from JSON as text, and from the others with six digits.
+			if got := strings.ReplaceAll(sortedLines(r.export(into, rows.JSONLines, false)), ".000000", ".000"); got != want {
+				t.Errorf("%s through %s:\n%s\nwant\n%s", table, format, got, want)
+			}
+		}
 	}
 }

@@ -20,7 +20,9 @@ func (op *Op) Alter(ns Namespace, changes bson.Doc) (reply bson.Doc, err error) 
 	}
 	// No sweep may go on deleting by the old retention once this returns.
 	err = op.whileLocked(op.lock, buildLock(ns), func() (err error) {
-		reply, err = op.alter(ns, changes)
+		if err = op.deleteHidden(ns, changes.Get("retention")); err == nil {
+			reply, err = op.alter(ns, changes)
+		}
 		return err
 	})
 	return reply, err

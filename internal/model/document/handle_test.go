@@ -232,3 +232,18 @@ func TestAnExpiredDocumentGivesUpItsKeys(t *testing.T) {
 	}
 	f.wantCount(3, `{}`)
 }
+
+func TestWhatRetentionHidNeverComesBack(t *testing.T) {
+	for _, change := range []string{`"off"`, `{"seconds": 86400, "field": "at"}`, `{"seconds": 60, "field": "other"}`} {
+		f := newFixture(t)
+		// The sweep stays away, as it would for an hour after a pass.
+		must(t, f.insert(bson.D("_id", "new")))
+		must(t, f.retain(`{"seconds": 3600, "field": "at"}`))
+		must(t, f.sweepExpired(t.Context()))
+		f.fill(2*sweepDocs+2, func(i int) bson.Doc {
+			return bson.D("_id", i, "at", bson.Date(time.Now().Add(time.Duration(i%2)*-2*time.Hour).UnixMilli()))
+		})
+		must(t, f.retain(change))
+		f.wantCount(sweepDocs+2, `{}`)
+	}
+}

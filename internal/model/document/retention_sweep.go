@@ -74,6 +74,32 @@ func (op *Op) sweep(c *collection) error {
 	return err
 }
 
+// deleteHidden deletes what a collection's retention hides, unless the one that is to replace it hides all that too.
+// So a hidden document never comes back. The caller has the build lock.
+func (op *Op) deleteHidden(ns Namespace, option bson.Value) error {
+	if err := op.catchUp(); err != nil {
+		return err
+	}
+	c := op.engine.current(ns)
+	if c == nil || c.retention == nil {
+		return nil
+	}
+	option, err := c.alterRetention(option)
+	if next := parseRetention(docOf(option)); err != nil || next != nil && next.field == c.retention.field && next.millis <= c.retention.millis {
+		return err
+	}
+	s := sweeper{op: op.engine.NewOp(op.Env.Context), c: c}
+	if ix := c.expiryIndex(); c.retention.field == "_id" || ix != nil {
+		err = s.sweepRanges(ix)
+	} else {
+		err = s.sweepSpan(new(c.span(c.space)), nil)
+	}
+	if err != nil {
+		return err
+	}
+	return op.engine.store.Sync(op.Env.Context) // a crash must not keep the new retention and lose these deletes
+}
+
 // expiryIndex returns an index in which the expired documents lie together, or nil if none is needed or there is none.
 func (c *collection) expiryIndex() *index.Index {
 	for _, ix := range c.readable.Indexes {
@@ -90,8 +116,9 @@ type sweepPass struct {
 }
 
 type sweeper struct {
-	op    *Op
-	c     *collection
+	op *Op
+	c  *collection
+	// began is when its turn did, or zero if it goes on to the end.
 	began time.Time
 }
 
@@ -144,7 +171,7 @@ func (s *sweeper) sweepSpan(rest *kv.Span, ix *index.Index) error {
 		if err != nil {
 			return err
 		}
-		if more && time.Since(s.began) > sweepTurn {
+		if more && !s.began.IsZero() && time.Since(s.began) > sweepTurn {
 			return errTurnOver
 		}
 	}

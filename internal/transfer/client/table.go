@@ -53,11 +53,13 @@ func Describe(ctx context.Context, db *sql.DB, name Name) (columns []rows.Column
 	defer func() { _ = result.Close() }() // Err reports the same
 	for result.Next() {
 		var name, declared string
-		var unused sql.RawBytes
-		if err := result.Scan(&name, &declared, &unused, &unused, &unused, &unused); err != nil {
+		var unused, key, extra sql.RawBytes
+		if err := result.Scan(&name, &declared, &unused, &key, &unused, &extra); err != nil {
 			return nil, err
 		}
-		columns = append(columns, describeColumn(name, strings.ToUpper(declared)))
+		c := describeColumn(name, strings.ToUpper(declared))
+		c.InKey, c.Generated = string(key) == "PRI", strings.Contains(string(extra), " GENERATED")
+		columns = append(columns, c)
 	}
 	return columns, result.Err()
 }

@@ -8,7 +8,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/steledb/stele/internal/model/document/bson"
-	"github.com/steledb/stele/internal/transfer/extjson"
 	"github.com/steledb/stele/internal/transfer/records"
 	"github.com/steledb/stele/internal/transfer/rows"
 )
@@ -49,7 +48,7 @@ func (e *exporter) documents(ctx context.Context, from *mongo.Collection) error 
 	list := rows.NewList(e.out, e.Format)
 	var text []byte
 	err := each(ctx, from, func(document bson.Doc) (err error) {
-		if text, err = extjson.Append(text[:0], bson.Document(document), e.Canonical); err != nil {
+		if text, err = bson.Document(document).AppendJSON(text[:0], e.Canonical); err != nil {
 			return err
 		}
 		e.count()
@@ -91,7 +90,7 @@ func (e *exporter) columns(ctx context.Context, from *mongo.Collection) error {
 			case v.Type == bson.TypeNull:
 				continue
 			case columns[at].Kind == rows.JSON:
-				text, err = extjson.Append(text, v, e.Canonical)
+				text, err = v.AppendJSON(text, e.Canonical)
 			default:
 				text, err = records.AppendText(text, v)
 			}

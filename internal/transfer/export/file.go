@@ -6,10 +6,15 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // ToFile is [To] for a file, which is replaced only once the export is whole. A pipe or a device is written in place.
 func ToFile(ctx context.Context, name string, options Options) (int64, error) {
+	// A link to a file stays a link. Those in /dev stand for files that are open already.
+	if target, err := filepath.EvalSymlinks(name); err == nil && !strings.HasPrefix(name, "/dev/") {
+		name = target
+	}
 	mode := os.FileMode(0o666)
 	if info, err := os.Lstat(name); err == nil && info.Mode().IsRegular() {
 		mode = info.Mode().Perm()

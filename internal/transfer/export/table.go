@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"slices"
@@ -24,8 +25,8 @@ func (e *exporter) table(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if e.Format == rows.Parquet && slices.ContainsFunc(bytesModels, func(model string) bool { return strings.HasPrefix(e.From.Database, model) }) {
-		if err := e.scan(ctx, db, columns, bytesFinder(columns)); err != nil {
+	if e.Format == rows.Parquet {
+		if err := e.fitToValues(ctx, db, columns); err != nil {
 			return err
 		}
 	}
@@ -53,19 +54,48 @@ func (e *exporter) scan(ctx context.Context, db *sql.DB, columns []rows.Column, 
 	return err
 }
 
-// bytesFinder changes the kind of each column of text that is not all UTF-8, as Parquet's must be.
-type bytesFinder []rows.Column
+// Most readers of Parquet take decimals of up to usualDigits, and none more than mostDigits.
+const usualDigits, mostDigits = 38, 76
 
-func (f bytesFinder) Write(row [][]byte) error {
+// fitToValues reads the columns whose types say too little for Parquet: text that may not be UTF-8, and wide decimals.
+func (e *exporter) fitToValues(ctx context.Context, db *sql.DB, columns []rows.Column) error {
+	anyBytes := slices.ContainsFunc(bytesModels, func(model string) bool { return strings.HasPrefix(e.From.Database, model) })
+	var loose fitter
+	var places []int
+	for i, c := range columns {
+		if c.Kind == rows.Text && anyBytes || c.Kind == rows.Decimal && c.Whole+c.Scale > usualDigits {
+			loose, places = append(loose, rows.Column{Name: c.Name, Kind: c.Kind}), append(places, i)
+		}
+	}
+	if len(loose) == 0 {
+		return nil
+	}
+	err := e.scan(ctx, db, loose, loose)
+	for i, c := range loose {
+		columns[places[i]] = c
+	}
+	return err
+}
+
+// fitter widens its columns to hold each row.
+type fitter []rows.Column
+
+func (f fitter) Write(row [][]byte) error {
 	for i, value := range row {
-		if f[i].Kind == rows.Text && !utf8.Valid(value) {
-			f[i].Kind = rows.Bytes
+		switch c := &f[i]; {
+		case c.Kind == rows.Text && !utf8.Valid(value):
+			c.Kind = rows.Bytes
+		case c.Kind == rows.Decimal:
+			whole, fraction, _ := bytes.Cut(bytes.TrimLeft(value, "-0"), []byte("."))
+			if c.Whole, c.Scale = max(c.Whole, len(whole)), max(c.Scale, len(fraction)); c.Whole+c.Scale > mostDigits {
+				c.Kind = rows.Text
+			}
 		}
 	}
 	return nil
 }
 
-func (bytesFinder) Close() error { return nil }
+func (fitter) Close() error { return nil }
 
 // tableWriter counts rows, and spells out their booleans.
 type tableWriter struct {

@@ -1,4 +1,4 @@
-// Package extjson turns JSON, Extended or plain, into BSON and back.
+// Package extjson turns JSON, Extended or plain, into BSON.
 //   - Parsing is one pass from bytes to bytes, and allocates nothing for the usual types.
 //   - A whole number becomes the first of int, long and decimal that holds it. Any other number becomes a double.
 //   - What BSON cannot hold is an error, and is never rounded off or replaced.
@@ -7,6 +7,7 @@ package extjson
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/bits"
@@ -32,11 +33,29 @@ type parser struct {
 	at  int
 	out []byte
 	err *SyntaxError
+	// Values at the depth verbatim are kept as text if they add to changed, which counts the numbers that would not
+	// be written again as they were read.
+	verbatim, changed int
 }
 
 // Parse reads one value. It builds it in buffer, which it returns for use again once the value is done with.
-func Parse(buffer, text []byte) (bson.Value, []byte, error) {
-	p := parser{src: text, out: buffer[:0]}
+func Parse(buffer, text []byte) (bson.Value, []byte, error) { return parse(buffer, text, 0) }
+
+// ParseCell is [Parse] for a column of SQL's. A value with a number that BSON might change comes as its JSON, typed as
+// [Verbatim]. So does one that is of that type itself.
+func ParseCell(buffer, text []byte) (bson.Value, []byte, error) { return parse(buffer, text, 1) }
+
+// ParseRow is [Parse] for an object whose fields are read as [ParseCell] does.
+func ParseRow(buffer, text []byte) (bson.Value, []byte, error) { return parse(buffer, text, 2) }
+
+// Verbatim is the type of a value that is kept as JSON.
+const Verbatim = bson.TypeCode
+
+// doubleBytes is the length up to which a fraction always survives in a double: 15 digits and a point.
+const doubleBytes = 16
+
+func parse(buffer, text []byte, verbatim int) (bson.Value, []byte, error) {
+	p := parser{src: text, out: buffer[:0], verbatim: verbatim}
 	if !utf8.Valid(text) {
 		p.fail("the text is not UTF-8")
 		return bson.Missing, buffer, p.err
@@ -78,6 +97,24 @@ func (p *parser) peek() byte {
 }
 
 func (p *parser) value(depth int) bson.Type {
+	if depth != p.verbatim {
+		return p.convert(depth)
+	}
+	p.peek()
+	from, start, changed := p.at, len(p.out), p.changed
+	t := p.convert(depth)
+	if p.err != nil || p.changed == changed && t != Verbatim {
+		return t
+	}
+	var compact bytes.Buffer
+	if json.Compact(&compact, p.src[from:p.at]) != nil {
+		return t // it has a NaN
+	}
+	p.out = p.out[:start]
+	return p.put(bson.Code(compact.String()))
+}
+
+func (p *parser) convert(depth int) bson.Type {
 	switch c := p.peek(); {
 	case c == '"':
 		start := len(p.out)
@@ -277,6 +314,9 @@ func (p *parser) number() bson.Type {
 		if err != nil {
 			return p.fail("a number is too large for a double")
 		}
+		if len(text) > doubleBytes {
+			p.changed++
+		}
 		return p.put(bson.Double(f))
 	case wholeEnd-first <= 18 && negative:
 		return p.put(bson.Int(-n))
@@ -286,6 +326,7 @@ func (p *parser) number() bson.Type {
 	if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
 		return p.put(bson.Int64(n))
 	}
+	p.changed++
 	d, err := driver.ParseDecimal128(string(text))
 	if err != nil {
 		return p.fail("a whole number has more than 34 digits: put it in quotes")

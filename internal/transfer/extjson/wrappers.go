@@ -63,16 +63,3 @@ func usualWrapper(name string, inner bson.Value) bson.Value {
 	}
 	return bson.Missing
 }
-
-// Append appends a value as Extended JSON. The canonical form also tells a small long from an int.
-func Append(dst []byte, v bson.Value, canonical bool) ([]byte, error) {
-	if v.Type == bson.TypeDoc {
-		text, err := driver.MarshalExtJSON(driver.Raw(v.Doc()), canonical, false)
-		return append(dst, text...), err
-	}
-	text, err := driver.MarshalExtJSON(driver.Raw(bson.D("v", v)), canonical, false)
-	if err != nil {
-		return dst, err
-	}
-	return append(dst, text[len(`{"v":`):len(text)-1]...), nil
-}

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	driver "go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -39,7 +38,7 @@ var usualTypes = map[string]string{
 }
 
 // bucket is a GridFS bucket. A file's chunks are written before the document that shows it, and an older
-// version goes after that, so a reader never finds part of one.
+// version goes after that, so a name's newest version is always whole.
 type bucket struct {
 	files, chunks *mongo.Collection
 	encoding      string
@@ -62,11 +61,9 @@ func openBucket(ctx context.Context, db *mongo.Database, name, encoding string) 
 		_, err = b.files.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: raw("filename", 1, "uploadDate", 1)})
 	}
 	if err == nil {
-		// A packed index takes one key for a file, and not one for each of its words. A bucket may have a plain one already.
+		// A packed index takes one key for a file, and not one for each of its words. The driver has no such option.
 		packed := bson.D("key", bson.D("text", "text"), "name", "text_text", "packed", true)
-		if db.RunCommand(ctx, raw("createIndexes", b.files.Name(), "indexes", []bson.Doc{packed})).Err() != nil {
-			_, err = b.files.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: raw("text", "text")})
-		}
+		err = db.RunCommand(ctx, raw("createIndexes", b.files.Name(), "indexes", []bson.Doc{packed})).Err()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("indexing the bucket: %w", err)
@@ -116,10 +113,11 @@ func (b *bucket) store(ctx context.Context, name string, file io.ReadSeeker) (re
 		}
 	}
 	for _, version := range slices.DeleteFunc(versions, isCurrent) {
-		if _, err := b.files.DeleteOne(context.WithoutCancel(ctx), version); err != nil {
+		// Its document goes last, since that is how the next import finds what a crash has left.
+		if _, err := b.chunks.DeleteMany(context.WithoutCancel(ctx), raw("files_id", bson.Doc(version).Get("_id"))); err != nil {
 			return result, err
 		}
-		if _, err := b.chunks.DeleteMany(context.WithoutCancel(ctx), raw("files_id", bson.Doc(version).Get("_id"))); err != nil {
+		if _, err := b.files.DeleteOne(context.WithoutCancel(ctx), version); err != nil {
 			return result, err
 		}
 	}
@@ -175,7 +173,7 @@ func (b *bucket) textOf(contentType string, start []byte) (text bson.Value, rema
 	if err == nil {
 		start, err = io.ReadAll(decoded)
 	}
-	if err != nil || !utf8.Valid(start) {
+	if err != nil {
 		return text, "is stored but cannot be searched, since it is not UTF-8: --encoding names another"
 	}
 	return bson.StringOf(start), ""

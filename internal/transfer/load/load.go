@@ -88,10 +88,7 @@ func File(ctx context.Context, in *records.Input, options Options) (*Summary, er
 		return nil, err
 	}
 	l := &loader{Options: options, to: to, full: make(chan *batch), free: make(chan *batch, senders+1)}
-	l.summary = Summary{Into: options.Into, unit: "line"}
-	if in.Format == rows.Parquet {
-		l.summary.unit = "row"
-	}
+	l.summary = Summary{Into: options.Into, unit: in.Unit}
 	for range senders + 1 {
 		l.free <- &batch{}
 	}
@@ -104,7 +101,7 @@ func File(ctx context.Context, in *records.Input, options Options) (*Summary, er
 	l.flush()
 	close(l.full)
 	running.Wait()
-	l.summary.Unread = stoppedAt
+	l.summary.Unread, l.summary.midLine = stoppedAt, stoppedAt == l.lastLine
 	if l.err != nil {
 		err = l.err
 	}
@@ -116,6 +113,8 @@ type loader struct {
 	to         target
 	filling    *batch
 	full, free chan *batch
+	// lastLine is that of the last record that went into a batch.
+	lastLine int64
 
 	mu      sync.Mutex
 	summary Summary
@@ -149,7 +148,7 @@ func (l *loader) read(ctx context.Context, reader records.Reader) (int64, error)
 			err = l.to.add(l.filling, record)
 		}
 		if err == nil {
-			l.filling.lines = append(l.filling.lines, line)
+			l.filling.lines, l.lastLine = append(l.filling.lines, line), line
 			continue
 		}
 		l.mu.Lock()

@@ -28,11 +28,11 @@ func createTable(name client.Name, columns []rows.Column, key []string) (string,
 		if at < 0 {
 			return "", fmt.Errorf("--key: the input has no column %q", part)
 		}
-		inKey[at], keyNames = true, append(keyNames, client.Quote(columns[at].Name))
+		inKey[at], keyNames = true, append(keyNames, client.Quote(rows.ColumnName(columns[at].Name)))
 	}
 	var parts []string
 	for i, c := range columns {
-		parts = append(parts, client.Quote(c.Name)+" "+sqlType(c, inKey[i]))
+		parts = append(parts, client.Quote(rows.ColumnName(c.Name))+" "+sqlType(c, inKey[i]))
 	}
 	if len(key) > 0 {
 		parts = append(parts, "PRIMARY KEY ("+strings.Join(keyNames, ", ")+")")
@@ -74,8 +74,11 @@ func (t *table) appendLiteral(dst []byte, v bson.Value, c rows.Column) ([]byte, 
 	if err != nil || v.Type == bson.TypeNull {
 		return append(dst, "NULL"...), err
 	}
+	if v.Type == extjson.Verbatim {
+		return appendQuoted(dst, []byte(v.Text())), nil
+	}
 	if c.Kind == rows.JSON {
-		text, err := extjson.Append(nil, v, false)
+		text, err := v.AppendJSON(nil, false)
 		return appendQuoted(dst, text), err
 	}
 	switch v.Type {
@@ -84,7 +87,7 @@ func (t *table) appendLiteral(dst []byte, v bson.Value, c rows.Column) ([]byte, 
 		return append(hex.AppendEncode(append(dst, "x'"...), data), '\''), nil
 	case bson.TypeDouble:
 		if f := v.Double(); math.IsNaN(f) || math.IsInf(f, 0) {
-			return dst, fmt.Errorf("column %q: SQL has no number %v; --null %[2]v or --type settles it", c.Name, f)
+			return dst, fmt.Errorf("column %q: SQL has no number %v; in CSV --null makes it NULL, and --type can make a new column text", c.Name, f)
 		}
 	}
 	text, err := records.AppendText(nil, v)

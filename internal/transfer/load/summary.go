@@ -48,7 +48,9 @@ type Summary struct {
 	// Unread is the line from which nothing was read, or 0 if everything was.
 	Unread int64
 
-	unit string
+	// midLine says that records which start on that line were read too.
+	midLine bool
+	unit    func() string
 }
 
 // Complete reports whether every record was stored.
@@ -67,7 +69,9 @@ func (s *Summary) String() string {
 	if s.Unsent.Count > 0 {
 		text += fmt.Sprintf("Read %s more, not stored: %s.\n", Count(s.Unsent.Count, "record"), s.places(s.Unsent))
 	}
-	if s.Unread > 0 {
+	if s.Unread > 0 && s.midLine {
+		text += fmt.Sprintf("Stopped within %s, which has several records, and stored nothing after that.\n", s.place(s.Unread, s.Unread))
+	} else if s.Unread > 0 {
 		text += fmt.Sprintf("Stored nothing from %s on.", s.place(s.Unread, s.Unread))
 		if s.Unknown.Count+s.Unsent.Count == 0 {
 			text += fmt.Sprintf(" To go on from there, add --from-line %d.", s.Unread)
@@ -79,9 +83,9 @@ func (s *Summary) String() string {
 
 func (s *Summary) place(first, last int64) string {
 	if first == last {
-		return fmt.Sprint(s.unit, " ", first)
+		return fmt.Sprint(s.unit(), " ", first)
 	}
-	return fmt.Sprintf("%ss %d to %d", s.unit, first, last)
+	return fmt.Sprintf("%ss %d to %d", s.unit(), first, last)
 }
 
 func (s *Summary) places(lines Lines) string {

@@ -39,6 +39,7 @@ func hasNumber(err error, codes []uint16) bool {
 type table struct {
 	db *sql.DB
 	Options
+	in      *records.Input
 	columns []rows.Column
 	// places finds a column by each spelling that has been seen.
 	places    map[string]int
@@ -49,7 +50,7 @@ type table struct {
 
 func openTable(ctx context.Context, in *records.Input, options Options) (target, error) {
 	db, err := options.Server.BulkSQL(ctx)
-	return &table{db: db, Options: options, places: map[string]int{}, converter: in.Converter()}, err
+	return &table{db: db, Options: options, in: in, places: map[string]int{}}, err
 }
 
 func (t *table) close() { _ = t.db.Close() }
@@ -63,13 +64,8 @@ func (t *table) describe(ctx context.Context) (_ records.Target, err error) {
 
 // create allows one batch at a time, so that of two rows with one key it is the first that is stored.
 func (t *table) create(ctx context.Context, columns []rows.Column) (senders int, err error) {
-	if t.columns != nil {
-		for _, c := range columns {
-			if t.find(c.Name) < 0 {
-				return 0, fmt.Errorf("%v has no column %q: add it with ALTER TABLE, or import into a new table", t.Into, c.Name)
-			}
-		}
-		return 1, nil
+	if t.converter = t.in.Converter(); t.columns != nil {
+		return 1, t.checkFits(columns)
 	}
 	statement, err := createTable(t.Into, columns, t.Key)
 	if err != nil {
@@ -83,9 +79,28 @@ func (t *table) create(ctx context.Context, columns []rows.Column) (senders int,
 	if err != nil {
 		return 0, fmt.Errorf("creating %v: %w", t.Into, err)
 	}
+	for _, c := range columns {
+		if name := rows.ColumnName(c.Name); name != c.Name && t.in.Note != nil {
+			t.in.Note(fmt.Sprintf("SQL cannot name a column %q, so it is named %q", c.Name, name))
+		}
+	}
 	t.created = true
 	t.columns, err = client.Describe(ctx, t.db, t.Into)
 	return 1, err
+}
+
+// checkFits refuses a key that is not the table's, since the user counts on it to keep repeats out.
+func (t *table) checkFits(columns []rows.Column) error {
+	for _, c := range columns {
+		if t.find(c.Name) < 0 {
+			return fmt.Errorf("%v has no column %q: add it with ALTER TABLE, or import into a new table", t.Into, c.Name)
+		}
+	}
+	key := slices.DeleteFunc(slices.Clone(t.columns), func(c rows.Column) bool { return !c.InKey })
+	if len(t.Key) > 0 && (len(key) != len(t.Key) || slices.ContainsFunc(t.Key, func(name string) bool { return rows.Find(key, name) < 0 })) {
+		return fmt.Errorf("--key: %v exists, and that is not its primary key: leave the flag out, or import into a new table", t.Into)
+	}
+	return nil
 }
 
 func (t *table) find(name string) int {
@@ -110,6 +125,7 @@ func (t *table) add(b *batch, record bson.Doc) (err error) {
 			err = fmt.Errorf("field %q is not in the pipe's first %d MiB, so it has no column: give it one with --type", name, records.SampleBytes>>20)
 		case at < 0:
 			err = fmt.Errorf("the table has no column %q", name)
+		case t.columns[at].Generated: // an export has it
 		case seen[at]:
 			err = fmt.Errorf("the record has two fields for column %q", t.columns[at].Name)
 		default:

@@ -26,14 +26,16 @@ type Converter struct {
 	orders []rows.Order
 	// inferred says that the kinds are not the user's choice, so that no zero may be dropped and no digit rounded.
 	inferred bool
+	// forTable says that values come from, and are made by, [extjson.ParseCell].
+	forTable bool
 	buffer   []byte
 }
 
-// Converter returns a converter for the values of records.
-func (o *Options) Converter() *Converter {
-	c := &Converter{marks: ".", orders: o.orders()}
-	if o.DecimalMark != 0 {
-		c.marks = string(o.DecimalMark)
+// Converter returns a converter for the values of the records that [Input.Start] has given.
+func (in *Input) Converter() *Converter {
+	c := &Converter{marks: ".", orders: in.orders(), forTable: in.forTable}
+	if in.DecimalMark != 0 {
+		c.marks = string(in.DecimalMark)
 	}
 	return c
 }
@@ -111,11 +113,18 @@ func (c *Converter) fromText(field []byte, kind rows.Kind) (v bson.Value, err er
 			return bson.OID(id), nil
 		}
 	case rows.JSON:
-		if v, c.buffer, err = extjson.Parse(c.buffer, bare); err == nil {
+		if v, c.buffer, err = cellParser(c.forTable)(c.buffer, bare); err == nil {
 			return v, nil
 		}
 	}
 	return bson.Missing, errOtherKind
+}
+
+func cellParser(forTable bool) func(buffer, text []byte) (bson.Value, []byte, error) {
+	if forTable {
+		return extjson.ParseCell
+	}
+	return extjson.Parse
 }
 
 func (c *Converter) binary(field []byte) (v bson.Value, ok bool) {
@@ -248,6 +257,9 @@ func (c *Converter) Convert(v bson.Value, column rows.Column) (bson.Value, error
 	if err != nil {
 		return v, err
 	}
+	if c.forTable && v.Type == extjson.Verbatim {
+		text = []byte(v.Text())
+	}
 	plain := *c
 	if kind != rows.Text {
 		plain.marks = "."
@@ -281,7 +293,7 @@ func AppendText(dst []byte, v bson.Value) ([]byte, error) {
 		id := v.OID()
 		return hex.AppendEncode(dst, id[:]), nil
 	}
-	return extjson.Append(dst, v, false)
+	return v.AppendJSON(dst, false)
 }
 
 func appendFloat(dst []byte, f float64) []byte {

@@ -60,7 +60,7 @@ type Options struct {
 
 // Reader yields records.
 type Reader interface {
-	// Next returns a record, which lasts until the next call, and the line where it starts (in Parquet, its row).
+	// Next returns a record, which lasts until the next call, and the line where it starts: see [Input.Unit].
 	// After a [BadRecord] reading can go on. After the last record the error is [io.EOF].
 	Next() (record bson.Doc, line int64, err error)
 }
@@ -87,6 +87,19 @@ type Input struct {
 	closers  []io.Closer
 	table    *layout
 	forTable bool
+	// numbered says that the records share lines, and so are known by their numbers.
+	numbered bool
+}
+
+// Unit returns what [Reader.Next] counts in. It is settled once that has first returned.
+func (in *Input) Unit() string {
+	switch {
+	case in.Format == rows.Parquet:
+		return "row"
+	case in.numbered:
+		return "record"
+	}
+	return "line"
 }
 
 // Open opens a file, or reads stdin if the name is "-". Ending ctx ends any read.
@@ -158,9 +171,6 @@ func (in *Input) identify(raw io.Reader) error {
 	text := bufio.NewReader(decoded)
 	_, _ = text.Peek(1)
 	start, _ := text.Peek(text.Buffered())
-	if bytes.IndexByte(start[:min(len(start), 4)], 0) >= 0 {
-		return errors.New("the input has zero bytes, so it is not UTF-8: name its encoding with --encoding, such as utf-16le")
-	}
 	if start = bytes.TrimSpace(start); in.Format == "" {
 		if in.Format = rows.CSV; len(start) > 0 && (start[0] == '{' || start[0] == '[') {
 			in.Format = rows.JSONLines
@@ -179,19 +189,21 @@ func unzip(raw io.Reader) (plain *bufio.Reader, zipped bool, err error) {
 	return bufio.NewReaderSize(inflated, readBytes), true, err
 }
 
-// Decode turns bytes into UTF-8: by their byte-order mark, or else the named encoding, or else as they are if they are valid.
+// Decode reads text that has a byte-order mark, or is in the named encoding, which is UTF-8 by default. What it yields is valid.
 func Decode(r io.Reader, name string) (io.Reader, error) {
-	fallback := encoding.UTF8Validator
-	if name != "" {
-		named, err := htmlindex.Get(name)
-		if err != nil {
-			return nil, fmt.Errorf("--encoding: %q is not known: try windows-1252, utf-16le, shift_jis or gbk", name)
-		}
-		if named != unicode.UTF8 {
-			fallback = named.NewDecoder()
-		}
+	named, err := htmlindex.Get(cmp.Or(name, "utf-8"))
+	if err != nil {
+		return nil, fmt.Errorf("--encoding: %q is not known: try windows-1252, utf-16le, shift_jis or gbk", name)
 	}
-	return transform.NewReader(r, unicode.BOMOverride(fallback)), nil
+	if named == unicode.UTF8 {
+		named = encoding.Nop // its decoder would replace bad bytes unseen
+	}
+	return transform.NewReader(r, transform.Chain(unicode.BOMOverride(named.NewDecoder()), encoding.UTF8Validator)), nil
+}
+
+// errZeroByte is for a place where neither CSV nor JSON can have one.
+func errZeroByte(line int64) error {
+	return fmt.Errorf("line %d has a zero byte: name the encoding with --encoding, such as utf-16le", line)
 }
 
 // spool copies Parquet to a file, since it is read from its end.

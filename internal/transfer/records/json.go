@@ -15,7 +15,12 @@ import (
 type jsonReader struct {
 	*window
 	framed, byLine, inArray bool
-	buffer                  []byte
+	// count is of the records so far. Numbered makes that each one's place.
+	count    int64
+	numbered *bool
+	// verbatim is for a table, whose columns keep more digits than BSON does.
+	verbatim bool
+	buffer   []byte
 }
 
 func (in *Input) startJSON(infer bool) (columns []rows.Column, _ Reader, err error) {
@@ -25,7 +30,7 @@ func (in *Input) startJSON(infer bool) (columns []rows.Column, _ Reader, err err
 		}
 	}
 	text, err := in.text(false)
-	return columns, &jsonReader{window: text}, err
+	return columns, &jsonReader{window: text, numbered: &in.numbered, verbatim: in.forTable}, err
 }
 
 func (in *Input) surveyJSON() ([]rows.Column, error) {
@@ -34,7 +39,7 @@ func (in *Input) surveyJSON() ([]rows.Column, error) {
 		return nil, err
 	}
 	fields := Fields{FoldCase: true}
-	for reader := (jsonReader{window: text}); ; {
+	for reader := (jsonReader{window: text, numbered: new(bool)}); ; {
 		record, _, err := reader.Next()
 		switch {
 		case errors.Is(err, io.EOF) || errors.Is(err, errSampleEnd):
@@ -50,12 +55,22 @@ func (in *Input) surveyJSON() ([]rows.Column, error) {
 
 func (r *jsonReader) Next() (bson.Doc, int64, error) {
 	text, line, err := r.nextText()
+	if r.count++; *r.numbered {
+		line = r.count
+	}
 	if err != nil {
 		return nil, line, err
 	}
+	parse := extjson.Parse
+	if r.verbatim {
+		parse = extjson.ParseRow
+	}
 	var v bson.Value
-	if v, r.buffer, err = extjson.Parse(r.buffer, text); err != nil {
-		if syntax, ok := errors.AsType[*extjson.SyntaxError](err); ok && !r.byLine {
+	if v, r.buffer, err = parse(r.buffer, text); err != nil {
+		if r.count == 1 && bytes.IndexByte(text, 0) >= 0 {
+			return nil, line, errZeroByte(line)
+		}
+		if syntax, ok := errors.AsType[*extjson.SyntaxError](err); ok && !r.byLine && !*r.numbered {
 			err = fmt.Errorf("%w, on line %d", err, line+lineEnds(text[:min(syntax.Offset, len(text))]))
 		}
 		return nil, line, BadRecord{err}
@@ -138,6 +153,9 @@ func (r *jsonReader) nextValue() ([]byte, int64, error) {
 	}
 	for line := r.line; ; {
 		if n := valueLength(r.text); n >= 0 {
+			if r.count == 0 {
+				*r.numbered = r.lineGoesOn(n)
+			}
 			return r.take(n), line, nil
 		}
 		if err := r.more(); errors.Is(err, io.EOF) {
@@ -146,6 +164,18 @@ func (r *jsonReader) nextValue() ([]byte, int64, error) {
 			return nil, line, fmt.Errorf("line %d: %w", line, err)
 		} else if err != nil {
 			return nil, line, err
+		}
+	}
+}
+
+// lineGoesOn reports whether another value follows a place on its line, as in an array that was written compactly.
+func (r *jsonReader) lineGoesOn(at int) bool {
+	for {
+		if rest := bytes.TrimLeft(r.text[at:], " \t,"); len(rest) > 0 {
+			return rest[0] != '\r' && rest[0] != '\n' && rest[0] != ']'
+		}
+		if r.more() != nil {
+			return false
 		}
 	}
 }

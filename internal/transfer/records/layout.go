@@ -40,6 +40,15 @@ type sampleRow struct {
 	crlf   bool
 }
 
+func (r sampleRow) hasZeroByte() bool {
+	return slices.ContainsFunc(r.fields, func(f field) bool { return bytes.IndexByte(f.text, 0) >= 0 })
+}
+
+// isSpaced reports whether the row has delimiters, and a space after each.
+func (r sampleRow) isSpaced() bool {
+	return len(r.fields) > 1 && !slices.ContainsFunc(r.fields[1:], func(f field) bool { return !bytes.HasPrefix(f.text, []byte(" ")) })
+}
+
 // sampleRows returns the first records that are not blank, and counts the bad ones.
 func sampleRows(from *window, delimiter byte, padded bool, firstLine int64) (sample []sampleRow, bad int) {
 	s := splitter{window: &window{text: from.text, line: 1, err: errSampleEnd}, delimiter: delimiter, padded: padded}
@@ -128,6 +137,8 @@ func (in *Input) findLayout() (*layout, error) {
 		return nil, errors.New("no line of the input is CSV: check its quotes, or give --delimiter or --format")
 	case len(sample) == 0:
 		return nil, errors.New("the input is empty")
+	case sample[0].hasZeroByte():
+		return nil, errZeroByte(sample[0].line)
 	}
 	if in.Columns != nil {
 		l.names, l.headerLine, l.crlf, l.quotesMark = in.Columns, in.HeaderLine, sample[0].crlf, quotesMark(sampleRow{}, sample)
@@ -141,8 +152,7 @@ func (in *Input) findLayout() (*layout, error) {
 	if at > 0 {
 		in.note("line %d is taken as the header, and the lines above it as a title; --header-line chooses another", header.line)
 	}
-	rest := header.fields[1:]
-	if len(rest) > 0 && l.delimiter != ' ' && !slices.ContainsFunc(rest, func(f field) bool { return !bytes.HasPrefix(f.text, []byte(" ")) }) {
+	if l.delimiter != ' ' && header.isSpaced() {
 		l.padded = true
 		sample, _ = sampleRows(text, l.delimiter, true, header.line)
 		if at = 0; len(sample) == 0 {
@@ -157,7 +167,7 @@ func (in *Input) findLayout() (*layout, error) {
 	return l, in.nameColumns(l, header)
 }
 
-// findHeader passes over rows that are much emptier than the table, if a row of names follows them.
+// findHeader passes over prose, and rows that are much emptier than the table, if a row of names follows them.
 func findHeader(sample []sampleRow) int {
 	width, _ := usualWidth(sample)
 	fullest := 0
@@ -170,7 +180,9 @@ func findHeader(sample []sampleRow) int {
 		first, next := bytes.TrimSpace(row.fields[0].text), sample[at+1]
 		remark := bytes.HasPrefix(first, []byte("#")) || bytes.ContainsRune(first, ':') || typedFields(row) > 0 || next.line > row.line+1
 		unnamedFirst := len(first) == 0 && row.filled == fullest-1 // as a data frame's index is
-		if row.filled >= fullest || unnamedFirst || row.filled*2 > fullest && !remark {
+		// The commas of a title such as "Sales, 2024" have spaces after them, which the table's lack.
+		prose := row.isSpaced() && !next.isSpaced() && (len(row.fields) != width || remark)
+		if !prose && (row.filled >= fullest || unnamedFirst || row.filled*2 > fullest && !remark) {
 			break
 		}
 		if next.filled*2 > fullest && len(next.fields) >= fullest && typedFields(next) <= (next.filled-1)*years(next) {
@@ -219,6 +231,9 @@ func quotesMark(header sampleRow, data []sampleRow) bool {
 }
 
 func (in *Input) nameColumns(l *layout, header sampleRow) error {
+	if header.hasZeroByte() {
+		return errZeroByte(header.line)
+	}
 	taken := map[string]bool{}
 	for _, f := range header.fields {
 		text := f.text
@@ -226,9 +241,6 @@ func (in *Input) nameColumns(l *layout, header sampleRow) error {
 			text, _ = rows.Unguard(text)
 		}
 		name := norm.NFC.String(strings.TrimSpace(string(text)))
-		if strings.Contains(name, "\x00") {
-			return fmt.Errorf("the header on line %d has a zero byte: name the encoding with --encoding, such as utf-16le", header.line)
-		}
 		if name != "" && taken[strings.ToLower(name)] {
 			repeated := name
 			for n := len(l.names) + 1; taken[strings.ToLower(name)]; n++ {

@@ -39,7 +39,7 @@ func (r *parquetReader) plan(f parquet.Field, definition, repetition, depth int)
 		n.repetition++
 	}
 	if f.Leaf() {
-		n.leaf, r.values = r.leafOf(n.name, f.Type()), append(r.values, nil)
+		n.leaf, r.values = r.leafOf(n.name, f.Type(), depth == 1 && !n.repeated), append(r.values, nil)
 	}
 	for _, child := range f.Fields() {
 		planned, err := r.plan(child, n.definition, n.repetition, depth+1)

@@ -16,7 +16,6 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/steledb/stele/internal/model/document/bson"
-	"github.com/steledb/stele/internal/transfer/extjson"
 	"github.com/steledb/stele/internal/transfer/rows"
 )
 
@@ -114,7 +113,7 @@ func (r *parquetReader) refill() error {
 	return nil
 }
 
-func (r *parquetReader) leafOf(name string, t parquet.Type) leaf {
+func (r *parquetReader) leafOf(name string, t parquet.Type, topLevel bool) leaf {
 	simple := func(kind rows.Kind, read func(parquet.Value) bson.Value) leaf {
 		return leaf{rows.Column{Kind: kind, Scale: 6}, func(v parquet.Value) (bson.Value, error) { return read(v), nil }}
 	}
@@ -140,7 +139,7 @@ func (r *parquetReader) leafOf(name string, t parquet.Type) leaf {
 		}}
 	case *format.JsonType:
 		return leaf{rows.Column{Kind: rows.JSON}, func(v parquet.Value) (bson.Value, error) {
-			parsed, _, err := extjson.Parse(nil, v.ByteArray())
+			parsed, _, err := cellParser(topLevel && r.in.forTable)(nil, v.ByteArray())
 			return parsed, err
 		}}
 	case *format.UUIDType:

@@ -18,7 +18,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/steledb/stele/internal/model/document/bson"
-	"github.com/steledb/stele/internal/transfer/extjson"
 	"github.com/steledb/stele/internal/transfer/rows"
 )
 
@@ -40,7 +39,7 @@ func transcript(t testing.TB, name string, stdin io.Reader, options Options) str
 			if _, err := bson.Validate(record); err != nil {
 				t.Fatal(err)
 			}
-			text, _ := extjson.Append(nil, bson.Document(record), false)
+			text, _ := bson.Document(record).AppendJSON(nil, false)
 			lines = append(lines, string(text))
 		}
 	}
@@ -91,6 +90,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"American":      with("1200", `"1,200"`, "2024-03-25", "3/25/2024", "2024-04-01", "4/1/2024"),
 		"blank rows":    "\n" + with("ë\n", "ë\n\n  \n,,,,\n") + ",,,,\n\n",
 		"title":         "Sales, by city\n\n" + cleanCSV,
+		"close title":   "Sales, by city, in all\n" + cleanCSV,
 		"padded title":  "Sales,,,,\n,,,,\n" + cleanCSV,
 		"remarks":       "# Exported: 2024-05-01\n# By: us\n" + cleanCSV,
 		"empty column":  with("y\n", "y,\n", "ë\n", "ë,\n", "k\"\n", "k\",\n"),
@@ -129,8 +129,17 @@ func TestReading(t *testing.T) {
 		{"a;n\nx;1.234\n", Options{DecimalMark: ','}, []string{`"n":1234}`}},
 		{"a\nb\nZo\xeb\n", Options{}, []string{"line 3 is not UTF-8: name the encoding with --encoding"}},
 		{"a\nZo\xeb\n", Options{Encoding: "windows-1252"}, []string{"Zoë"}},
-		{"\ufeffa\nb\n\xff\n", Options{}, []string{`"b"`, "line 3: the text is not UTF-8"}},
+		{"\ufeffa\nb\n\xff\n", Options{}, []string{"line 3 is not UTF-8"}},
 		{noMark, Options{}, []string{"--encoding"}},
+		{noMark, Options{Columns: []string{"a"}}, []string{"--encoding"}},
+		{"{\x00}\x00\n\x00", Options{}, []string{"--encoding"}},
+		{"\x00[\x00{\x00}\x00]", Options{Format: rows.JSONArray}, []string{"--encoding"}},
+		{"a\tb\n\"Big\" Al\t\"x\ty\"\n\"open\t2\n", Options{}, []string{`{"a":"\"Big\" Al","b":"x\ty"}`, `{"a":"\"open","b":"2"}`}},
+		{"Sales, 2024\nname,city\nAnn,Oslo\n", Options{}, []string{`{"name":"Ann","city":"Oslo"}`}},
+		{"Sales, north, by day\nname,city\nAnn,Oslo\n", Options{}, []string{`{"name":"Ann","city":"Oslo"}`}},
+		{"name, city\nAnn,Oslo\nBo,Rome\n", Options{}, []string{`{"name":"Ann","city":"Oslo"}`, "Bo"}},
+		{"d\n9999-12-31T23:00:00-05:00\n", Options{}, []string{`"9999-12-31T23:00:00-05:00"`}},
+		{`[{"a":1}, {"a":x}, {"a":3}]`, Options{}, []string{":1}", "line 2: the JSON has 'x'", ":3}"}},
 		{noMark, Options{Encoding: "utf-16le"}, []string{`{"a":1}`}},
 		{"", Options{}, []string{"empty"}},
 		{"PK\x03\x04", Options{}, []string{"save it as CSV"}},
@@ -200,7 +209,7 @@ func TestExportedTextComesBack(t *testing.T) {
 				}
 				b.Add(c.Name, v)
 			}
-			line, _ := extjson.Append(nil, bson.Document(b.Doc()), false)
+			line, _ := bson.Document(b.Doc()).AppendJSON(nil, false)
 			want, _ = append(want, string(line)), w.Write(row)
 		}
 		_ = w.Close()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"unicode/utf8"
 )
 
 // field is a value of a CSV record, without its quotes.
@@ -29,7 +28,6 @@ var (
 	errOpenQuote  = errors.New("a quote opens a value, and none closes it")
 	errAfterQuote = errors.New(`text follows the quote that closes a value: a quote within one must be doubled, as ""`)
 	errTooWide    = fmt.Errorf("the record has more than %d fields", MaxColumns)
-	errNotUTF8    = errors.New("the text is not UTF-8, though its byte-order mark says so")
 )
 
 // next returns a record, which lasts until the next call. A bad one costs only its first line, so that a stray quote
@@ -41,9 +39,8 @@ func (s *splitter) next() (_ []field, line int64, _ error) {
 		}
 		n, err := s.split()
 		switch {
-		case err == nil && !utf8.Valid(s.take(n)):
-			return nil, line, BadRecord{errNotUTF8}
 		case err == nil:
+			s.take(n)
 			return s.fields, line, nil
 		case errors.Is(err, errNeedMore):
 			if err = s.more(); err == nil {
@@ -67,22 +64,25 @@ func (s *splitter) split() (int, error) {
 		for s.padded && at < len(text) && text[at] == ' ' {
 			at++
 		}
-		start := at
-		if at < len(text) && text[at] == '"' {
-			var err error
-			if at, err = s.splitQuoted(at + 1); err != nil {
+		start, quoted := at, at < len(text) && text[at] == '"'
+		if quoted {
+			switch end, err := s.splitQuoted(at + 1); {
+			case err == nil:
+				at = end
+			case s.delimiter == '\t' && !errors.Is(err, errNeedMore):
+				quoted = false // many who write tabs never quote, so this quote is the value's own
+			default:
 				return 0, err
 			}
-		} else {
-			for at < len(text) && text[at] != s.delimiter && text[at] != '\n' && text[at] != '\r' {
+		}
+		if !quoted {
+			for at < len(text) && !s.endsField(text[at]) {
 				at++
 			}
 			s.fields = append(s.fields, field{text: text[start:at]})
 		}
 		switch {
 		case at < len(text) && text[at] == s.delimiter:
-		case at < len(text) && text[at] != '\n' && text[at] != '\r':
-			return 0, errAfterQuote
 		case s.afterLineEnd(at) < 0:
 			return 0, errNeedMore
 		default:
@@ -91,6 +91,8 @@ func (s *splitter) split() (int, error) {
 	}
 	return 0, errTooWide
 }
+
+func (s *splitter) endsField(c byte) bool { return c == s.delimiter || c == '\n' || c == '\r' }
 
 // splitQuoted adds the field whose text begins at start, and returns where what follows it begins.
 func (s *splitter) splitQuoted(start int) (int, error) {
@@ -107,6 +109,12 @@ func (s *splitter) splitQuoted(start int) (int, error) {
 		}
 	}
 	value := text[start:at]
+	for at++; at < len(text) && text[at] == ' ' && s.delimiter != ' '; {
+		at++
+	}
+	if at < len(text) && !s.endsField(text[at]) {
+		return 0, errAfterQuote
+	}
 	if doubled || s.crlf && bytes.Contains(value, []byte("\r\n")) {
 		from := len(s.unquoted)
 		for i := 0; i < len(value); i++ {
@@ -118,8 +126,5 @@ func (s *splitter) splitQuoted(start int) (int, error) {
 		value = s.unquoted[from:]
 	}
 	s.fields = append(s.fields, field{value, true})
-	for at++; at < len(text) && text[at] == ' ' && s.delimiter != ' '; {
-		at++
-	}
 	return at, nil
 }

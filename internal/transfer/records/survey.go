@@ -72,7 +72,8 @@ func (s *columnSurvey) add(c cell, line int64) {
 	if !s.notJSON {
 		var v bson.Value
 		v, s.buffer, _ = extjson.Parse(s.buffer, text)
-		if s.notJSON = v.IsMissing(); v.IsNumber() && text[0] != '{' {
+		// A number or a bool that is marked as text is not one in JSON either.
+		if s.notJSON = v.IsMissing() || c.literal && strings.IndexByte(`"{[`, text[0]) < 0; v.IsNumber() && text[0] != '{' {
 			v.Type = bson.TypeDouble
 		}
 		s.jsonTypes |= 1 << min(v.Type, 31)
@@ -161,7 +162,7 @@ func (s *columnSurvey) column(name string, mark, order int) rows.Column {
 		all.kinds = 1 << rows.Bytes
 	}
 	c := all.column(name, rows.Text)
-	// Text that is in quotes of its own, and numbers that are marked as text, are JSON only by accident.
+	// Text that is in quotes of its own, and a mix of numbers and bools, are JSON only by accident.
 	types := s.jsonTypes &^ (1 << bson.TypeNull)
 	accident := types == 1<<bson.TypeString || types&^(1<<bson.TypeDouble|1<<bson.TypeBool) == 0
 	if c.Kind == rows.Unknown || (c.Kind == rows.Text || c.Kind == rows.Bytes && types != 1<<bson.TypeBinary) && !s.notJSON && !s.emptyText && !accident {
@@ -253,7 +254,7 @@ func (in *Input) settle(s *columnSurvey, name string, mark, order int, target Ta
 	} else if own := s.times.choose(); own >= 0 {
 		order = own
 	}
-	converter := Converter{marks: decimalMarks, orders: in.orders(), inferred: true}
+	converter := Converter{marks: decimalMarks, orders: in.orders(), inferred: true, forTable: target.Table}
 	if mark >= 0 {
 		converter.marks = decimalMarks[mark : mark+1]
 	}

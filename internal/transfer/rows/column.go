@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"regexp"
 	"slices"
 	"strconv"
@@ -45,6 +46,8 @@ type Column struct {
 	Kind Kind
 	// Whole and Scale are the most digits before and after the point. Scale applies to seconds too.
 	Whole, Scale int
+	// InKey is for a column of a table's primary key, and Generated for one that the table works out.
+	InKey, Generated bool
 }
 
 var columnSetting = regexp.MustCompile(`^([^=]+)=\s*(\w+)(?:\((\d\d?),\s*(\d\d?)\))?(?:,|$)`)
@@ -79,15 +82,29 @@ func parseKind(name string) (Kind, error) {
 }
 
 // Find returns the place of the column that has a name, or else has it in another letter case or with underscores
-// for its spaces, or else -1.
+// for its spaces, or as [ColumnName] gives it, or else -1.
 func Find(columns []Column, name string) int {
 	if at := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name }); at >= 0 {
 		return at
 	}
-	if at := slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) }); at >= 0 || !strings.Contains(name, " ") {
+	if at := slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) }); at >= 0 {
 		return at
 	}
-	return Find(columns, strings.ReplaceAll(name, " ", "_"))
+	joined, cut := strings.ReplaceAll(name, " ", "_"), ColumnName(name)
+	return slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, joined) || strings.EqualFold(c.Name, cut) })
+}
+
+// maxNameBytes is the longest name that SQL gives a column.
+const maxNameBytes = 64
+
+// ColumnName returns the name that a table gives a field. One that is empty or too long ends in a checksum, which
+// keeps it apart from others that start alike.
+func ColumnName(field string) string {
+	if field != "" && len(field) <= maxNameBytes {
+		return field
+	}
+	sum := fmt.Sprintf("_%08x", crc32.ChecksumIEEE([]byte(strings.ToLower(field))))
+	return strings.ToValidUTF8(field[:min(len(field), maxNameBytes-len(sum))], "") + sum
 }
 
 // KindOfSQL returns the kind of an SQL type, which is named in capitals and with no size.

@@ -198,7 +198,7 @@ func ParseTime(text []byte, order Order) (m Moment, ok bool) {
 			for unit := int(time.Second); t.Nanosecond()%unit != 0; unit /= 10 {
 				m.Scale++
 			}
-			return m, true
+			return m, m.Time.Year() >= 1 && m.Time.Year() <= 9999 // a zone may take it out of the calendar
 		}
 	}
 	return m, false

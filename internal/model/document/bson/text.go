@@ -30,6 +30,19 @@ func MustJSON(json string) Doc {
 	return d
 }
 
+// AppendJSON appends a value as Extended JSON. The canonical form also tells a small long from an int.
+func (v Value) AppendJSON(dst []byte, canonical bool) ([]byte, error) {
+	if v.Type == TypeDoc {
+		text, err := driver.MarshalExtJSON(driver.Raw(v.Doc()), canonical, false)
+		return append(dst, text...), err
+	}
+	text, err := driver.MarshalExtJSON(driver.Raw(D("v", v)), canonical, false) // the driver writes only whole documents
+	if err != nil {
+		return dst, err
+	}
+	return append(dst, text[len(`{"v":`):len(text)-1]...), nil
+}
+
 // JSON returns d in canonical Extended JSON, which keeps every type.
 func (d Doc) JSON() string {
 	json, err := driver.MarshalExtJSON(driver.Raw(d), true, false)

@@ -8,6 +8,7 @@ import (
 	"github.com/steledb/stele/internal/model/table/rows/record"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/postings"
+	"github.com/steledb/stele/internal/text"
 	"github.com/steledb/stele/internal/text/ngram"
 )
 
@@ -122,7 +123,7 @@ func (r *reader) findPostings(buckets []kv.Token, visit func(place []byte) error
 	search := r.q.Search
 	q := postings.Query{Terms: slices.Clip(search.Grams), Any: search.Index.Kind == schema.FullText}
 	for _, word := range search.Words {
-		q.Terms = append(q.Terms, wordTerm(word))
+		q.Terms = append(q.Terms, text.Hash(word))
 	}
 	for _, bucket := range buckets {
 		for found := (postings.Index{Space: search.Index.Space, Token: bucket}).Search(q, nil, nil); ; {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/rows/record"
 	"github.com/steledb/stele/internal/model/table/schema"
@@ -20,11 +18,8 @@ var english = text.LanguageNamed("english")
 
 // analyzer finds the terms of rows for full-text and n-gram indexes.
 type analyzer struct {
-	tokenizer text.Tokenizer
-	terms     []uint64
+	terms []uint64
 }
-
-func wordTerm(word string) uint64 { return xxhash.Sum64String(word) }
 
 // termsOf returns a row's terms, repeats included. They last until the next call.
 func (a *analyzer) termsOf(index *schema.Index, v *rowValues) []uint64 {
@@ -34,10 +29,8 @@ func (a *analyzer) termsOf(index *schema.Index, v *rowValues) []uint64 {
 		s := unsafe.String(unsafe.SliceData(value), len(value)) // neither keeps it
 		if index.Kind == schema.NGram {
 			a.terms = ngram.Append(a.terms, s)
-			continue
-		}
-		for word := range a.tokenizer.Terms(s, english) {
-			a.terms = append(a.terms, wordTerm(word))
+		} else {
+			a.terms = text.AppendHashes(a.terms, s, english)
 		}
 	}
 	return a.terms

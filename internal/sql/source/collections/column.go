@@ -192,15 +192,7 @@ func (c *column) readings(text string) (values []bson.Value) {
 	return values
 }
 
-// jsonOf writes a value in relaxed Extended JSON. The driver writes only whole documents.
 func jsonOf(v bson.Value) (source.JSONText, error) {
-	if v.Type == bson.TypeDoc {
-		text, err := driver.MarshalExtJSON(driver.Raw(v.Doc()), false, false)
-		return source.JSONText(text), err
-	}
-	text, err := jsonOf(bson.Document(bson.D("v", v)))
-	if err != nil {
-		return "", err
-	}
-	return text[len(`{"v":`) : len(text)-len("}")], nil
+	text, err := v.AppendJSON(nil, false)
+	return source.JSONText(text), err
 }
