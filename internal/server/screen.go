@@ -7,34 +7,46 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"strings"
 )
 
 // A web page can make a browser open a connection to any port, and chooses much of what is sent: the
-// path and body of an HTTP request, a ticket in a TLS greeting, a name in WebRTC's STUN. A protocol
-// that skips lines which it does not know would run the rest as commands.
+// method, path and body of an HTTP request, a ticket in a TLS greeting, a name in WebRTC's STUN. A
+// protocol that skips lines which it does not know would run the rest as commands.
 
-// maxScreenedBytes is how much of a line that starts as HTTP's GET does is read in search of its end.
-const maxScreenedBytes = 64 << 10
-
-var (
-	errBrowser = errors.New("the client speaks HTTP, TLS or STUN, which this port does not")
-
-	httpStarts = []string{"GET /", "POST /", "HEAD /", "OPTIONS /", "PUT /", "DELETE /", "PATCH /"}
+const (
+	// maxMethodBytes is above the longest name of a command.
+	maxMethodBytes = 64
+	// maxScreenedBytes is how much of a line that starts as HTTP's do is read in search of its version.
+	maxScreenedBytes = 64 << 10
 )
 
+var errBrowser = errors.New("the client speaks HTTP, TLS or STUN, which this port does not")
+
+func isInMethod(b byte) bool {
+	return ' ' < b && b < 0x7f && strings.IndexByte(`"(),/:;<=>?@[\]{}`, b) < 0
+}
+
 // judgeOpening reports whether a connection's first bytes are a browser's, or that more must be read to tell.
+// A page whose host name has been rebound may choose any word as its method.
 func judgeOpening(b []byte) (browser, sure bool) {
-	for i, start := range httpStarts {
-		if len(b) < len(start) && start[:len(b)] == string(b) {
-			return false, false
-		} else if !bytes.HasPrefix(b, []byte(start)) {
-			continue
-		} else if i > 0 {
-			return true, true
+	method := 0
+	for method < len(b) && isInMethod(b[method]) {
+		method++
+	}
+	switch rest := b[method:]; {
+	case method > maxMethodBytes:
+		return true, true
+	case len(rest) == 0 || method > 0 && string(rest) == " ":
+		return false, false
+	case method > 0 && bytes.HasPrefix(rest, []byte(" /")):
+		// It is also how a command on a key that starts with a slash begins. A path has no space.
+		const version = "HTTP/"
+		line, _, ended := bytes.Cut(rest[1:], []byte("\n"))
+		if _, after, _ := bytes.Cut(line, []byte(" ")); ended || len(after) >= len(version) {
+			return bytes.HasPrefix(after, []byte(version)), true
 		}
-		// It is also how a person asks Redis for a key that starts with a slash.
-		line, _, ended := bytes.Cut(b, []byte("\n"))
-		return !ended || bytes.Contains(line, []byte(" HTTP/")), ended || len(b) >= maxScreenedBytes
+		return true, len(b) >= maxScreenedBytes
 	}
 	// A browser sends each of these in one piece.
 	greeting := len(b) > 9 && b[0] == 0x16 && b[1] == 3 && b[5] == 1 && b[9] == 3
