@@ -38,6 +38,8 @@ type certificates struct {
 	mu sync.Mutex
 	// stamp describes the files as they were at the last attempt to load them.
 	stamp string
+	// failed makes each handshake try again, since a stamp does not show all that can cure a file, as a new owner.
+	failed bool
 	// asking is plain, and also asks for a client's certificate.
 	plain, asking *tls.Config
 }
@@ -81,6 +83,20 @@ func (c *certificates) load() error {
 	return nil
 }
 
+func (c *certificates) refresh() {
+	stamp := c.stampNow()
+	if stamp == c.stamp && !c.failed {
+		return
+	}
+	err := c.load()
+	if err == nil {
+		c.log.Info("loaded a new certificate")
+	} else if stamp != c.stamp {
+		c.log.Warn("keeping the certificate, since the new one does not load", "error", err)
+	}
+	c.stamp, c.failed = stamp, err != nil
+}
+
 // config returns a port's settings, or nil if there is no TLS. Files that do not load, as halfway
 // through a renewal, leave those that did in force.
 func (c *certificates) config(askClient bool) *tls.Config {
@@ -90,14 +106,7 @@ func (c *certificates) config(askClient bool) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if stamp := c.stampNow(); stamp != c.stamp {
-			c.stamp = stamp
-			if err := c.load(); err != nil {
-				c.log.Warn("keeping the certificate, since the new one does not load", "error", err)
-			} else {
-				c.log.Info("loaded a new certificate")
-			}
-		}
+		c.refresh()
 		if askClient {
 			return c.asking, nil
 		}
