@@ -20,17 +20,13 @@ func (u *Users) LogIn(ctx context.Context, address, name, text string) (Caller, 
 	return u.attempt(ctx, address, name, func(from source) *account {
 		a, v := u.verifierOf(name, SHA256)
 		digest := quickDigest(text)
-		isProven := func() bool { return hmac.Equal(a.provenDigest(v), digest[:]) }
-		if isProven() {
+		if hmac.Equal(a.provenDigest(v), digest[:]) {
 			return a
 		}
 		if len(text) > MaxPasswordBytes || !u.throttle.beginHash(ctx, from) {
 			return nil
 		}
 		defer u.throttle.endHash(from)
-		if isProven() { // by another connection of the same pool, while this one waited
-			return a
-		}
 		given, err := derive(SHA256, name, text, v.Salt, v.Iterations)
 		// HMAC pads its key with zeros, so the hash alone would take a password with some added.
 		if err != nil || !hmac.Equal(given.StoredKey, v.StoredKey) || a == nil || strings.ContainsRune(text, 0) {
@@ -53,22 +49,24 @@ func (u *Users) LogInPlain(ctx context.Context, address string, message []byte) 
 // LogInScrambled checks the first answer of MySQL's caching_sha2_password. After a no, the client
 // must be asked for its password, and that given to [Users.LogIn].
 func (u *Users) LogInScrambled(ctx context.Context, address, name string, nonce, scramble []byte) (_ Caller, ok bool) {
-	from := sourceOf(address, name)
-	if u.throttle.awaitTurn(ctx, from) != nil {
-		return u.Anonymous(), false
-	}
-	a, v := u.verifierOf(name, SHA256)
-	digest := a.provenDigest(v)
-	if digest != nil && len(scramble) == sha256.Size {
+	var a *account
+	// A failure counts, since a client that guesses need never go on to send a password.
+	ok = u.throttle.judgeQuickly(ctx, sourceOf(address, name), func() bool {
+		var v verifier
+		a, v = u.verifierOf(name, SHA256)
+		digest := a.provenDigest(v)
+		if digest == nil || len(scramble) != sha256.Size {
+			return false
+		}
 		once := sha256.Sum256(append(digest[:len(digest):len(digest)], nonce...))
 		subtle.XORBytes(once[:], once[:], scramble)
-		if twice := sha256.Sum256(once[:]); hmac.Equal(twice[:], digest) {
-			u.throttle.forgive(from)
-			return Caller{u, a}, true
-		}
+		twice := sha256.Sum256(once[:])
+		return hmac.Equal(twice[:], digest)
+	})
+	if !ok {
+		return u.Anonymous(), false
 	}
-	u.throttle.blame(from) // a client that guesses need never go on to send a password
-	return u.Anonymous(), false
+	return Caller{u, a}, true
 }
 
 // LogInCertified returns the user that a client's verified certificate has as its common name, or else nobody.
@@ -82,14 +80,17 @@ func (u *Users) LogInCertified(state tls.ConnectionState) Caller {
 // attempt slows a login as its source deserves. Check returns the account that it has proved, or nil.
 func (u *Users) attempt(ctx context.Context, address, name string, check func(source) *account) (Caller, error) {
 	from := sourceOf(address, name)
-	if err := u.throttle.awaitTurn(ctx, from); err != nil {
+	var a *account
+	right, news, err := u.throttle.judge(ctx, from, func() bool {
+		a = check(from)
+		return a != nil
+	})
+	if err != nil {
 		return u.Anonymous(), err
-	}
-	if a := check(from); a != nil {
-		u.throttle.forgive(from)
+	} else if right {
 		return Caller{u, a}, nil
 	}
-	if u.throttle.blame(from) {
+	if news {
 		if u.account(name) == nil {
 			name = "(unknown)" // it may be a password, typed in the wrong place
 		}
