@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -57,6 +58,8 @@ func TestABrowserCannotUseThePortsThatAreNotHTTP(t *testing.T) {
 		}
 		for _, pieces := range [][]string{
 			{"POST / HTTP/1.1\r\nHost: localhost\r\n" + commands}, {"PO", "ST", " / HTTP/1.1" + commands}, {"OPTIONS / HTTP/1.1" + commands},
+			{"ANY / HTTP/1.1" + commands}, {"set", " ", "/a HT", "TP/1.1" + commands}, {"*", "1 / HTTP/1.1" + commands},
+			{strings.Repeat("A", 100) + " / HTTP/1.1" + commands},
 			{"GET /a", " HTTP/1.1" + commands}, {"GET /" + strings.Repeat("a", maxScreenedBytes) + " HTTP/1.1" + commands},
 			{"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03" + commands}, {"\x00\x03\x00\x20\x21\x12\xa4\x42abcdefghijkl" + commands},
 		} {
@@ -68,6 +71,9 @@ func TestABrowserCannotUseThePortsThatAreNotHTTP(t *testing.T) {
 	redistest.Dial(t, addresses["redis"]).Want("DBSIZE", "0")
 	if reply := exchange(t, addresses["redis"], "GET", " /path\r\nQUIT\r\n"); reply != "$-1\r\n+OK\r\n" {
 		t.Errorf("a key that starts with a slash gives %q", reply)
+	}
+	if reply := exchange(t, addresses["memcached"], "get"+strings.Repeat(" /path", maxScreenedBytes/5), "\r\nquit\r\n"); reply != "END\r\n" {
+		t.Errorf("many keys that start with a slash give %q", reply)
 	}
 	if reply := exchange(t, addresses["memcached"], "get owned\r\nquit\r\n"); reply != "END\r\n" {
 		t.Errorf("memcached has %q", reply)
@@ -197,4 +203,52 @@ func TestAnAddressBeyondLoopbackNeedsAUser(t *testing.T) {
 	check(t, open())
 	config.Users = nil
 	check(t, open())
+}
+
+func TestACertificateThatDidNotLoadIsTriedAgain(t *testing.T) {
+	authority := authtest.NewAuthority(t)
+	old, renewed := authority.Issue(t, "old"), authority.Issue(t, "renewed")
+	c, err := loadCertificates(TLS{CertFile: old.CertFile, KeyFile: old.KeyFile}, slog.New(slog.DiscardHandler))
+	check(t, err)
+	check(t, os.Rename(renewed.CertFile, old.CertFile))
+	key, err := os.ReadFile(renewed.KeyFile)
+	check(t, err)
+	// The key is cured with no change of its size, time or mode.
+	for _, step := range []struct {
+		key  []byte
+		want string
+	}{{make([]byte, len(key)), "old"}, {key, "renewed"}} {
+		check(t, os.WriteFile(old.KeyFile, step.key, 0o600))
+		check(t, os.Chtimes(old.KeyFile, time.Time{}, time.Unix(1, 0)))
+		if c.refresh(); c.plain.Certificates[0].Leaf.Subject.CommonName != step.want {
+			t.Errorf("the certificate is not the %s one", step.want)
+		}
+	}
+}
+
+func TestAClientThatHasNotLoggedInCannotFillMemory(t *testing.T) {
+	s, addresses := startAll(t, Config{})
+	authtest.Add(t, s.users, "root", "admin:*")
+	for _, test := range [][3]string{
+		{"memcached", "get " + strings.Repeat("k ", 9<<10), "line too long"},
+		{"memcached", "\x80\x21\x00\x05\x00\x00\x00\x00\x00\x01\x00\x00" + strings.Repeat("\x00", 12), "Auth"},
+		{"hbase", "\x00\x10\x00\x00\x80\x01\x00\x01", "client certificate"},
+		{"hbase", "\x80\x01\x00\x01\x00\x00\x00\x03get\x00\x00\x00\x01\x0b\x00\x02\x00\x10\x00\x00", "client certificate"},
+	} {
+		if reply := exchange(t, addresses[test[0]], test[1]); !strings.Contains(reply, test[2]) {
+			t.Errorf("%s answers %.40q with %.100q", test[0], test[1], reply)
+		}
+	}
+	// A Redis client that reads no replies has its requests kept for it.
+	conn, err := net.Dial("tcp", addresses["redis"])
+	check(t, err)
+	defer func() { _ = conn.Close() }()
+	check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	requests := []byte(strings.Repeat("PING\r\n", 1<<20/6))
+	for sent := 0; err == nil && sent < 128; sent++ {
+		_, err = conn.Write(requests)
+	}
+	if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("Redis did not close the connection: %v", err)
+	}
 }

@@ -95,7 +95,7 @@ func (c *conn) next(r *request) bool {
 	defer c.mu.Unlock()
 	c.runningBytes -= r.size
 	for fresh := false; !c.reading && !c.ended && c.runningBytes < maxRunningBytes; fresh = true {
-		if c.in.take(r) {
+		if c.in.anonymous = !c.caller.Load().Admitted(); c.in.take(r) {
 			c.begin(r)
 			if len(c.in.frames.rest()) == 0 {
 				r.began = time.Time{}
@@ -162,9 +162,10 @@ func (c *conn) needsHelp(r *request, fresh bool) bool {
 	return c.workers < runtime.GOMAXPROCS(0)
 }
 
-// addWorkers adds none for a client that is not taking its replies, which would only pile up.
+// addWorkers adds none for a client that is not taking its replies, which would only pile up, or that
+// has yet to log in.
 func (c *conn) addWorkers(n int) {
-	if !c.started || c.ended || c.out.clogged() {
+	if !c.started || c.ended || c.out.clogged() || !c.caller.Load().Admitted() {
 		return
 	}
 	for range min(n, maxWorkers-c.workers) {

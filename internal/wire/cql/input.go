@@ -51,6 +51,8 @@ type input struct {
 	raw      buffer
 	// skip is what is left of a frame that was too large.
 	skip int64
+	// anonymous means that the client has yet to log in.
+	anonymous bool
 }
 
 // useSegments takes all that follows the last frame for segments.
@@ -78,6 +80,8 @@ func (in *input) take(r *request) bool {
 	switch end := headerBytes + h.length; {
 	case h.version > v5:
 		r.version, r.err, r.fatal = v5, unknownVersion(h.version), true
+	case in.anonymous && (h.length > maxAnonymousBytes || h.flags&flagCompressed != 0 && h.length > maxAnonymousCompressedBytes):
+		in.skip, r.err = end, errNoLogin
 	case h.length > maxBodyBytes:
 		in.skip, r.err = end, tooBig(h.length)
 	case end > int64(len(b)):

@@ -11,6 +11,9 @@ import (
 // authenticator is the class by which drivers know to send a name and a password.
 const authenticator = "org.apache.cassandra.auth.PasswordAuthenticator"
 
+// The largest bodies from a client that has yet to log in. STARTUP, which needs most, is never compressed.
+const maxAnonymousBytes, maxAnonymousCompressedBytes = 64 << 10, 4 << 10
+
 const codeBadCredentials cqlerr.Code = 0x0100
 
 var errNoLogin = cqlerr.Unauthorized("You have not logged in")

@@ -78,7 +78,7 @@ func (c *conn) parseBinary(input []byte) (used int) {
 		c.closing = true
 		return 0
 	}
-	if !c.permits(o.access) && !o.greets {
+	if !c.permits(o.access) && (!o.greets || bodyBytes > maxGreetingBytes) {
 		c.refuse(&p.request, statusAuthError)
 		c.skip, c.closing = bodyBytes, !c.caller.Admitted()
 		return headerBytes

@@ -9,6 +9,9 @@ import (
 // maxLoginBytes has room for a name, a space and a password.
 const maxLoginBytes = auth.MaxUserNameBytes + 1 + auth.MaxPasswordBytes
 
+// maxGreetingBytes is the longest body of a binary request that needs no login. SASL may give the name twice.
+const maxGreetingBytes = 2 * maxLoginBytes
+
 var levels = [...]auth.Level{reads: auth.Read, writes: auth.Write, administers: auth.Admin}
 
 func (c *conn) permits(a access) bool {

@@ -91,7 +91,7 @@ func (c *conn) refuseLongLine(text []byte) (refused bool) {
 	}
 	const nameBytes = 128
 	name, _ := cutWord(text[:nameBytes])
-	if cmd := textCommandNamed[string(name)]; cmd != nil && cmd.manyKeys && len(text) <= maxKeysLineBytes {
+	if cmd := textCommandNamed[string(name)]; cmd != nil && cmd.manyKeys && len(text) <= maxKeysLineBytes && c.caller.Admitted() {
 		return false
 	}
 	c.say(&line{}, "CLIENT_ERROR line too long")

@@ -250,3 +250,26 @@ func TestOthersAreShownNoPassword(t *testing.T) {
 		t.Error(shown[i])
 	}
 }
+
+func TestAMessageBeforeALoginIsBoundedOnceDecompressed(t *testing.T) {
+	n, root := startGuarded(t)
+	message := func(padding int) []byte {
+		b := slices.Concat(le(0), le(1), le(0), le(opMsg), le(0), []byte{0}, bson.D("ping", 1, "comment", strings.Repeat("a", padding), "$db", "test"))
+		copy(b, le(uint32(len(b))))
+		return b
+	}
+	for _, compressor := range compressors[1:] {
+		large := compressor.wrap(message(maxAnonymousBytes))
+		for c, answered := range map[*client]bool{root: true, n.connect(): false} {
+			_, err := c.conn.Write(large)
+			must(t, err)
+			if _, err := c.receive(); (err == nil) != answered {
+				t.Errorf("%s: answered should be %t, and the error is %v", compressor.name, answered, err)
+			}
+		}
+		// One that understates its size is not decompressed to its end.
+		if out, _ := compressor.decode(nil, large[headerBytes+compressedHeadBytes:], 100); len(out) > maxAnonymousBytes/2 {
+			t.Errorf("%s gave %d bytes", compressor.name, len(out))
+		}
+	}
+}

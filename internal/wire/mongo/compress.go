@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/snappy"
@@ -30,7 +31,9 @@ var compressors = []compressor{
 	{1, "snappy", func(dst, src []byte) []byte { return append(dst, snappy.Encode(nil, src)...) }, decodeSnappy},
 	{2, "zlib", encodeZlib, decodeZlib},
 	{3, "zstd", func(dst, src []byte) []byte { return zstdEncoder().EncodeAll(src, dst) },
-		func(dst, src []byte, _ int) ([]byte, error) { return zstdDecoder().DecodeAll(src, dst) }},
+		func(dst, src []byte, size int) ([]byte, error) {
+			return zstdDecoder().DecodeAll(src, slices.Grow(dst, size))
+		}},
 }
 
 // The zstd options are constants that the library accepts, so its constructors cannot fail.
@@ -40,7 +43,7 @@ var (
 		return encoder
 	})
 	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxMessageBytes))
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxMessageBytes), zstd.WithDecodeAllCapLimit(true))
 		return decoder
 	})
 	zlibWriters = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
@@ -76,13 +79,13 @@ func decodeZlib(dst, src []byte, size int) ([]byte, error) {
 }
 
 // decompress returns the message inside an OP_COMPRESSED, header and all.
-func decompress(b []byte) ([]byte, *compressor, error) {
+func decompress(b []byte, limit int) ([]byte, *compressor, error) {
 	if len(b) < headerBytes+compressedHeadBytes {
 		return nil, nil, malformed("it ends before its compressor")
 	}
 	head := b[headerBytes:]
 	size, id := int(le32(head[4:])), int(head[8])
-	if size < 0 || size > maxMessageBytes-headerBytes || id >= len(compressors) {
+	if size < 0 || size > limit-headerBytes || id >= len(compressors) {
 		return nil, nil, malformed("compressor %d with %d bytes is not acceptable", id, size)
 	}
 	inner := binary.LittleEndian.AppendUint32(nil, uint32(headerBytes+size))

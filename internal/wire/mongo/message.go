@@ -69,8 +69,12 @@ func (c *conn) readMessage(m *message) error {
 	if size < headerBytes || size > maxMessageBytes {
 		return malformed("its length, %d, is not from %d to %d", size, headerBytes, maxMessageBytes)
 	}
-	if size > maxAnonymousBytes && !c.caller.Admitted() {
-		return malformed("its length, %d, is over the %d that may come before a login", size, maxAnonymousBytes)
+	limit := maxMessageBytes
+	if !c.caller.Admitted() {
+		limit = maxAnonymousBytes
+	}
+	if size > limit {
+		return malformed("its length, %d, is over the %d that may come before a login", size, limit)
 	}
 	// A buffer may live as long as a cursor, so a small message does not take a large one.
 	b := c.spare[:0]
@@ -86,14 +90,15 @@ func (c *conn) readMessage(m *message) error {
 			return err
 		}
 	}
-	return m.unwrap(b)
+	return m.unwrap(b, limit)
 }
 
 // unwrap takes a whole message, and checks all that does not depend on its sections.
-func (m *message) unwrap(b []byte) (err error) {
+// The limit is on what it decompresses to.
+func (m *message) unwrap(b []byte, limit int) (err error) {
 	*m = message{id: le32(b[4:]), opCode: le32(b[12:]), wireBytes: len(b), buffer: b}
 	if m.opCode == opCompressed {
-		if b, m.compressor, err = decompress(b); err != nil {
+		if b, m.compressor, err = decompress(b, limit); err != nil {
 			return err
 		}
 		m.opCode = le32(b[12:])

@@ -59,7 +59,7 @@ func TestCompressionAndChecksum(t *testing.T) {
 		must(t, err)
 		b, err := c.receive()
 		must(t, err)
-		b, used, err := decompress(b)
+		b, used, err := decompress(b, maxMessageBytes)
 		must(t, err)
 		if reply := bson.Doc(b[headerBytes+5:]); used != &compressors[i] || reply.Get("n").Int() != 1 {
 			t.Errorf("%s was answered in %s with %s", compressors[i].name, used.name, reply)
@@ -263,7 +263,7 @@ func FuzzMessage(f *testing.F) {
 	f.Add(frame(opQuery, le(0), []byte("admin.$cmd\x00"), le(0), le(1), bson.D("hello", 1)))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		var m message
-		if len(b) < headerBytes || m.unwrap(bytes.Clone(b)) != nil {
+		if len(b) < headerBytes || m.unwrap(bytes.Clone(b), maxMessageBytes) != nil {
 			return
 		}
 		ours, _ := net.Pipe()

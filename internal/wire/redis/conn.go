@@ -129,7 +129,9 @@ func (c *conn) flush() {
 		err = c.server.engine.Sync(context.WithoutCancel(c.ctx))
 	}
 	if err == nil && len(c.out.Bytes) > 0 {
+		c.in.anonymous = !c.caller.Admitted()
 		err = c.in.write(c.out.Bytes)
+		c.in.anonymous = false
 	}
 	if c.unsynced, c.out.Bytes = false, c.out.Bytes[:0]; cap(c.out.Bytes) > keptBufferBytes {
 		c.out.Bytes = nil

@@ -18,7 +18,7 @@ const (
 	stallTime = 20 * time.Millisecond
 )
 
-var errBacklog = errors.New("the client sent more than 1 GiB that could not be answered yet")
+var errBacklog = errors.New("the client sent more than 1 GiB, or 64 KiB before a login, that could not be answered yet")
 
 // input is what a client has sent and the server has not used yet.
 type input struct {
@@ -32,6 +32,8 @@ type input struct {
 	backlog [][]byte
 	err     error // comes after the backlog
 	stall   *time.Timer
+	// anonymous is set during a write to a client that has yet to log in.
+	anonymous bool
 }
 
 func (in *input) unused() []byte { return in.buffer[in.start:] }
@@ -90,7 +92,7 @@ func (in *input) readAhead() bool {
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return true
 		}
-		if in.err = err; total > maxBacklogBytes {
+		if in.err = err; total > maxBacklogBytes || in.anonymous && total > maxAnonymousBytes {
 			in.backlog, in.err = nil, errors.Join(errBacklog, in.socket.Close())
 		}
 	}

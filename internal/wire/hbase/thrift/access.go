@@ -39,6 +39,18 @@ func (c *conn) identify() {
 	}
 }
 
+// maxAnonymousBytes is the longest call from a client that is no user, and so can only be refused.
+const maxAnonymousBytes = 64 << 10
+
+func (c *conn) requestLimit() int {
+	if !c.caller.Admitted() {
+		if c.identify(); !c.caller.Admitted() {
+			return maxAnonymousBytes
+		}
+	}
+	return maxRequestBytes
+}
+
 func (c *conn) permit(m *method) error {
 	if !c.caller.Checked() {
 		return nil

@@ -33,8 +33,8 @@ type decoder struct {
 	arena []byte
 }
 
-func (d *decoder) reset() {
-	if d.left, d.elements, d.arena = maxRequestBytes, 0, d.arena[:0]; cap(d.arena) > maxKeptBytes {
+func (d *decoder) reset(limit int) {
+	if d.left, d.elements, d.arena = limit, 0, d.arena[:0]; cap(d.arena) > maxKeptBytes {
 		d.arena = nil
 	}
 }

@@ -73,8 +73,9 @@ func (d *decoder) beginFrame() {
 		return
 	}
 	size := binary.BigEndian.Uint32(head)
-	if d.at, d.left = d.at+frameHeadBytes, int(size); size > maxRequestBytes {
-		d.check(fmt.Errorf("a frame of %d bytes is over the limit of %d", size, maxRequestBytes))
+	limit := d.left
+	if d.at, d.left = d.at+frameHeadBytes, int(size); int64(size) > int64(limit) {
+		d.check(fmt.Errorf("a frame of %d bytes is over the limit of %d", size, limit))
 	}
 }
 

@@ -141,6 +141,8 @@ func (c *conn) serveCall() bool {
 		c.out.buffer.WriteString("\x00\x00\x00\x00")
 	}
 	switch {
+	case c.in.err != nil && !c.caller.Admitted():
+		c.refuse(thrift.PROTOCOL_ERROR, errNoCertificate.Error())
 	case c.in.err != nil:
 		c.refuse(thrift.PROTOCOL_ERROR, c.in.err.Error())
 	case kind != thrift.CALL:
@@ -159,7 +161,7 @@ func (c *conn) serveCall() bool {
 func (c *conn) readCall() (m *method, kind thrift.TMessageType) {
 	d := &c.in
 	c.args.reset()
-	d.reset()
+	d.reset(c.requestLimit())
 	if c.name, c.sequence = "", 0; c.framed {
 		d.beginFrame()
 	}
