@@ -51,7 +51,7 @@ func (c Caller) AllowsSome(level Level, database string) bool {
 	}
 	if r := c.record(); r != nil {
 		for _, g := range r.Grants {
-			if g.Level >= level && matches(g.On.Database, database) {
+			if g.Level >= level && g.On.coversDatabase(database) {
 				return true
 			}
 		}

@@ -55,6 +55,22 @@ var (
 // Collection names a MongoDB collection.
 func Collection(db, collection string) Name { return Name{MongoPrefix + db, collection} }
 
+// Keyspace returns the database by which grants know a CQL keyspace. CQL lets one have the name of another
+// model's database. A grant on that name is meant for the other model, so only one on [All] reaches the keyspace.
+func Keyspace(name string) string {
+	if strings.HasPrefix(name, MongoPrefix) || strings.HasPrefix(name, HBasePrefix) || strings.HasPrefix(name, "riak_") ||
+		name == Items.Database || isOfRedis(name) {
+		return All
+	}
+	return name
+}
+
+// isOfRedis reports whether a database, or a pattern of them, is [RedisPrefix] and a number.
+func isOfRedis(database string) bool {
+	number, found := strings.CutPrefix(database, RedisPrefix)
+	return found && strings.TrimLeft(strings.TrimSuffix(number, All), "0123456789") == ""
+}
+
 // maxNameBytes is above the longest name that a model takes.
 const maxNameBytes = 512
 
@@ -91,7 +107,15 @@ func (n Name) String() string {
 
 // Covers reports whether n, as a grant's name, stands for all that other does.
 func (n Name) Covers(other Name) bool {
-	return matches(n.Database, other.Database) && matches(n.Table, other.Table)
+	return n.coversDatabase(other.Database) && matches(n.Table, other.Table)
+}
+
+// coversDatabase keeps the name for all of Redis from reaching a keyspace such as redis_metrics.
+func (n Name) coversDatabase(database string) bool {
+	if n.Database == RedisPrefix+All {
+		return isOfRedis(database)
+	}
+	return matches(n.Database, database)
 }
 
 func matches(pattern, name string) bool {

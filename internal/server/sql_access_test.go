@@ -17,6 +17,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/steledb/stele/internal/auth/authtest"
+	"github.com/steledb/stele/internal/model/document"
+	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/wire/hbase/hbasetest"
 	"github.com/steledb/stele/internal/wire/redis/redistest"
 )
@@ -257,4 +259,21 @@ func TestSQLLogins(t *testing.T) {
 			t.Errorf("with %s and no TLS: %s", name, got)
 		}
 	}
+}
+
+func TestAViewInSQLNeedsWhatItsStagesName(t *testing.T) {
+	s, root, as := startGuardedSQL(t)
+	root.want("CREATE DATABASE mongo_a", "")
+	root.want("CREATE TABLE mongo_a.open AS SELECT 1 AS _id, 'one' AS v", "")
+	root.want("CREATE TABLE mongo_a.hidden AS SELECT 2 AS _id, 'secret' AS v", "")
+	for name, stages := range map[string][]bson.Doc{"plain": {}, "joined": {bson.D("$unionWith", "hidden")}} {
+		check(t, s.documents.NewOp(t.Context()).Create(document.Namespace{DB: "a", Collection: name}, bson.D("viewOn", "open", "pipeline", stages)))
+	}
+	authtest.Add(t, s.users, "app", "read:mongo_a.plain", "read:mongo_a.joined", "read:mongo_a.hidden")
+	app := as("app")
+	app.want("SELECT v FROM mongo_a.joined", `one\|secret`)
+	root.want("REVOKE SELECT ON mongo_a.hidden FROM app", "")
+	app.want("SELECT v FROM mongo_a.joined", denied)
+	app.want("SELECT COUNT(*) FROM mongo_a.joined", denied)
+	app.want("SELECT v FROM mongo_a.plain", "one")
 }

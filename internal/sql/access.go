@@ -135,6 +135,7 @@ func (a *access) plan(ctx *gms.Context) (err error) {
 	if err := st.session.allow(t.db.name, t.name, Read); err != nil {
 		return err
 	}
+	a.request.Caller = st.session.client.Caller
 	a.chooseColumns()
 	a.findFilters(ctx)
 	if a.request.Parts = 1; !st.pushdown {
@@ -152,7 +153,7 @@ func (a *access) plan(ctx *gms.Context) (err error) {
 		return nil
 	}
 	if a.scan, err = t.source.Plan(ctx, &a.request); err != nil {
-		return err
+		return numberedRefusal(err)
 	}
 	for i, condition := range a.conditions {
 		switch filter := slices.Index(a.tests, i); {

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -48,4 +49,15 @@ func (a *aggregator) permitWrite(ns pipeline.Namespace) error {
 
 func (op *Op) permit(level auth.Level, ns Namespace) error {
 	return op.Permit(level, auth.Collection(ns.DB, ns.Collection))
+}
+
+// PermitView checks that a caller may read the collections that the stages of h, which is a view, name.
+func (h Handle) PermitView(ctx context.Context, caller auth.Caller) error {
+	if !caller.Checked() {
+		return nil
+	}
+	op := h.engine.NewOp(ctx)
+	op.Caller = caller
+	_, err := (&aggregator{Aggregation: &Aggregation{}, op: op}).compile(h.c.ns)
+	return err
 }

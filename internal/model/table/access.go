@@ -25,7 +25,7 @@ type need struct {
 // needsOf keeps a kind of statement that it does not know for the server's admins.
 func (p *planner) needsOf(statement syntax.Statement) []need {
 	name := func(n syntax.Name) auth.Name {
-		return auth.Name{Database: cmp.Or(n.Keyspace, p.keyspace), Table: n.Name}
+		return auth.Name{Database: auth.Keyspace(cmp.Or(n.Keyspace, p.keyspace)), Table: n.Name}
 	}
 	on := func(level auth.Level, n syntax.Name) []need {
 		return []need{{Grant: auth.Grant{Level: level, On: name(n)}}}
@@ -34,7 +34,7 @@ func (p *planner) needsOf(statement syntax.Statement) []need {
 	switch s := statement.(type) {
 	case *syntax.Select:
 		needs := on(auth.Read, s.Table)
-		if keyspace := p.Keyspace(needs[0].On.Database); keyspace != nil && keyspace.System {
+		if keyspace := p.Keyspace(cmp.Or(s.Table.Keyspace, p.keyspace)); keyspace != nil && keyspace.System {
 			return nil // drivers cannot do without them, and they show only what the caller may read
 		} else if keyspace != nil && keyspace.Tables[s.Table.Name] != nil {
 			needs[0].orOn = baseName(keyspace.Tables[s.Table.Name])
@@ -88,9 +88,9 @@ func (p *planner) needsOf(statement syntax.Statement) []need {
 // baseName is a view's base table, whose readers may read the view, or else the table itself.
 func baseName(table *schema.Table) auth.Name {
 	if table.View != nil {
-		return auth.Name{Database: table.Keyspace, Table: table.View.Base}
+		return auth.Name{Database: auth.Keyspace(table.Keyspace), Table: table.View.Base}
 	}
-	return auth.Name{Database: table.Keyspace, Table: table.Name}
+	return auth.Name{Database: auth.Keyspace(table.Keyspace), Table: table.Name}
 }
 
 // permit is asked at each execution, since a compiled statement serves every client.
@@ -140,9 +140,9 @@ func (n nodeFor) Schema() *schema.Snapshot {
 	shown := *whole
 	shown.Keyspaces = map[string]*schema.Keyspace{}
 	for name, keyspace := range whole.Keyspaces {
-		if keyspace.System || n.caller.Allows(auth.Read, auth.Name{Database: name, Table: auth.All}) {
+		if keyspace.System || n.caller.Allows(auth.Read, auth.Name{Database: auth.Keyspace(name), Table: auth.All}) {
 			shown.Keyspaces[name] = keyspace
-		} else if n.caller.AllowsSome(auth.Read, name) {
+		} else if n.caller.AllowsSome(auth.Read, auth.Keyspace(name)) {
 			part := *keyspace
 			part.Tables = maps.Clone(part.Tables)
 			// A view is described through its base.

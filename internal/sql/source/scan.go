@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -45,6 +46,8 @@ type Order struct {
 
 // Request is the rows that a query needs from one table.
 type Request struct {
+	// Caller may read the table. A source whose table is made of others checks those.
+	Caller auth.Caller
 	// Columns are the places in the [Definition] of the columns that each row is to have, in that order.
 	Columns []int
 	// Filters must all hold.

@@ -157,3 +157,32 @@ func TestLogins(t *testing.T) {
 		session.Close()
 	}
 }
+
+func TestAGrantForAnotherModelReachesNoKeyspace(t *testing.T) {
+	n, root := startGuarded(t)
+	app := n.as("app", "admin:mongo_*", "admin:redis_*", "admin:hbase_default", "admin:memcached", "read:redis_mine")
+	for _, keyspace := range []string{"mongo_shop", "redis_0", "redis_metrics", "hbase_default", "memcached", "redis_mine"} {
+		create := `CREATE KEYSPACE ` + keyspace + ` WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}`
+		app.query(create).refusal(cqlerr.CodeUnauthorized)
+		if root.run(create, `CREATE TABLE `+keyspace+`.t (p int PRIMARY KEY)`); keyspace != "redis_mine" {
+			app.query(`SELECT * FROM ` + keyspace + `.t`).refusal(cqlerr.CodeUnauthorized)
+		}
+	}
+	app.run(`SELECT * FROM redis_mine.t`)
+	equal(t, "the keyspaces with a table t", fmt.Sprint(app.values(`SELECT keyspace_name FROM system_schema.tables WHERE table_name = 't' ALLOW FILTERING`)), "[redis_mine]")
+}
+
+func TestALargeFrameBeforeALoginIsRefusedAtItsHeader(t *testing.T) {
+	n, _ := startGuarded(t)
+	c := n.asked()
+	for flags, size := range map[byte]int{0: maxAnonymousBytes + 1, flagCompressed: maxAnonymousCompressedBytes + 1} {
+		frame := c.frame(9, opAuthResponse, flags, make([]byte, size))
+		_, err := c.socket.Write(frame[:headerBytes])
+		must(t, err)
+		c.receive().refusal(cqlerr.CodeUnauthorized)
+		_, err = c.socket.Write(frame[headerBytes:])
+		must(t, err)
+	}
+	c.logIn("root", authtest.Password("root")).is(opAuthSuccess)
+	c.run(`SELECT * FROM k.t` + strings.Repeat(" ", maxAnonymousBytes))
+}

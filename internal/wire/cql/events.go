@@ -61,9 +61,9 @@ func (s *Server) announce(kind string, details []byte, mayKnow func(auth.Caller)
 func (s *Server) announceChange(change stmt.Change) {
 	s.announce(schemaEvent, appendChange(nil, change), func(caller auth.Caller) bool {
 		if change.Target == stmt.TableTarget {
-			return caller.Allows(auth.Read, auth.Name{Database: change.Keyspace, Table: change.Name})
+			return caller.Allows(auth.Read, auth.Name{Database: auth.Keyspace(change.Keyspace), Table: change.Name})
 		}
-		return caller.AllowsSome(auth.Read, change.Keyspace)
+		return caller.AllowsSome(auth.Read, auth.Keyspace(change.Keyspace))
 	})
 }
 

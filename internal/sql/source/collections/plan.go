@@ -37,6 +37,9 @@ func (t *table) Plan(ctx context.Context, request *source.Request) (*source.Scan
 	r := t.newReader(request)
 	scan := &source.Scan{Exact: r.exact}
 	if t.view != nil {
+		if err := t.handle.PermitView(ctx, request.Caller); err != nil {
+			return nil, translate(err)
+		}
 		q := &document.Query{Filter: t.filterOf(request.Filters, t.collation() != nil)}
 		scan.Parts = append(scan.Parts, r.part(func(ctx context.Context, from kv.Reader, visit document.Visit) error {
 			return t.handle.Find(ctx, from, q, nil, visit)
