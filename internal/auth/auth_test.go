@@ -239,3 +239,22 @@ func TestTheDocumentedRecordLogsIn(t *testing.T) {
 		t.Error(caller.Users(), err)
 	}
 }
+
+func TestARevokeFailsIfPartOfItsAccessWouldStay(t *testing.T) {
+	users := authtest.Open(t)
+	authtest.Add(t, users, "app")
+	for _, test := range []struct {
+		held, revoked string
+		fails         bool
+	}{
+		{"read:*.orders", "read:shop", true}, {"write:sh*.log_*", "read:shop.l*", true}, {"write:shop", "read:shop", true},
+		{"read:*.orders", "write:shop", false}, {"read:*.orders", "read:shop.log*", false}, {"write:shop", "read:*", false},
+		{"read:redis_*", "read:redis_metrics", false},
+	} {
+		authtest.Regrant(t, users, "app", test.held)
+		err := users.Operator().AlterUser(t.Context(), "app", auth.Change{Revoke: authtest.Grants(t, test.revoked)})
+		if errors.Is(err, auth.ErrInvalid) != test.fails {
+			t.Errorf("%v: %v", test, err)
+		}
+	}
+}

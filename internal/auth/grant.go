@@ -58,7 +58,7 @@ func Collection(db, collection string) Name { return Name{MongoPrefix + db, coll
 // Keyspace returns the database by which grants know a CQL keyspace. CQL lets one have the name of another
 // model's database. A grant on that name is meant for the other model, so only one on [All] reaches the keyspace.
 func Keyspace(name string) string {
-	if strings.HasPrefix(name, MongoPrefix) || strings.HasPrefix(name, HBasePrefix) || strings.HasPrefix(name, "riak_") ||
+	if strings.HasPrefix(name, MongoPrefix) || strings.HasPrefix(name, HBasePrefix) || strings.HasPrefix(name, RiakPrefix) ||
 		name == Items.Database || isOfRedis(name) {
 		return All
 	}
@@ -108,6 +108,11 @@ func (n Name) String() string {
 // Covers reports whether n, as a grant's name, stands for all that other does.
 func (n Name) Covers(other Name) bool {
 	return n.coversDatabase(other.Database) && matches(n.Table, other.Table)
+}
+
+// overlaps reports whether two grants' names have a table in common.
+func (n Name) overlaps(other Name) bool {
+	return (n.coversDatabase(other.Database) || other.coversDatabase(n.Database)) && (matches(n.Table, other.Table) || matches(other.Table, n.Table))
 }
 
 // coversDatabase keeps the name for all of Redis from reaching a keyspace such as redis_metrics.

@@ -33,7 +33,7 @@ type Change struct {
 	// RevokeAll takes away every grant.
 	RevokeAll bool `json:"revokeAll,omitempty"`
 	// Revoke takes away, for each of its grants, those of that level that its name covers.
-	// It fails if the user would keep that access through another grant.
+	// It fails if the user would keep any of that access through another grant, other than a higher one on a narrower name.
 	Revoke []Grant `json:"revoke,omitempty"`
 	Grant  []Grant `json:"grant,omitempty"`
 }
@@ -204,7 +204,10 @@ func (r *record) regrant(change Change) error {
 		return change.RevokeAll || slices.ContainsFunc(change.Revoke, func(g Grant) bool { return g.Level == held.Level && g.On.Covers(held.On) })
 	})
 	for _, g := range change.Revoke {
-		if i := slices.IndexFunc(r.Grants, func(held Grant) bool { return held.allows(g.Level, g.On) }); i >= 0 {
+		if i := slices.IndexFunc(r.Grants, func(held Grant) bool {
+			isNarrower := held.On != g.On && g.On.Covers(held.On)
+			return held.Level >= g.Level && held.On.overlaps(g.On) && !isNarrower
+		}); i >= 0 {
 			return refusal(ErrInvalid, "%s would still have %s through the grant %s: revoke that one", r.name, g, r.Grants[i])
 		}
 	}
