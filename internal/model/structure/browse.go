@@ -141,7 +141,8 @@ func (k Key) Name() []byte { return k.name() }
 // Stream returns a key that holds a stream, or nothing, as one.
 func (k Key) Stream() *Stream { return k.tx.openStream(k.object) }
 
-// Estimate returns about what weigh would sum to over a database's keys. Positions are hashes, so the first
+// Estimate returns about what weigh would sum to over a database's keys, or for a large one at least their number.
+// Positions are hashes, so the first
 // keys are a fair sample, and the last position among them says what share of the whole they are.
 func (e *Engine) Estimate(ctx context.Context, db int, weigh func(Key) int64) (int64, error) {
 	var sum, seen int64
@@ -155,8 +156,9 @@ func (e *Engine) Estimate(ctx context.Context, db int, weigh func(Key) int64) (i
 	if seen < browseRoots {
 		return sum, err
 	}
+	// The sample may have missed one huge key, and a join that counts on few rows can take quadratic time.
 	const most = 1 << 50
-	return int64(min(float64(sum)*(1<<positionBits)/float64(positionOf(last)+1), most)), err
+	return int64(min(float64(max(sum, seen))*(1<<positionBits)/float64(positionOf(last)+1), most)), err
 }
 
 // Used reports whether a database has been written to since it was last flushed.

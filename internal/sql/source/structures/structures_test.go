@@ -292,6 +292,18 @@ func TestNoUpdateIsLost(t *testing.T) {
 	})
 }
 
+func TestAKeyThatTheSampleMissesIsNotTakenForNone(t *testing.T) {
+	b := newBed(t, storetest.Open(t))
+	b.do(func(tx *structure.Tx) {
+		for i := range 2000 {
+			tx.Key(fmt.Append(nil, i)).SetString(nil, 0)
+		}
+	})
+	if rows, err := b.table("hashes").Estimate(t.Context()); err != nil || rows < 1000 {
+		t.Errorf("hashes has about %d rows, %v", rows, err)
+	}
+}
+
 func TestAListIsWholeWithoutASnapshot(t *testing.T) {
 	b := newBed(t, storetest.Open(t))
 	rows, list := make([]source.Row, 400), b.table("lists")
