@@ -34,7 +34,8 @@ func Analyzed(ctx *sql.Context, node sql.Node) (sql.Node, error) {
 func (p pass) apply(ctx *sql.Context, root sql.Node) (sql.Node, transform.TreeIdentity, error) {
 	return transform.NodeWithOpaque(ctx, root, func(ctx *sql.Context, n sql.Node) (sql.Node, transform.TreeIdentity, error) {
 		// These two keep a plan that is not among their children.
-		inner, same, err := n, transform.SameTree, error(nil)
+		var inner sql.Node
+		same, err := transform.SameTree, error(nil)
 		switch outer := n.(type) {
 		case *plan.InsertInto:
 			if inner, same, err = p.apply(ctx, outer.Source); !same {

@@ -134,8 +134,9 @@ func findField(s *structure.Stream, row source.Row) (entry structure.Entry, fiel
 func addField(tx *structure.Tx, key structure.Key, row source.Row) error {
 	s, field := key.Stream(), [][]byte{sieve.Bytes(row, streamField), sieve.Bytes(row, streamValue)}
 	last := s.Marks().LastID
-	id, ok := structure.StreamID{Time: uint64(tx.Now())}, true
+	id := structure.StreamID{Time: uint64(tx.Now())}
 	if text, given := row[streamID].(string); given && text != "*" {
+		var ok bool
 		if id, ok = parseID(text); !ok {
 			return fmt.Errorf("%w: a stream's id is written like 1700000000000-0, not %.100q", source.ErrBadValue, text)
 		}
