@@ -121,7 +121,7 @@ func TestEverySQLStatementWithNoLoginAndAsAReader(t *testing.T) {
 		{"Use", "USE shop"}, {"Select", "SELECT * FROM t"}, {"SetOp", "SELECT id FROM t UNION SELECT 2"}, {"ParenSelect", "(SELECT 1) UNION (SELECT id FROM t)"},
 		{"Explain", "EXPLAIN SELECT * FROM t"}, {"Show", "SHOW CREATE TABLE t"}, {"Set", "SET @v = (SELECT v FROM t)"}, {"ShowGrants", "SHOW GRANTS"},
 		{"Begin", "BEGIN"}, {"Savepoint", "SAVEPOINT a"}, {"RollbackSavepoint", "ROLLBACK TO a"}, {"ReleaseSavepoint", "RELEASE SAVEPOINT a"},
-		{"Commit", "COMMIT"}, {"Rollback", "ROLLBACK"}, {"UnlockTables", "UNLOCK TABLES"},
+		{"Commit", "COMMIT"}, {"Rollback", "ROLLBACK"}, {"LockTables", "LOCK TABLES shop.t READ LOCAL"}, {"UnlockTables", "UNLOCK TABLES"},
 		{"Prepare", "PREPARE gone FROM 'SELECT 1'"}, {"Deallocate", "DEALLOCATE PREPARE gone"}, {"Prepare", "PREPARE p FROM 'DELETE FROM t'"},
 	}
 	s, root, as := startGuardedSQL(t)

@@ -10,6 +10,7 @@ import (
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
 	"github.com/dolthub/go-mysql-server/sql/plan"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/sql/source"
@@ -126,7 +127,29 @@ func (a *access) open(ctx *gms.Context, left gms.Row) (err error) {
 	if a.from, a.shared, err = a.statement.reader(ctx); err != nil {
 		return err
 	}
-	return a.plan(ctx)
+	if err := a.plan(ctx); err != nil || !a.statement.rewrites {
+		return err
+	}
+	return a.checkSafe()
+}
+
+// checkSafe refuses, under sql_safe_updates, to change a table that neither a key nor a LIMIT narrows.
+func (a *access) checkSafe() error {
+	var where *ast.Where
+	var limit *ast.Limit
+	st := a.statement
+	switch tree := st.parsed.tree.(type) {
+	case *ast.Update:
+		where, limit = tree.Where, tree.Limit
+	case *ast.Delete:
+		where, limit = tree.Where, tree.Limit
+	}
+	// With several tables, a scan may be of one that is only read.
+	scans := st.pushdown && len(st.tables) == 1 && a.scan.Index == "" && !a.empty
+	if limit != nil || where != nil && !scans || st.session.state.number("sql_safe_updates") == 0 {
+		return nil
+	}
+	return failf(codeUnsafeUpdate, "You are using safe update mode and you tried to update a table without a WHERE that uses a KEY column.")
 }
 
 // plan asks the source for a scan, and works out what is left to do.

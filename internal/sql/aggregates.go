@@ -3,7 +3,9 @@
 package sql
 
 import (
-	"context"
+	"bytes"
+	"cmp"
+	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 	gms "github.com/dolthub/go-mysql-server/sql"
@@ -152,9 +154,14 @@ func (f *fold) add(ctx *gms.Context, p *partial, value any) error {
 	return nil
 }
 
-func (f *fold) compare(ctx context.Context, a, b any) (int, error) {
+func (f *fold) compare(ctx *gms.Context, a, b any) (int, error) {
 	if _, ok := a.(int64); ok && f.typ == types.Int64 {
 		return compareStored(a, b), nil
+	}
+	if types.IsEnum(f.typ) || types.IsSet(f.typ) { // unlike ORDER BY, MIN and MAX go by the members' names
+		x, err := appendText(ctx, nil, f.typ, a)
+		y, failure := appendText(ctx, nil, f.typ, b)
+		return bytes.Compare(x, y), cmp.Or(err, failure)
 	}
 	return f.typ.Compare(ctx, a, b)
 }
@@ -213,7 +220,15 @@ func (f *fold) merge(ctx *gms.Context, p *partial, later partial) (err error) {
 func (f *fold) result(ctx *gms.Context, p *partial) (any, error) {
 	switch {
 	case f.kind == foldOther:
-		return p.value.(gms.AggregationBuffer).Eval(ctx)
+		value, err := p.value.(gms.AggregationBuffer).Eval(ctx)
+		_, concatenates := f.of.(*aggregation.GroupConcat)
+		if text, ok := value.(string); ok && concatenates && int64(len(text)) == ctx.Session.(*state).number("group_concat_max_len") {
+			ctx.Warn(codeCut, "A result of GROUP_CONCAT() reached group_concat_max_len, and is cut there")
+			if !types.IsBinaryType(f.of.Type(ctx)) {
+				value = strings.ToValidUTF8(text, "") // the cut may fall within a character
+			}
+		}
+		return value, err
 	case f.kind == foldCount:
 		return p.count, nil
 	case f.kind != foldSum && f.kind != foldAverage || p.count == 0:

@@ -19,8 +19,10 @@ import (
 // building is the part of a statement's state that its iterators need.
 type building struct {
 	// open is what must be closed before the statement ends. After an error go-mysql-server may not.
-	open       map[*rowsFunc]bool
-	memoryLeft atomic.Int64
+	open map[*rowsFunc]bool
+	// held is the memory that cannot spill, which may reach memoryLimit.
+	held        atomic.Int64
+	memoryLimit int64
 	// keptBytes is the memory of the hash joins that have been filled, which outlasts their iterators.
 	keptBytes int
 	// limits has, for a node about to be built, how many of its rows will be read.
@@ -40,15 +42,6 @@ func (st *statement) closeScans() {
 	}
 }
 
-// charge counts memory that cannot go to disk against the statement's limit.
-func (st *statement) charge(bytes int, what string) error {
-	if st.memoryLeft.Add(-int64(bytes)) >= 0 {
-		return nil
-	}
-	return failf(codeOutOfMemory, "Out of memory: %s needs more than the %d bytes of %s",
-		what, st.session.state.number(varQueryMemory), varQueryMemory)
-}
-
 // ready checks an analyzed statement, and notes how its writes must be made.
 func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 	root, _, err := transform.NodeExprsWithOpaque(ctx, root, rewrite)
@@ -66,7 +59,7 @@ func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 			return nil, err
 		}
 		st.byRow, st.counted = n.Ignore || n.IsReplace || n.OnDupExprs.HasUpdates(), n.IsReplace
-		if !n.LiteralValueSource {
+		if st.strict = !n.Ignore; !n.LiteralValueSource {
 			_, selects := st.parsed.tree.(*ast.Insert).Rows.(ast.SelectStatement)
 			st.copies = st.own && selects
 			if (!st.own || !st.engine.snapshots) && readsTable(ctx, n.Source, n.Destination) {
@@ -76,6 +69,7 @@ func (st *statement) ready(ctx *gms.Context, root gms.Node) (gms.Node, error) {
 	case *plan.Update:
 		st.byRow, st.readFirst, st.counted = n.Ignore, n.Child, !st.session.client.FoundRows
 		_, st.joined = n.Child.(*plan.UpdateJoin)
+		st.strict = !n.Ignore
 		transform.Inspect(n, func(node gms.Node) bool {
 			if _, ok := node.(*plan.UpdateSource); ok {
 				st.readFirst = node
@@ -209,6 +203,8 @@ func (builder) Build(ctx *gms.Context, node gms.Node, row gms.Row) (gms.RowIter,
 		return st.buildDistinct(ctx, n, row)
 	case *plan.SetOp:
 		return st.buildSetOp(ctx, n, row)
+	case *plan.RecursiveCte:
+		return st.buildRecursion(ctx, n, row)
 	case *plan.ShowCreateTable:
 		return st.showCreateTable(ctx, n, row)
 	case *built:
@@ -266,7 +262,11 @@ func (st *statement) buildSetOp(ctx *gms.Context, n *plan.SetOp, row gms.Row) (g
 	if n.Distinct {
 		rows = st.distinct(rows, n.Schema(ctx))
 	}
-	var node gms.Node = &built{Node: n, rows: rows}
+	return st.buildEnding(ctx, n, &built{Node: n, rows: rows}, row)
+}
+
+// buildEnding applies the ORDER BY and LIMIT of a set operation to its rows.
+func (st *statement) buildEnding(ctx *gms.Context, n *plan.SetOp, node gms.Node, row gms.Row) (gms.RowIter, error) {
 	if len(n.SortConditions) > 0 {
 		node = plan.NewSort(n.SortConditions, node)
 	}

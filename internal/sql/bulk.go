@@ -236,7 +236,7 @@ func (c *column) storeLiteral(ctx *gms.Context, value any) (_ source.Value, ok b
 		if c.Kind == source.JSON && json.Valid([]byte(v)) {
 			value = jsonText(v)
 		} else if text, ok := c.typ.(gms.StringType); ok && c.Kind == source.Text && int64(len(v)) <= text.MaxCharacterLength() &&
-			text.CharacterSet() == gms.CharacterSet_utf8mb4 {
+			text.CharacterSet() == gms.CharacterSet_utf8mb4 && !strings.HasSuffix(v, " ") {
 			return value, utf8.ValidString(v)
 		}
 	case int64:

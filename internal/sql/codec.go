@@ -49,7 +49,7 @@ type codec struct {
 	keptBytes int
 }
 
-func (c *codec) close() { c.statement.memoryLeft.Add(int64(c.keptBytes)) }
+func (c *codec) close() { c.statement.refund(c.keptBytes) }
 
 func appendTagged[T string | []byte](dst []byte, tag byte, b T) []byte {
 	return append(binary.AppendUvarint(append(dst, tag), uint64(len(b))), b...)

@@ -32,6 +32,9 @@ type writing struct {
 	// changed counts the rows that have been inserted, updated or deleted. Counted says that it is what the client is told.
 	changed uint64
 	counted bool
+	// strict says that it fails if spoiled is set, which is when an expression has given NULL for want of an answer.
+	strict  bool
+	spoiled error
 	// copies says that it may commit in batches.
 	copies              bool
 	batchBegan          time.Time
@@ -64,6 +67,9 @@ func (st *statement) beginBatch(ctx *gms.Context) error {
 
 // finishWrites stages what has been put off, and commits if the transaction is the statement's own.
 func (st *statement) finishWrites(ctx *gms.Context) error {
+	if err := st.session.state.spoiled(); err != nil {
+		return err
+	}
 	for _, e := range st.editors {
 		if err := e.flush(ctx); err != nil {
 			return err

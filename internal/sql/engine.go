@@ -24,6 +24,8 @@ import (
 
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/analyzer"
+	"github.com/dolthub/go-mysql-server/sql/plan"
+	"github.com/dolthub/go-mysql-server/sql/transform"
 
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/spill"
@@ -48,6 +50,8 @@ type Options struct {
 	Pool *spill.Pool
 	// AtomicCopyBytes is how much a copy writes before it goes in batches. Tests lower it.
 	AtomicCopyBytes int
+	// SharedBytes is what all statements together may hold and cannot spill. Tests lower it.
+	SharedBytes int64
 }
 
 // Engine is safe for concurrent use. It holds nothing once its sessions are closed.
@@ -64,6 +68,8 @@ type Engine struct {
 	// turns queues the statements that have met a conflict, by table.
 	turns   kv.Locks
 	started time.Time
+	// held is the sum of what its statements hold.
+	held atomic.Int64
 
 	lastID   atomic.Uint32
 	mu       sync.Mutex
@@ -74,6 +80,7 @@ type Engine struct {
 func New(store kv.Store, sources []source.Source, options Options) *Engine {
 	_, sharded := store.(kv.Sharded)
 	options.AtomicCopyBytes = cmp.Or(options.AtomicCopyBytes, kv.MaxBatchBytes/2)
+	options.SharedBytes = cmp.Or(options.SharedBytes, 4*queryMemory)
 	e := &Engine{
 		options: options, store: store, snapshots: !sharded, sources: sources,
 		namedLocks: gms.NewLockSubsystem(), started: time.Now(), sessions: map[uint32]*Session{},
@@ -97,11 +104,23 @@ func (e *Engine) newAnalyzer() *analyzer.Analyzer {
 			case "optimizejoins":
 				rules = append(rules, analyzer.Rule{Id: rule.Id, Apply: estimateFilters})
 			}
-			rules = append(rules, rule)
+			rules = append(rules, analyzer.Rule{Id: rule.Id, Apply: stoppable(rule.Apply)})
 		}
 		batch.Rules = rules
 	}
 	return a
+}
+
+// stoppable lets a time limit or a KILL end a statement between the steps of its planning.
+func stoppable(apply analyzer.RuleFunc) analyzer.RuleFunc {
+	return func(
+		ctx *gms.Context, a *analyzer.Analyzer, n gms.Node, scope *plan.Scope, selector analyzer.RuleSelector, flags *gms.QueryFlags,
+	) (gms.Node, transform.TreeIdentity, error) {
+		if err := ctx.Err(); err != nil {
+			return nil, transform.SameTree, err
+		}
+		return apply(ctx, a, n, scope, selector, flags)
+	}
 }
 
 // NewID returns a number for a connection.

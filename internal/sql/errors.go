@@ -50,6 +50,7 @@ const (
 	codeTooManyTables   = 1116
 	codeValueCount      = 1136
 	codeNoTable         = 1146
+	codeUnsafeUpdate    = 1175
 	codeCommit          = 1180
 	codeNoFullText      = 1191
 	codeUnknownVariable = 1193
@@ -58,6 +59,7 @@ const (
 	codeConflict        = 1213
 	codeUnsupported     = 1235
 	codeNoStatement     = 1243
+	codeCut             = 1260
 	codeOutOfRange      = 1264
 	codeTruncated       = 1265
 	codeBadTime         = 1292
@@ -65,6 +67,7 @@ const (
 	codeNoSuchThing     = 1305
 	codeInterrupted     = 1317
 	codeNoDefault       = 1364
+	codeDivisionByZero  = 1365
 	codeBadValue        = 1366
 	codeTooManyMarkers  = 1390
 	codeTooLong         = 1406
@@ -75,6 +78,7 @@ const (
 	codeTimeout         = 3024
 	codeDerived         = 3105
 	codeBadJSON         = 3140
+	codeRecursion       = 3636
 	codeCheck           = 3819
 	codeCheckNotFound   = 3821
 	codeCheckExists     = 3822
@@ -86,6 +90,7 @@ var codesOfStates = map[string][]uint16{
 	"22001": {codeTooLong},
 	"22003": {codeOutOfRange},
 	"22007": {codeBadTime},
+	"22012": {codeDivisionByZero},
 	"22032": {codeBadJSON},
 	"23000": {codeNull, codeAmbiguous, codeDuplicateKey},
 	"25006": {codeReadOnly},

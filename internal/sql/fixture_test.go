@@ -58,7 +58,13 @@ func newEngine(t testing.TB, store kv.Store, options Options) *Engine {
 			t.Errorf("%d bytes of the pool were not given back", used)
 		}
 	})
-	return New(store, []source.Source{collections.New(documents), structures.New(keys), tables.New(rows)}, options)
+	e := New(store, []source.Source{collections.New(documents), structures.New(keys), tables.New(rows)}, options)
+	t.Cleanup(func() {
+		if held := e.held.Load(); held != 0 {
+			t.Errorf("statements still hold %d bytes", held)
+		}
+	})
+	return e
 }
 
 // user is a session whose current database is db.

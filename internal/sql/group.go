@@ -378,7 +378,7 @@ func (g *grouping) fromSorter() func(*gms.Context) (gms.Row, error) {
 func (g *grouping) close() {
 	for _, t := range g.tables {
 		t.grant.Set(0)
-		g.statement.memoryLeft.Add(int64(t.charged))
+		g.statement.refund(t.charged)
 	}
 	if g.spilled != nil {
 		g.spilled.Close()

@@ -115,7 +115,7 @@ func (c coster) EstimateCost(ctx *gms.Context, relation memo.RelExpr, stats gms.
 		return neverCost, nil
 	case *memo.HashJoin:
 		// One that may not fit in memory gives way to lookups, however many.
-		if cost, err := c.Coster.EstimateCost(ctx, relation, stats); rows(join.Right)*hashedRowBytes > float64(st.memoryLeft.Load()) {
+		if cost, err := c.Coster.EstimateCost(ctx, relation, stats); rows(join.Right)*hashedRowBytes > float64(st.memoryLimit) {
 			return cost + 2*rows(join.Left)*(lookupCost+foundRowCost*rowsPerKey), err
 		}
 	case *memo.LookupJoin:

@@ -9,6 +9,39 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/plan"
 )
 
+// smallShare is how many statements can each hold so little of the engine's memory that none is refused it.
+const smallShare = 256
+
+// charge counts memory that cannot go to disk against the statement's limit, and the engine's.
+func (st *statement) charge(bytes int, what string) error {
+	own, all, shared := st.held.Add(int64(bytes)), st.engine.held.Add(int64(bytes)), st.engine.options.SharedBytes
+	switch {
+	case own > st.memoryLimit:
+		return st.outOfMemory(what)
+	case all > max(shared, st.memoryLimit) && own > shared/smallShare:
+		return failf(codeOutOfMemory, "Out of memory: %s needs more than is left of the %d bytes that running statements share; try again",
+			what, shared)
+	}
+	return nil
+}
+
+func (st *statement) refund(bytes int) {
+	st.held.Add(-int64(bytes))
+	st.engine.held.Add(-int64(bytes))
+}
+
+func (st *statement) outOfMemory(what string) error {
+	return failf(codeOutOfMemory, "Out of memory: %s needs more than the %d bytes of %s", what, st.memoryLimit, varQueryMemory)
+}
+
+// checkRow refuses to copy a row that has one large value many times over.
+func (st *statement) checkRow(row gms.Row) error {
+	if size := sizeOf(row...); size > MaxStatementBytes && int64(size) > st.memoryLimit {
+		return st.outOfMemory("a row")
+	}
+	return nil
+}
+
 // metered is a node whose rows go-mysql-server keeps in memory. They count against the statement's limit.
 type metered struct {
 	plan.UnaryNode
@@ -40,9 +73,6 @@ func (st *statement) buildMetered(ctx *gms.Context, node gms.Node, row gms.Row) 
 		if !n.IsFinalized() {
 			rows, err = st.buildAsIs(ctx, n, row)
 		}
-	case *plan.RecursiveCte:
-		what, kept = "a recursive query", false
-		rows, err = st.buildAsIs(ctx, n, row)
 	case *plan.Window:
 		if node, err = n.WithChildren(ctx, meter(n.Child, "a window function")); err != nil {
 			return nil, err
@@ -68,7 +98,7 @@ func (st *statement) buildMetered(ctx *gms.Context, node gms.Node, row gms.Row) 
 		if !kept && st.keptBytes > keptBefore { // each run of a subquery makes its joins afresh
 			st.keptBytes, held = keptBefore, held+st.keptBytes-keptBefore
 		}
-		st.memoryLeft.Add(int64(held))
+		st.refund(held)
 	})
 	counted.below = rows
 	return counted, nil

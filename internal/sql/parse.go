@@ -22,10 +22,12 @@ const (
 	// maxDepth bounds the recursion of everything that walks a statement. Each operator of a + b + c is a level.
 	maxDepth = 2000
 	// maxWords bounds the depth of a statement before it has been parsed, since the parser recurses too.
-	maxWords  = 1_000_000
-	maxTables = 61
-	maxKeep   = 100 * 365 * day
-	day       = 24 * time.Hour
+	maxWords = 1_000_000
+	// maxRewritten bounds the time that a statement is given once it has failed to parse.
+	maxRewritten = 256 << 10
+	maxTables    = 61
+	maxKeep      = 100 * 365 * day
+	day          = 24 * time.Hour
 	// ngramComment marks an n-gram index in SQL that other clients can parse.
 	ngramComment = "ngram"
 )
@@ -38,6 +40,8 @@ type parsed struct {
 	markers int
 	// locking says that it reads FOR UPDATE or FOR SHARE.
 	locking bool
+	// repeats says that its plan may have copies of its parts.
+	repeats bool
 	// retention is what an ALTER TABLE or a CREATE TABLE says to keep.
 	retention *source.Retention
 	// bulk, if set, has the rows of an INSERT that tree leaves out.
@@ -95,8 +99,8 @@ func parseFully(ctx *gms.Context, text string) (p *parsed, rest string, err erro
 		tree, end, err = p.parseExtension(ctx, text, options)
 	}
 	if err != nil && !errors.Is(err, ast.ErrEmpty) {
-		rewritten, length := amend.Dialect(text)
-		if again, _, failure := ast.ParseOneWithOptions(ctx, rewritten, options); failure == nil {
+		rewritten, length := amend.Dialect(text[:min(len(text), maxRewritten)])
+		if again, _, failure := ast.ParseOneWithOptions(ctx, rewritten, options); failure == nil && length < maxRewritten {
 			tree, end, err = again, length, nil
 		}
 	}
@@ -119,6 +123,11 @@ func parseFully(ctx *gms.Context, text string) (p *parsed, rest string, err erro
 	}
 	if err := p.inspect(reflect.ValueOf(tree), 0); err != nil {
 		return nil, "", err
+	}
+	if p.repeats {
+		if err := checkExpansion(tree); err != nil {
+			return nil, "", err
+		}
 	}
 	amend.Statement(tree)
 	return p, strings.TrimLeft(text[end:], "; \t\r\n"), nil
@@ -258,6 +267,19 @@ func (p *parsed) inspect(v reflect.Value, depth int) error {
 func (p *parsed) checkClause(node any) error {
 	returning := 0
 	switch n := node.(type) {
+	case *ast.With:
+		p.repeats = true
+		for _, table := range n.Ctes {
+			query, _ := table.Expr.(*ast.Subquery)
+			if union, ok := query.Select.(*ast.SetOp); ok && n.Recursive && union.Limit != nil && union.Limit.Offset != nil {
+				return unsupported("OFFSET in a recursive query") // the binder would drop it
+			}
+		}
+	case *ast.RangeCond:
+		p.repeats = true
+	case *ast.ComparisonExpr:
+		_, column := n.Left.(*ast.ColName)
+		p.repeats = p.repeats || !column
 	case *ast.Into:
 		if len(n.Variables) == 0 {
 			return unsupported("INTO OUTFILE and INTO DUMPFILE: use `stele export`")

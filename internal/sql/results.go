@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	gms "github.com/dolthub/go-mysql-server/sql"
@@ -137,6 +138,8 @@ func appendText(ctx *gms.Context, dst []byte, typ gms.Type, value any) ([]byte, 
 			}
 			return v.AppendFormat(dst, layout), nil
 		}
+	case types.Timespan:
+		return append(dst, strings.TrimSuffix(v.String(), ".000000")...), nil // the type does not say how many digits it has
 	case float32:
 		if typ == types.Float32 {
 			return appendFloat(dst, float64(v), 32), nil

@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +29,10 @@ const (
 func (st *statement) buildScan(ctx *gms.Context, node gms.Node, left gms.Row) (gms.RowIter, error) {
 	limit, a := st.takeLimit(node), st.findAccess(ctx, node)
 	if a == nil {
+		// For this table go-mysql-server makes no iterator, and then reads it.
+		if t, ok := node.(*plan.ResolvedTable); ok && strings.EqualFold(t.Name(), "column_statistics") {
+			return gms.RowsToRowIter(), nil
+		}
 		return nil, nil
 	}
 	a.request.Limit = limit

@@ -216,8 +216,12 @@ func (s *Session) dispatch(ctx *gms.Context, p *parsed, arguments []gms.Expressi
 		defer s.restoreCharacteristics(ctx)
 	}
 	switch tree := p.tree.(type) {
-	case nil, *ast.UnlockTables: // a comment; and no table is ever locked
+	case nil: // a comment
 		return Outcome{}, nil
+	case *ast.LockTables:
+		return Outcome{}, s.lockTables(ctx, tree)
+	case *ast.UnlockTables:
+		return Outcome{}, s.unlockTables(ctx)
 	case *ast.Select, *ast.SetOp, *ast.ParenSelect, *ast.Explain, *ast.Show, *ast.Use:
 		return s.run(ctx, p, arguments, out)
 	case *ast.Insert, *ast.Update, *ast.Delete:

@@ -11,7 +11,7 @@ import (
 // take an empty string for the end of the right side.
 func (st *statement) intersectOrExcept(ctx *gms.Context, n *plan.SetOp, outer gms.Row) (gms.RowIter, error) {
 	keyOf, counts, held := rowKeys(n.Schema(ctx)), map[string]int64{}, 0
-	free := func() { st.memoryLeft.Add(int64(held)) }
+	free := func() { st.refund(held) }
 	right, err := st.build(ctx, n.Right(), outer)
 	if err != nil {
 		return nil, err

@@ -58,7 +58,7 @@ func (s *Session) newStatement(p *parsed, arguments []gms.Expression) *statement
 		session: s, engine: s.engine, parsed: p, arguments: arguments, pushdown: s.state.number(varPushdown) != 0,
 		tables: map[[2]string]*table{},
 	}
-	st.memoryLeft.Store(s.state.number(varQueryMemory))
+	st.memoryLimit = s.state.number(varQueryMemory)
 	switch p.tree.(type) {
 	case *ast.Insert:
 		st.writes = true
@@ -162,6 +162,7 @@ func (p partialCopy) Unwrap() error { return p.failure }
 
 func (st *statement) close() {
 	st.closeScans()
+	st.refund(int(st.held.Load()))
 	if st.snapshot != nil {
 		st.snapshot.Close()
 	}
@@ -279,13 +280,13 @@ func (st *statement) execute(ctx *gms.Context, out Results) (Outcome, error) {
 
 // each visits the rows of an iterator, and closes it.
 func each(ctx *gms.Context, rows gms.RowIter, visit func(gms.Row) error) error {
-	for {
+	for st := statementOf(ctx); ; {
 		row, err := rows.Next(ctx)
 		if errors.Is(err, io.EOF) {
 			return cmp.Or(rows.Close(ctx), ctx.Err())
 		}
 		if err == nil {
-			err = ctx.Err()
+			err = cmp.Or(ctx.Err(), st.checkRow(row))
 		}
 		if err == nil {
 			err = visit(row)

@@ -20,6 +20,8 @@ const maxSavepoints = 4096
 type transaction struct {
 	joint    *kv.Joint
 	readOnly bool
+	// untilUnlock says that LOCK TABLES began it.
+	untilUnlock bool
 	// matters says that it has written, or read FOR UPDATE, so that losing it would lose something.
 	matters    bool
 	savepoints []savepoint
@@ -102,7 +104,8 @@ func (s *Session) joint(ctx *gms.Context) (_ *kv.Joint, err error) {
 
 // renewSnapshot lets a transaction that asked for no repeatable reads, and has nothing to lose, see new commits.
 func (s *Session) renewSnapshot() {
-	if tx := s.tx; tx != nil && !tx.matters && strings.HasPrefix(strings.ToUpper(s.state.text("transaction_isolation")), "READ") {
+	if tx := s.tx; tx != nil && !tx.matters && !tx.untilUnlock &&
+		strings.HasPrefix(strings.ToUpper(s.state.text("transaction_isolation")), "READ") {
 		tx.release()
 	}
 }

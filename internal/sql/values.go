@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
@@ -234,6 +235,9 @@ func (c *column) store(ctx *gms.Context, value any) (source.Value, error) {
 			text, err := appendText(ctx, nil, c.typ, value)
 			return string(text), err
 		}
+		if text, ok := value.(string); ok && c.typ.Type() == sqltypes.Char {
+			return strings.TrimRight(text, " "), nil
+		}
 	}
 	switch v := value.(type) {
 	case float32:
@@ -271,9 +275,35 @@ func compareStored(a, b source.Value) int {
 	return cmp.Compare(x, y)
 }
 
+// slotBytes is what any value costs, besides what it points to.
+const slotBytes = 32
+
+// sizeOfJSON counts a part as often as the document has it. One that is too deep to be read back is too large for any use.
+func sizeOfJSON(value any, depth int) (size int) {
+	const deepest, memberBytes = 10_000, 8
+	if depth > deepest {
+		return math.MaxInt32
+	}
+	switch v := value.(type) {
+	case string:
+		size = len(v)
+	case []any:
+		for _, element := range v {
+			size += sizeOfJSON(element, depth+1)
+		}
+	case map[string]any:
+		for name, member := range v {
+			size += len(name) + sizeOfJSON(member, depth+1)
+		}
+	case types.JSONDocument:
+		return sizeOfJSON(v.Val, depth)
+	}
+	return size + memberBytes
+}
+
 // sizeOf estimates the memory of some values.
 func sizeOf(values ...any) (size int) {
-	const slotBytes, unknownBytes = 32, 256
+	const unknownBytes = 256
 	for _, value := range values {
 		switch v := value.(type) {
 		case string:
@@ -286,6 +316,8 @@ func sizeOf(values ...any) (size int) {
 			size += len(v)
 		case *origin:
 			size += sizeOf(v.row...)
+		case types.JSONDocument:
+			size += sizeOfJSON(v.Val, 0)
 		case gms.JSONWrapper:
 			size += unknownBytes
 		}

@@ -3,6 +3,7 @@
 package sql
 
 import (
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -24,8 +25,12 @@ const (
 	varIdleTimeout = "stele_idle_transaction_timeout"
 )
 
-// maxWarnings is how many warnings a statement keeps.
-const maxWarnings = 1024
+const (
+	// maxWarnings is how many warnings a statement keeps.
+	maxWarnings = 1024
+	// queryMemory is the default of varQueryMemory.
+	queryMemory = 256 << 20
+)
 
 // setUpLibrary fixes what go-mysql-server shares across the process. No statement changes any of it.
 var setUpLibrary = sync.OnceValue(func() *logrus.Entry {
@@ -37,11 +42,12 @@ var setUpLibrary = sync.OnceValue(func() *logrus.Entry {
 	}
 	gms.SystemVariables.AddSystemVariables([]gms.SystemVariable{
 		&gms.MysqlSystemVariable{Name: varPushdown, Scope: session, Dynamic: true, Type: types.NewSystemBoolType(varPushdown), Default: int8(1)},
-		number(varQueryMemory, 256<<20, 1<<10, math.MaxInt64),
+		number(varQueryMemory, queryMemory, 1<<10, math.MaxInt64),
 		number(varIdleTimeout, 60_000, 1, 600_000),
 	})
 	if err := gms.SystemVariables.AssignValues(map[string]any{
 		"version": Version, "version_comment": "Stele", "max_allowed_packet": MaxStatementBytes,
+		"lc_time_names": "en_US", varRecursionDepth: 10_000,
 		"secure_file_priv": os.DevNull + "/none", // a second guard, since what reaches files is refused
 	}); err != nil {
 		panic(err)
@@ -57,15 +63,45 @@ type state struct {
 	// statement is the one that is running.
 	statement *statement
 	warnMu    sync.Mutex
+	// sizes has the memory of each of the user's variables, and variableBytes their sum.
+	sizes         map[string]int
+	variableBytes int
 }
 
 // Warn may be called by all the goroutines of a scan.
 func (s *state) Warn(warning *gms.Warning) {
 	s.warnMu.Lock()
 	defer s.warnMu.Unlock()
+	if st := s.statement; st != nil && st.spoiled == nil && (warning.Code == codeDivisionByZero || warning.Code == codeResultTooLarge) {
+		st.spoiled = failf(uint16(warning.Code), "%s", warning.Message)
+	}
 	if s.WarningCount() < maxWarnings {
 		s.BaseSession.Warn(warning)
 	}
+}
+
+// spoiled returns the warning, if any, for which a write must fail.
+func (s *state) spoiled() error {
+	s.warnMu.Lock()
+	defer s.warnMu.Unlock()
+	if s.statement.spoiled == nil || !s.statement.strict || !strings.Contains(s.text("sql_mode"), "STRICT_") {
+		return nil
+	}
+	return s.statement.spoiled
+}
+
+// SetUserVariable bounds what a session's variables hold together.
+func (s *state) SetUserVariable(ctx *gms.Context, name string, value any, typ gms.Type) error {
+	key, size := strings.ToLower(name), len(name)+rowBytes+sizeOf(value)
+	total := s.variableBytes - s.sizes[key] + size
+	if total > 2*MaxStatementBytes {
+		return failf(codeOutOfMemory, "Out of memory: a session's variables may hold %d bytes", 2*MaxStatementBytes)
+	}
+	if s.sizes == nil {
+		s.sizes = map[string]int{}
+	}
+	s.sizes[key], s.variableBytes = size, total
+	return s.BaseSession.SetUserVariable(ctx, name, value, typ)
 }
 
 // SetSessionVariable refuses settings that would not be honoured.
@@ -85,6 +121,18 @@ func (s *state) SetSessionVariable(ctx *gms.Context, name string, value any) err
 		// A client that believed this was in force would quote its strings unsafely.
 		if strings.Contains(modeNames(ctx, value), "NO_BACKSLASH_ESCAPES") {
 			return unsupported("the mode NO_BACKSLASH_ESCAPES")
+		}
+	case "timestamp", "insert_id", "last_insert_id", "identity", "div_precision_increment", "lc_time_names", "default_week_format",
+		"sql_auto_is_null", "sql_generate_invisible_primary_key", "sql_require_primary_key":
+		if variable, usual, ok := gms.SystemVariables.GetGlobal(name); ok {
+			given, _, err := variable.GetType().Convert(ctx, value)
+			if err != nil {
+				given = value
+			}
+			if text := fmt.Sprint(given); !strings.EqualFold(text, fmt.Sprint(usual)) && text != fmt.Sprint(variable.GetDefault()) {
+				return unsupported("changing %s", name)
+			}
+			return nil
 		}
 	case "auto_increment_increment", "auto_increment_offset":
 		if n, ok := wholeNumber(value); ok && n != 1 {

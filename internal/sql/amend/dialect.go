@@ -24,8 +24,8 @@ var (
 	followers = strings.Fields(`, ) as asc cross desc else end except from group having inner intersect into join limit on order then union when where window`)
 )
 
-// Dialect rewrites what MySQL takes and the parser does not: some words as names, and @variable := value within
-// an expression. It returns the first statement of a text, and how many bytes that had.
+// Dialect rewrites what MySQL takes and the parser does not: some words as names, FOR SHARE, a query in parentheses,
+// and @variable := value within an expression. It returns the first statement of a text, and how many bytes that had.
 func Dialect(text string) (statement string, length int) {
 	var words, gaps []string // each word has the space and the comments that follow it
 	for length < len(text) {
@@ -55,6 +55,12 @@ func Dialect(text string) (statement string, length int) {
 		}
 	}
 	var out strings.Builder
+	if end := closing(words); end == len(words)-1 && end > 0 {
+		words[0], words[end] = "", ""
+	} else if end > 0 && (at(end+1) == "order" || at(end+1) == "limit") {
+		out.WriteString("SELECT * FROM ")
+		gaps[end] = " AS query " + gaps[end]
+	}
 	var open []int // the depths of the assignments that have not ended
 	for i, depth := 0, 0; i < len(words); i++ {
 		word := at(i)
@@ -68,6 +74,9 @@ func Dialect(text string) (statement string, length int) {
 			open, i = append(open, depth), i+1
 		case assigned[word] && at(i-1) != "into":
 			out.WriteString(variableName + "('" + word[1:] + "')")
+		case word == "for" && at(i+1) == "share":
+			out.WriteString("LOCK IN SHARE MODE")
+			i++
 		case at(i+1) != "(" && slices.Contains(unreserved, word):
 			out.WriteString("`" + words[i] + "`")
 		default:
@@ -80,6 +89,22 @@ func Dialect(text string) (statement string, length int) {
 		}
 	}
 	return out.String() + strings.Repeat("\n)", len(open)), length
+}
+
+// closing returns the place of the parenthesis that closes the first word, or 0.
+func closing(words []string) int {
+	depth := 0
+	for i, word := range words {
+		if word == "(" {
+			depth++
+		} else if word == ")" {
+			depth--
+		}
+		if depth <= 0 {
+			return i
+		}
+	}
+	return 0
 }
 
 func variableFunction(name string) sql.Function {

@@ -5,11 +5,13 @@ package amend
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
+	"github.com/dolthub/go-mysql-server/sql/expression/function"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/mysql"
 )
@@ -19,15 +21,29 @@ func Function(name string) (sql.Function, bool) {
 	switch name {
 	case assignName, variableName:
 		return variableFunction(name), true
+	case "regexp_instr", "regexp_substr", "regexp_replace":
+		return regexpFunction(name), true
+	case "insert":
+		return textFunction{name, types.LongText, []sql.Type{types.LongText, types.Int64, types.Int64, types.LongText}, 4, insertText, nil}.function(), true
+	case "std", "stddev", "stddev_pop", "stddev_samp", "variance", "var_pop", "var_samp":
+		return ofDoubles(name), true
 	case "locate":
 		return textFunction{name, types.Int64, []sql.Type{longAnyText, longAnyText, types.Int64}, 2, locate, nil}.function(), true
 	case "lpad", "rpad":
 		return textFunction{name, types.LongText, []sql.Type{types.LongText, types.Int64, types.LongText}, 3, pad(name == "lpad"), nil}.function(), true
 	}
-	return nil, false
+	return timeFunction(name)
 }
 
-// textFunction gives NULL if any argument is.
+// ofDoubles converts the argument of an aggregate whose result the library would round to that argument's type.
+func ofDoubles(name string) sql.Function {
+	f := function.BuiltIns[slices.IndexFunc(function.BuiltIns, func(f sql.Function) bool { return f.FunctionName() == name })]
+	return sql.Function1{Name: name, Fn: func(ctx *sql.Context, e sql.Expression) sql.Expression {
+		return f.(sql.Function1).Fn(ctx, cast(ctx, e, double))
+	}}
+}
+
+// textFunction gives NULL if any argument is. Its compute returns a value or an error.
 type textFunction struct {
 	name       string
 	result     sql.Type
@@ -72,7 +88,11 @@ func (f *textFunction) Eval(ctx *sql.Context, row sql.Row) (any, error) {
 			return nil, err
 		}
 	}
-	return f.compute(values), nil
+	result := f.compute(values)
+	if err, failed := result.(error); failed {
+		return nil, err
+	}
+	return result, nil
 }
 
 func locate(values []any) any {

@@ -121,6 +121,10 @@ func boundExpression(ctx *sql.Context, e sql.Expression) sql.Expression {
 		return splitBetween(ctx, e)
 	case *expression.Like:
 		return unescapeLike(ctx, e)
+	case *plan.ExistsSubquery:
+		if countsOtherwise(e.Query.Query) {
+			return hide(e)
+		}
 	case *expression.Not:
 		if literal, is := e.Child.(*expression.Literal); is && literal.Value() == nil {
 			return literal // the analyzer would make it true
@@ -132,6 +136,22 @@ func boundExpression(ctx *sql.Context, e sql.Expression) sql.Expression {
 		return changed
 	}
 	return hide(e)
+}
+
+// countsOtherwise reports whether a query may have a row when its tables give none, or none when they give some. As a join,
+// an EXISTS would ask only the tables.
+func countsOtherwise(query sql.Node) (found bool) {
+	transform.Inspect(query, func(n sql.Node) bool {
+		switch n := n.(type) {
+		case *plan.GroupBy:
+			found = found || len(n.GroupByExprs) == 0
+		case *plan.Limit:
+			_, literal := n.Limit.(*expression.Literal)
+			found = found || !literal || n.Limit.String() == "0"
+		}
+		return !found
+	})
+	return found
 }
 
 func analyzedNode(ctx *sql.Context, n sql.Node) sql.Node {

@@ -55,6 +55,10 @@ func (r *rewriter) walk(v reflect.Value) {
 		case *ast.FuncExpr:
 			r.calls++
 			defer func() { r.calls-- }()
+		case *ast.GroupConcatExpr:
+			if len(node.Exprs) > 1 { // the library would take only the first
+				node.Exprs = ast.SelectExprs{&ast.AliasedExpr{Expr: &ast.FuncExpr{Name: ast.NewColIdent("concat"), Exprs: node.Exprs}}}
+			}
 		case *ast.Select:
 			groupBeforeWindows(node)
 			defer keepAggregatesApart(node)
