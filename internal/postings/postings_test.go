@@ -3,6 +3,7 @@ package postings
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -142,6 +143,30 @@ func TestNoRecordIsMissed(t *testing.T) {
 	}
 	if keys != 1 {
 		t.Errorf("an empty index has %d keys besides its marks", keys)
+	}
+}
+
+func TestAPackingThatStopsAtAnyCommitMissesNothing(t *testing.T) {
+	const size = 2*maxRecords + 1000
+	f, random := newFixture(t, size), rand.New(rand.NewPCG(2, 2))
+	some := func() []uint64 { return []uint64{random.Uint64N(4), 4 + random.Uint64N(1000)} }
+	commit, stopped := f.Commit, errors.New("stopped")
+	for most, err := 0, stopped; err != nil; most++ {
+		f.write(0, []int{size, 3 * marksPerCommit}[min(most, 1)], some)
+		left := most
+		f.Commit = func(ctx context.Context, batch *kv.Batch) error {
+			if left--; left < 0 {
+				return stopped
+			}
+			return commit(ctx, batch)
+		}
+		if _, err = f.Pack(t.Context()); err != nil && !errors.Is(err, stopped) {
+			t.Fatal(err)
+		}
+		f.search(Query{Terms: []uint64{1}}, func() {})
+	}
+	if n := f.missed(); n != 0 {
+		t.Errorf("the check missed %d records", n)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/steledb/stele/internal/transfer/rows"
 )
@@ -205,6 +206,25 @@ func TestEveryModelComesBack(t *testing.T) {
 			if got := strings.ReplaceAll(sortedLines(r.export(into, rows.JSONLines, false)), ".000000", ".000"); got != want {
 				t.Errorf("%s through %s:\n%s\nwant\n%s", table, format, got, want)
 			}
+		}
+	}
+}
+
+func TestALongKeyIsStoredAndItsRefusalIsShort(t *testing.T) {
+	r, url := newRig(t), strings.Repeat("/page", 1000)
+	summary, err := r.try(t.Context(), strings.NewReader("url\n"+url+"\n"+url+"\n"), r.options("t.pages", "url"))
+	if err != nil || summary.Stored != 1 || len(r.refused) != 1 || len(r.refused[0]) > 500 || !strings.HasSuffix(r.refused[0], "'PRIMARY'") {
+		t.Errorf("%v %v %.600q", summary, err, r.refused)
+	}
+}
+
+func TestAFailedLoginNamesItsFlags(t *testing.T) {
+	r := newRig(t)
+	r.target.TLS, r.target.Patience = true, 200*time.Millisecond
+	for _, into := range []string{"t.t", "mongo_t.t"} {
+		_, err := r.try(t.Context(), strings.NewReader("a\n1\n"), r.options(into))
+		if err == nil || !strings.Contains(err.Error(), "--tls") {
+			t.Errorf("%s: %v", into, err)
 		}
 	}
 }

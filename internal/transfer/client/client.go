@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 )
 
 const dialTimeout = 10 * time.Second
@@ -96,12 +98,20 @@ func (s *Server) Mongo(ctx context.Context) (*mongo.Client, error) {
 	}
 	if err := client.Ping(ctx, nil); err != nil {
 		_ = client.Disconnect(ctx)
+		// The driver's own account is a dump of its topology.
+		if failure, ok := errors.AsType[topology.ServerSelectionError](err); ok && len(failure.Desc.Servers) > 0 {
+			err = cmp.Or(failure.Desc.Servers[0].LastError, err)
+		}
 		return nil, s.Unreachable("mongo", err)
 	}
 	return client, nil
 }
 
-// Unreachable explains a failure to connect.
+// Unreachable explains a failure to connect, and names the flags that bear on it.
 func (s *Server) Unreachable(protocol string, err error) error {
-	return fmt.Errorf("connecting to Stele at %s (see --host and --port %s=N): %w", s.Address(protocol), protocol, err)
+	flags := "--host and --port " + protocol + "=N"
+	if !IsUnreachable(err) {
+		flags = "--user, --tls, --tls-ca and --port " + protocol + "=N"
+	}
+	return fmt.Errorf("connecting to Stele at %s (see %s): %w", s.Address(protocol), flags, err)
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -21,6 +22,8 @@ import (
 const (
 	batchRecords = 1000
 	batchBytes   = 2 << 20
+	// maxCauseBytes bounds what is said of a refused record.
+	maxCauseBytes = 400
 )
 
 // Options says where records go.
@@ -204,6 +207,10 @@ func (l *loader) account(lines []int64, result outcome) {
 
 func (l *loader) refuse(line int64, cause error) {
 	l.summary.Refused.addSpan([]int64{line})
+	// A server may quote a value whole, and give its reason after that.
+	if text, half := cause.Error(), maxCauseBytes/2; len(text) > maxCauseBytes {
+		cause = errors.New(strings.ToValidUTF8(text[:half]+"…"+text[len(text)-half:], ""))
+	}
 	if l.Refused != nil {
 		l.Refused(l.summary.place(line, line), cause)
 	}

@@ -22,17 +22,17 @@ func createTable(name client.Name, columns []rows.Column, key []string) (string,
 	if len(columns) == 0 {
 		return "", errors.New("the input has no record to take the new table's columns from")
 	}
-	inKey, keyNames := map[int]bool{}, []string{}
+	var keyNames []string
 	for _, part := range key {
 		at := rows.Find(columns, part)
 		if at < 0 {
 			return "", fmt.Errorf("--key: the input has no column %q", part)
 		}
-		inKey[at], keyNames = true, append(keyNames, client.Quote(rows.ColumnName(columns[at].Name)))
+		keyNames = append(keyNames, client.Quote(rows.ColumnName(columns[at].Name)))
 	}
 	var parts []string
-	for i, c := range columns {
-		parts = append(parts, client.Quote(rows.ColumnName(c.Name))+" "+sqlType(c, inKey[i]))
+	for _, c := range columns {
+		parts = append(parts, client.Quote(rows.ColumnName(c.Name))+" "+sqlType(c))
 	}
 	if len(key) > 0 {
 		parts = append(parts, "PRIMARY KEY ("+strings.Join(keyNames, ", ")+")")
@@ -41,7 +41,7 @@ func createTable(name client.Name, columns []rows.Column, key []string) (string,
 }
 
 // sqlType leaves room for what a later import may bring.
-func sqlType(c rows.Column, inKey bool) string {
+func sqlType(c rows.Column) string {
 	switch c.Kind {
 	case rows.Bool:
 		return "BOOLEAN"
@@ -63,9 +63,9 @@ func sqlType(c rows.Column, inKey bool) string {
 	case rows.ObjectID:
 		return "CHAR(24)"
 	case rows.Bytes:
-		return map[bool]string{true: "VARBINARY(3072)", false: "LONGBLOB"}[inKey]
+		return "LONGBLOB"
 	}
-	return map[bool]string{true: "VARCHAR(768)", false: "LONGTEXT"}[inKey]
+	return "LONGTEXT"
 }
 
 // appendLiteral refuses a value that the server would round to fit its column.

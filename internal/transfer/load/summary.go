@@ -26,12 +26,14 @@ func (l *Lines) addSpan(lines []int64) {
 	}
 	l.Count += int64(len(lines))
 	span := [2]int64{lines[0], lines[len(lines)-1]}
-	for i := range l.Spans {
-		if l.Spans[i][1]+1 == span[0] {
-			l.Spans[i][1] = span[1]
-			return
+	// Batches end in any order, so a run may join those on both sides.
+	l.Spans = slices.DeleteFunc(l.Spans, func(other [2]int64) bool {
+		touches := other[0] <= span[1]+1 && span[0] <= other[1]+1
+		if touches {
+			span = [2]int64{min(span[0], other[0]), max(span[1], other[1])}
 		}
-	}
+		return touches
+	})
 	l.Spans = append(l.Spans, span)
 	slices.SortFunc(l.Spans, func(a, b [2]int64) int { return cmp.Compare(a[0], b[0]) })
 	if len(l.Spans) > maxSpans {
