@@ -52,6 +52,7 @@ var setUpLibrary = sync.OnceValue(func() *logrus.Entry {
 	}); err != nil {
 		panic(err)
 	}
+	shareVariables()
 	quiet := logrus.New()
 	quiet.SetOutput(io.Discard)
 	return logrus.NewEntry(quiet)
@@ -66,6 +67,8 @@ type state struct {
 	// sizes has the memory of each of the user's variables, and variableBytes their sum.
 	sizes         map[string]int
 	variableBytes int
+	// changed names the variables that it has set.
+	changed map[string]bool
 }
 
 // Warn may be called by all the goroutines of a scan.
@@ -139,7 +142,7 @@ func (s *state) SetSessionVariable(ctx *gms.Context, name string, value any) err
 			return unsupported("%s other than 1", name)
 		}
 	}
-	return s.BaseSession.SetSessionVariable(ctx, name, value)
+	return s.setOwn(ctx, name, value)
 }
 
 // modeNames spells out a value for sql_mode, which comes as text or as bits. The session refuses one that is neither.
