@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"."},
 	{"internal/server"},
 	{"internal/wire/*", "internal/shell"},
-	{"internal/sql", "internal/transfer", "internal/backup"},
+	{"internal/sql", "internal/transfer", "internal/backup", "internal/ring"},
 	{"internal/model/*"},
 	{"internal/auth"},
 	{"internal/catalog", "internal/postings"},

@@ -151,8 +151,8 @@ func (c Caller) edit(ctx context.Context, event, name string, change Change, sta
 		if err != nil {
 			return err
 		}
-		if next == nil {
-			edit.Delete(key)
+		if stamp := nextStamp(edit, name); next == nil {
+			place(edit, key.Object, &record{ID: old.ID, Stamp: stamp}, true)
 		} else {
 			if change.Password != nil {
 				next.Password = fresh
@@ -160,8 +160,8 @@ func (c Caller) edit(ctx context.Context, event, name string, change Change, sta
 			if err := next.regrant(change); err != nil {
 				return err
 			}
-			grants = next.Grants
-			edit.Put(key, next)
+			grants, next.Stamp = next.Grants, stamp
+			place(edit, key.Object, next, false)
 		}
 		if _, found := edit.Get(secretName); !found {
 			secret := newID()
@@ -174,7 +174,10 @@ func (c Caller) edit(ctx context.Context, event, name string, change Change, sta
 		u.Logger.Info(event, "user", name, "grants", grants, "by", c.Name())
 	}
 	// A refusal too may rest on a change that is not synced yet.
-	return cmp.Or(u.store.Sync(context.WithoutCancel(ctx)), err)
+	if err = cmp.Or(u.store.Sync(context.WithoutCancel(ctx)), err); err == nil && u.spread != nil {
+		return u.spread()
+	}
+	return err
 }
 
 func checkHasAdmin(edit *catalog.Edit[*record], changed string, isNew bool) error {

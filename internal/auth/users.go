@@ -54,6 +54,8 @@ func IsRefusal(err error) bool {
 const (
 	model        = "auth"
 	userDatabase = "users"
+	// removedDatabase has the ID and the stamp of each name that no longer has a user.
+	removedDatabase = "removed"
 )
 
 // secretName is the record whose ID seeds the salts of names that no user has. Every node must give
@@ -73,6 +75,8 @@ type record struct {
 	ID       []byte   `json:"id"`
 	Grants   []Grant  `json:"grants,omitempty"`
 	Password password `json:"password,omitzero"`
+	// Stamp orders the versions of one name, on nodes that each have their own store.
+	Stamp uint64 `json:"stamp,omitempty"`
 
 	name string
 }
@@ -129,6 +133,7 @@ type Users struct {
 	required atomic.Bool
 	accounts atomic.Pointer[map[string]*account]
 	throttle throttle
+	spread   func() error
 }
 
 // Open loads the users, and follows the changes that other nodes make.

@@ -21,6 +21,8 @@ const (
 	SweepSpace
 	PurgeSpace
 	BuildSpace
+	// RingSpace holds what a member of a ring knows of it.
+	RingSpace
 )
 
 // MigrationSpace holds the progress of a copy into the store. The space after it is package cluster's.

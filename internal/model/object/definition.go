@@ -113,6 +113,8 @@ func (r *record) definition(bucket Bucket) Definition {
 func (e *Engine) Props(ctx context.Context, bucket Bucket) (*Props, error) {
 	if err := e.node.AwaitLease(ctx); err != nil {
 		return nil, err
+	} else if bucket.Type == ReservedType && e.options.Replica {
+		return reservedProps, nil
 	}
 	name, ofType := bucket.catalogName(), &e.defaultType
 	if entry := e.catalog.Get(catalog.Name{Database: name.Database}); entry != nil && entry.Value.Active {

@@ -208,3 +208,18 @@ func (e *Engine) Scan(ctx context.Context, tokens Range, after []byte) iter.Seq2
 		}
 	}
 }
+
+// ReadBytes is [Engine.Read] from [ID.Bytes] to [State.Bytes]. The bytes must not be changed.
+func (e *Engine) ReadBytes(ctx context.Context, id []byte) ([]byte, error) {
+	where, err := e.spaces(ctx)
+	if err != nil || where.objects == 0 {
+		return nil, err
+	}
+	item, err := e.store.Get(ctx, kv.Key{Space: where.objects, Token: kv.TokenOf(id), Bytes: id})
+	if err != nil || !item.Exists() {
+		return nil, err
+	} else if len(item.Value) <= headerBytes {
+		return nil, errDamaged
+	}
+	return item.Value[headerBytes:], nil
+}

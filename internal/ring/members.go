@@ -1,0 +1,199 @@
+package ring
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/steledb/stele/internal/ring/frame"
+)
+
+func refused(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
+}
+
+// Leave starts to hand this node's share to the others. It is [Gone] once they have it all.
+func (n *Node) Leave() error {
+	err := n.amend(func(v *view) (roster, error) {
+		self := v.self
+		switch {
+		case self.state >= Leaving:
+			return v.roster, nil
+		case !slices.ContainsFunc(v.members, func(m member) bool { return m.name != self.name && m.state <= Active }):
+			return v.roster, refused("%s is the last member, so its data has nowhere to go", self.name)
+		case self.state == Joining: // its version passes that of a join which another node has just called complete
+			return v.with(self.become(Joining).become(Draining)), nil
+		}
+		self.since = uint64(n.config.Clock.Now().UnixMicro())
+		return v.with(self.become(Leaving)), nil
+	})
+	if err != nil {
+		return err
+	}
+	return n.Spread()
+}
+
+// Remove shuts out a member that cannot be reached. The others make up for its copies from their own.
+func (n *Node) Remove(name string) error {
+	err := n.amend(func(v *view) (roster, error) {
+		m, known := v.find(name)
+		switch {
+		case !v.self.present():
+			return v.roster, ErrGone
+		case !known:
+			return v.roster, refused("it has no member named %q", name)
+		case !m.present():
+			return v.roster, nil
+		case n.up(v, name):
+			return v.roster, refused("%s is running, and may hold the only copy of a write: have it leave", name)
+		case v.self.state == Draining:
+			return v.roster, refused("%s is about to go: ask a member that stays", v.self.name)
+		}
+		if m.version += removalStep; m.state == Joining || m.state == Draining {
+			return v.with(m.become(Gone)), nil
+		}
+		return v.with(m.become(Removed)), nil
+	})
+	if err != nil {
+		return err
+	}
+	return n.Spread()
+}
+
+// Work is what a node holds and has yet to do.
+type Work struct {
+	// Keys counts tombstones too. It is too low while Scanning.
+	Keys int `json:"keys"`
+	// Hints counts the keys that wait to be handed to another node.
+	Hints int `json:"hints"`
+	// Scanning means that the node is building its trees.
+	Scanning bool `json:"scanning"`
+	// Filled is the percentage of its part in a move or a refill that the node has done.
+	Filled int `json:"filled"`
+}
+
+func (w Work) append(dst []byte) []byte {
+	return frame.Int(frame.Flags(frame.Int(frame.Int(dst, w.Keys), w.Hints), w.Scanning), w.Filled)
+}
+
+// Work describes this node.
+func (n *Node) Work() Work {
+	v := n.view.Load()
+	w := Work{Hints: n.hints.count(), Filled: 100}
+	for p := range n.partitions {
+		roots, built := n.roots(p)
+		w.Scanning = w.Scanning || !built
+		for _, r := range roots {
+			if w.Keys += r.keys; !v.owns(v.self.name, p, r.copies) {
+				w.Hints += r.keys
+			}
+		}
+	}
+	if v.filling() {
+		w.Filled = int(min(99, 100*n.progress.done.Load()/max(1, n.progress.total.Load())))
+	}
+	return w
+}
+
+// Member describes a member to an operator.
+type Member struct {
+	Name  string `json:"name"`
+	Site  string `json:"site"`
+	State string `json:"state"`
+	Up    bool   `json:"up"`
+	// Share is the part of all keys with an n_val of 3 that it holds, once the present move is over.
+	Share float64 `json:"share"`
+	// Work is nil for a member that was not asked, or did not answer.
+	Work *Work `json:"work,omitempty"`
+}
+
+// Status is a ring as one node sees it.
+type Status struct {
+	Node       string `json:"node"`
+	State      string `json:"state"`
+	Partitions int    `json:"partitions"`
+	// Settled means that every member is active.
+	Settled bool     `json:"settled"`
+	Members []Member `json:"members"`
+}
+
+// Status describes the ring. If ask is set, it asks each member about its work.
+func (n *Node) Status(ask bool) Status {
+	v := n.view.Load()
+	s := Status{Node: v.self.name, State: v.self.state.String(), Partitions: len(n.partitions), Settled: true}
+	works, shares := map[string]*Work{v.self.name: new(n.Work())}, map[string]float64{}
+	if ask {
+		_ = n.callAll(n.reachable(v), n.request(v, opStatus, 0), func(from string, in *frame.Reader) error {
+			w := &Work{Keys: in.Int(), Hints: in.Int()}
+			in.Flags(&w.Scanning)
+			w.Filled, works[from] = in.Int(), w
+			return nil
+		}) // one that does not answer shows no work
+	}
+	for p := range n.partitions {
+		for _, name := range v.layouts[len(v.layouts)-1].owners(p, 3) {
+			shares[name] += 1 / float64(len(n.partitions))
+		}
+	}
+	for _, m := range v.members {
+		if m.state != Gone {
+			s.Settled = s.Settled && m.state == Active
+			s.Members = append(s.Members, Member{m.name, m.site, m.state.String(), n.up(v, m.name), shares[m.name], works[m.name]})
+		}
+	}
+	return s
+}
+
+// Whole reports whether every member can be reached, and none is moving.
+func (n *Node) Whole() bool {
+	v := n.view.Load()
+	return len(v.moved) == 0 && len(n.reachable(v)) == len(v.peers)
+}
+
+// Counts is what a node has done since it started.
+type Counts struct {
+	QuorumFailures int64
+	// ReadRepairs and TreeRepairs count the copies that reads and the comparison of trees have brought up to date.
+	ReadRepairs, TreeRepairs int64
+	HandedOff, Reaped        int64
+}
+
+// Counts returns the node's counts.
+func (n *Node) Counts() Counts {
+	c := &n.counts
+	return Counts{c.quorumFailures.Load(), c.readRepairs.Load(), c.treeRepairs.Load(), c.handedOff.Load(), c.reaped.Load()}
+}
+
+// filling reports whether this node has yet to fetch its part of a move or a refill.
+func (v *view) filling() bool {
+	return (len(v.moved) > 0 || v.self.state == Refilling) && !v.filled.Load()
+}
+
+// agree fails unless every member has this view, and has ended the writes that it began under earlier ones. It reports
+// whether they have all filled too.
+func (n *Node) agree(v *view) (filled bool, err error) {
+	if !n.drained() || len(n.reachable(v)) < len(v.peers) {
+		return false, errUnsettled
+	}
+	filled = v.filled.Load()
+	err = n.callAll(v.peers, n.request(v, opAgree, 0), func(_ string, in *frame.Reader) error {
+		var drained, theirs bool
+		if in.Flags(&drained, &theirs); !drained {
+			return errUnsettled
+		}
+		filled = filled && theirs
+		return nil
+	})
+	return filled, err
+}
+
+// advance gives members their next states, if the view in which they earned them still holds.
+func (n *Node) advance(v *view, next ...member) error {
+	err := n.amend(func(current *view) (roster, error) {
+		if current != v {
+			return v.roster, errUnsettled
+		}
+		return v.with(next...), nil
+	})
+	return cmp.Or(err, n.Spread())
+}

@@ -1,0 +1,191 @@
+// Package mesh connects a ring's nodes, and gives them the real time.
+//   - A node is named by the address at which the others reach it, and everything goes over TCP to that one port.
+//   - A node keeps one connection to each other. Its requests are pipelined, and whatever is ready shares a write.
+//   - A connection that falls silent is reset, so that nothing in it arrives much later.
+//   - memberlist's gossip says which nodes have failed. It runs over the same connections, and binds no port.
+//   - With a secret, both ends prove that they know it, and all is encrypted. Without one, only loopback is used.
+package mesh
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/steledb/stele/internal/ring"
+)
+
+const redialPause = 250 * time.Millisecond
+
+// Config configures a [Mesh].
+type Config struct {
+	Name string
+	// Listener becomes the mesh's.
+	Listener net.Listener
+	Secret   string
+	Logger   *slog.Logger
+	Now      func() time.Time
+}
+
+// Mesh is a [ring.Transport] and a [ring.Clock].
+type Mesh struct {
+	clock
+	config Config
+	tls    *tls.Config // nil without a secret
+	stop   context.CancelFunc
+	handle func(request []byte) []byte
+	gossip *gossip
+	// serving is closed once handle and gossip are set.
+	serving chan struct{}
+
+	changing sync.Mutex
+	links    atomic.Pointer[map[string]*link]
+}
+
+// New returns a mesh that makes no connection until [Mesh.Serve].
+func New(config Config) (m *Mesh, err error) {
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	m = &Mesh{config: config, serving: make(chan struct{})}
+	if len(config.Name) > maxNameBytes {
+		return nil, fmt.Errorf("a node's address has at most %d bytes", maxNameBytes)
+	} else if config.Secret != "" {
+		if m.tls, err = secure(config.Secret); err != nil {
+			return nil, err
+		}
+	}
+	m.now, m.tasks = config.Now, make(chan func())
+	m.ctx, m.stop = context.WithCancel(context.Background())
+	m.links.Store(&map[string]*link{})
+	return m, nil
+}
+
+// Context ends when the mesh closes.
+func (m *Mesh) Context() context.Context { return m.ctx }
+
+// Serve starts to connect, and to pass other nodes' requests to handle.
+func (m *Mesh) Serve(handle func(request []byte) []byte) (err error) {
+	if m.gossip, err = newGossip(m); err != nil {
+		return err
+	}
+	m.handle = handle
+	close(m.serving)
+	m.running.Go(m.accept)
+	m.running.Go(m.gossip.rejoin)
+	return nil
+}
+
+// Stop fails every request, now and from now on, and stops the clock.
+func (m *Mesh) Stop() {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	m.stop()
+}
+
+// Close stops the mesh, and waits for all that its clock has started.
+func (m *Mesh) Close() {
+	m.Stop()
+	_ = m.config.Listener.Close() // there is nothing to lose
+	if m.gossip != nil {
+		_ = m.gossip.list.Shutdown() // it never fails
+	}
+	m.running.Wait()
+}
+
+func (m *Mesh) accept() {
+	for m.ctx.Err() == nil {
+		if conn, err := m.config.Listener.Accept(); err == nil {
+			m.running.Go(func() { m.serveConn(conn) })
+		} else {
+			m.Sleep(redialPause)
+		}
+	}
+}
+
+func (m *Mesh) serveConn(socket net.Conn) {
+	conn, kind, from, err := m.welcome(socket)
+	switch {
+	case err != nil:
+		m.config.Logger.Debug("refused a connection to the ring's port", "from", socket.RemoteAddr(), "error", err)
+		_ = socket.Close()
+	case kind == kindStream:
+		m.gossip.takeStream(conn)
+	default:
+		if l := m.link(from); l != nil {
+			signal(l.wake)
+		}
+		p := newPipe()
+		_ = p.run(m.ctx, conn, func(id uint64, body []byte) { // the node that dialled says what became of it
+			if id != 0 {
+				m.Go(func() { p.post(id, m.answer(body)) })
+			} else {
+				m.gossip.takePacket(socket.RemoteAddr(), body)
+			}
+		})
+	}
+}
+
+// answer keeps back what a node says as it stops, which may be only that its work was cancelled.
+func (m *Mesh) answer(request []byte) []byte {
+	if reply := m.handle(request); m.ctx.Err() == nil {
+		return reply
+	}
+	return nil
+}
+
+func (m *Mesh) link(name string) *link { return (*m.links.Load())[name] }
+
+// Track implements [ring.Transport]. It also lets a node that is alone reach those that it is to join.
+func (m *Mesh) Track(names []string) {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	if m.ctx.Err() != nil {
+		return
+	}
+	links := maps.Clone(*m.links.Load())
+	for name, l := range links {
+		if !slices.Contains(names, name) {
+			l.stop()
+			delete(links, name)
+		}
+	}
+	for _, name := range names {
+		if links[name] == nil {
+			links[name] = m.newLink(name)
+		}
+	}
+	m.links.Store(&links)
+}
+
+// Up implements [ring.Transport].
+func (m *Mesh) Up(name string) bool {
+	l := m.link(name)
+	return l != nil && l.pipe.Load() != nil && !l.failed.Load()
+}
+
+// Send implements [ring.Transport].
+func (m *Mesh) Send(to string, request []byte, patient bool, inbox ring.Inbox) {
+	err := ring.ErrUnreachable
+	if l := m.link(to); l != nil {
+		err = l.send(request, patient, inbox)
+	}
+	if err != nil {
+		inbox.Put(ring.Reply{From: to, Err: err})
+	}
+}
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}
