@@ -197,3 +197,6 @@ func (n *Node) advance(v *view, next ...member) error {
 	})
 	return cmp.Or(err, n.Spread())
 }
+
+// IsMember reports whether this node has neither left nor been removed.
+func (n *Node) IsMember() bool { return n.view.Load().self.present() }

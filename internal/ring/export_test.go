@@ -1,0 +1,14 @@
+package ring
+
+// Bugs are the faults that a test can plant.
+var Bugs = map[string]bug{
+	"acknowledge a copy before it is synced":      bugNoSync,
+	"keep one writer across restarts":             bugSameWriter,
+	"reap a tombstone without asking":             bugHastyReap,
+	"drop a stand-in's copy without sending it":   bugHastyHandoff,
+	"complete a move before the data has arrived": bugHastyMove,
+	"never compare trees":                         bugNoRepair,
+}
+
+// Plant gives a node the fault of a name, if there is one.
+func (n *Node) Plant(name string) { n.bug = Bugs[name] }
