@@ -81,7 +81,7 @@ func TestBadUsage(t *testing.T) {
 		{"", "serve --durability never", "sync or periodic"},
 		{"", "serve --data=", "--data needs"},
 		{"", "serve --port http", "key=value"},
-		{"", "serve --ring", "--ring is not supported"},
+		{"", "serve --ring --store vitess://a:1/k", "cannot be used with --store"},
 		{"", "sevre", "unknown command"},
 		{"STELE_CACHE=-1", "serve", "STELE_CACHE"},
 	} {

@@ -71,11 +71,12 @@ func serveCommand() *cobra.Command {
 	flags.Var((*byteSize)(&config.MemcachedLimitBytes), "memcached-limit", "evict memcached's least recently used items beyond this size")
 	flags.Lookup("memcached-limit").DefValue = ""
 	flags.StringVar(&config.ReplicaSet, "replica-set", "", "present the MongoDB port as a replica set of this `name`")
+	flags.BoolVar(&config.Ring, "ring", false, "keep Riak's and memcached's data on a ring of nodes that stays writable")
+	flags.StringSliceVar(&config.Join, "join", nil, "enter the ring of the node at this `host`, or host:port; a member needs it no more")
+	flags.StringVar(&config.Site, "site", "", "the `name` of this node's site; the ring spreads copies over sites")
+	flags.StringVar(&config.RingSecret, "ring-secret", "", "the `secret` that the ring's nodes share, needed beyond loopback; prefer the variable")
 	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	flags.Var(&logFormat, "log-format", "the form of the log on standard error")
-	// It is known only so that it can be refused by name.
-	flags.BoolVar(&config.Ring, "ring", false, "")
-	flags.Lookup("ring").Hidden = true
 	return cmd
 }
 

@@ -125,9 +125,6 @@ func (n *Node) Join(seed string) error {
 	if err == nil && in.More() {
 		err = n.learn(&in, true)
 	}
-	if err == nil {
-		err = n.tell([]string{seed})
-	}
 	if err != nil {
 		return fmt.Errorf("join the ring of %s: %w", seed, err)
 	}

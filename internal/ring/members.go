@@ -3,7 +3,9 @@ package ring
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"slices"
+	"strings"
 
 	"github.com/steledb/stele/internal/ring/frame"
 )
@@ -36,7 +38,8 @@ func (n *Node) Leave() error {
 // Remove shuts out a member that cannot be reached. The others make up for its copies from their own.
 func (n *Node) Remove(name string) error {
 	err := n.amend(func(v *view) (roster, error) {
-		m, known := v.find(name)
+		m, known := v.find(v.complete(name))
+		name = cmp.Or(m.name, name)
 		switch {
 		case !v.self.present():
 			return v.roster, ErrGone
@@ -58,6 +61,21 @@ func (n *Node) Remove(name string) error {
 		return err
 	}
 	return n.Spread()
+}
+
+// complete returns the name of the one member that is at a host, with or without Riak's prefix, or else what it is given.
+func (r roster) complete(given string) string {
+	given = strings.TrimPrefix(given, "riak@")
+	var at []string
+	for _, m := range r.members {
+		if host, _, _ := net.SplitHostPort(m.name); host == given && m.state != Gone {
+			at = append(at, m.name)
+		}
+	}
+	if len(at) == 1 {
+		return at[0]
+	}
+	return given
 }
 
 // Work is what a node holds and has yet to do.

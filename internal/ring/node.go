@@ -89,7 +89,7 @@ func (n *Node) resume() (saved, error) {
 		return s, err
 	case !self.present():
 		for _, err := range c.Replica.Scan(0, math.MaxUint64, nil) {
-			return s, cmp.Or(err, fmt.Errorf("%w, and its copies could bring deleted keys back: start it on an empty folder", ErrGone))
+			return s, cmp.Or(err, ErrShutOut)
 		}
 		return fresh, nil
 	case s.name == c.Name && (self.site == c.Site || c.Site == ""):

@@ -23,6 +23,7 @@ func (n *Node) Get(key []byte, needs Needs) (state []byte, err error) {
 	if !v.self.present() {
 		return nil, ErrGone
 	}
+	needs.Lenient = needs.Lenient || needs.LenientRead
 	r := &reading{round: n.plan(v, key, needs)}
 	r.begin()
 	for !r.satisfied() {

@@ -129,7 +129,7 @@ type Config struct {
 type Needs struct {
 	N, R, PR, W, PW                 int
 	NotFoundOK, BasicQuorum, Sloppy bool
-	// Lenient makes do with one node, once all that can be reached have answered. LenientRead does so for ReadFirst.
+	// Lenient makes do with one node, once all that can be reached have answered. LenientRead does so only for reads.
 	Lenient, LenientRead bool
 	// ReadFirst merges a read into the replica that is to apply a write.
 	ReadFirst bool
@@ -155,6 +155,8 @@ var (
 	ErrNoReply = errors.New("the node did not answer")
 	// ErrGone means that this node has left its ring, or was removed.
 	ErrGone = errors.New("this node is no longer a member of the ring")
+	// ErrShutOut is why a node that was removed cannot start.
+	ErrShutOut = fmt.Errorf("%w, and its copies could bring deleted keys back: start it on an empty folder", ErrGone)
 	// ErrRefused wraps the reason why the members cannot change as was asked.
 	ErrRefused = errors.New("the ring cannot do that")
 

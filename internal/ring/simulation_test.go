@@ -198,7 +198,11 @@ func (h *history) destroy(m *machine) {
 		h.persist(func() bool {
 			p := pick(h, h.machines...).process
 			return p != nil && p.node.Remove(m.name) == nil && !p.dead
-		}, func() { h.after(h.upTo(3*grace), func() { _ = m.start() }) }) // it comes back, and must be shut out
+		}, func() {
+			if _, isMember, _ := ringstore.IsMember(ctx, m.disk); isMember { // it comes back, and must be shut out
+				h.after(h.upTo(3*grace), func() { _ = m.start() })
+			}
+		})
 		return
 	}
 	h.after(h.upTo(time.Second), func() { h.restart(m) })
@@ -234,7 +238,7 @@ func (h *history) restart(m *machine) {
 		if seed := pick(h, h.machines...); !p.dead && p.node.Alone() && seed.process != nil && !seed.process.node.Alone() && !h.retired[seed.name] {
 			_ = p.node.Join(seed.name) // it is tried again
 		}
-		return p.dead || !p.node.Alone() || len(h.members()) == 1
+		return p.dead || !p.node.Alone() || h.calm && len(h.members()) == 1
 	}, func() {})
 }
 

@@ -85,9 +85,8 @@ type writing struct {
 }
 
 func (n *Node) coordinate(key, write []byte, needs Needs) (state, result []byte, err error) {
-	if reading := needs; needs.ReadFirst {
-		reading.Lenient = needs.Lenient || needs.LenientRead
-		if state, err = n.Get(key, reading); err != nil {
+	if needs.ReadFirst {
+		if state, err = n.Get(key, needs); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -55,8 +55,11 @@ type Config struct {
 	TLS   TLS
 	// Users are added at the start, unless the store has users of their names.
 	Users []User
-	// Ring is refused by this version.
-	Ring   bool
+	// Ring keeps Riak's and memcached's data on a ring, which a new node enters through any of the nodes of Join.
+	Ring             bool
+	Join             []string
+	Site, RingSecret string
+
 	Logger *slog.Logger
 	Now    func() time.Time
 
@@ -87,8 +90,6 @@ func (c Config) withDefaults() Config {
 func (c Config) validate() error {
 	_, err := netip.ParseAddr(c.Host)
 	switch {
-	case c.Ring:
-		return errors.New("--ring is not supported by this version; --store spreads the data over machines")
 	case c.ReplicaSet != "" && c.Store != "":
 		return errors.New("--replica-set cannot be used with --store: each node is a mongos, so list several in the connection string")
 	case err != nil:
@@ -100,14 +101,14 @@ func (c Config) validate() error {
 		return fmt.Errorf("--advertise takes a host with no port, and %q has one", c.Advertise)
 	}
 	for _, name := range slices.Concat(c.Only, slices.Sorted(maps.Keys(c.Ports))) {
-		if !slices.Contains(Protocols(), name) {
+		if !slices.Contains(Protocols(), name) && name != ringPort {
 			return fmt.Errorf("this version serves no protocol named %q, only %s", name, strings.Join(Protocols(), ", "))
 		}
 		if port := c.Ports[name]; port < 0 || port > math.MaxUint16 {
 			return fmt.Errorf("--port %s=%d is not a port: give one from 0 to %d", name, port, math.MaxUint16)
 		}
 	}
-	return c.TLS.validate()
+	return cmp.Or(c.validateRing(), c.TLS.validate())
 }
 
 func (c Config) serves(name string) bool { return len(c.Only) == 0 || slices.Contains(c.Only, name) }

@@ -46,7 +46,10 @@ func (s *Server) serve(ctx context.Context) error {
 		s.endpoints = append(s.endpoints, Endpoint{p.name, listener.Addr().String(), url})
 		loops = append(loops, func() { s.accept(ctx, listener, s.gate(p.name, h)) })
 	}
-	if len(loops) == 0 {
+	if s.ring != nil {
+		s.endpoints = append(s.endpoints, s.ringEndpoint)
+	}
+	if len(s.endpoints) == 0 {
 		return errors.New("every default port is taken: choose others with --port NAME=N")
 	}
 	cluster.Of(s.store).Advertise(advertised)

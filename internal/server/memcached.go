@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/steledb/stele/internal/model/item"
+	"github.com/steledb/stele/internal/ring/ringstore"
 	"github.com/steledb/stele/internal/wire/memcached"
 )
 
@@ -18,7 +19,11 @@ func (s *Server) openItems(ctx context.Context) (err error) {
 // openMemcached gives a bare address, which is what memcached's clients take.
 func (s *Server) openMemcached(address string) (handler, string) {
 	c := s.config
-	return memcached.NewServer(s.items, memcached.Config{
+	var items memcached.Items = s.items
+	if s.ring != nil {
+		items = ringstore.Items{Store: s.ring}
+	}
+	return memcached.NewServer(items, memcached.Config{
 		Logger: c.Logger.With("protocol", "memcached"), Periodic: c.Periodic, MaxConnections: s.maxConnections, Now: c.Now, Users: s.users,
 	}), address
 }

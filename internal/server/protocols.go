@@ -94,5 +94,7 @@ func (s *Server) openAdmin(address string) (handler, string) {
 	api := admin.NewServer(admin.Config{Logger: s.config.Logger.With("protocol", "http"), Users: s.users, Site: s.site(), Health: s.store.Sync})
 	embedded, _ := s.store.(*pebblekv.Store)
 	api.Handle("POST "+backup.Path, auth.Admin, backup.Handler(embedded, api.Logger))
+	api.Handle("GET /metrics", admin.LoggedIn, s.metricsHandler())
+	api.HandleRing(s.ring.Node())
 	return api, s.ifTLS("https://", "http://") + address + "/healthz"
 }

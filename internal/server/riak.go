@@ -13,6 +13,7 @@ import (
 func (s *Server) openObjects(ctx context.Context) (err error) {
 	c := s.config
 	options := object.Options{Logger: c.Logger, Now: c.Now, Node: "riak@" + c.Advertise, Periodic: c.Periodic, Mapper: mapreduce.Map}
+	options.Replica = c.Ring
 	if s.objects, err = object.Open(ctx, s.store, options); err == nil {
 		s.riak = s.objects
 		s.onClose(s.objects.Close)

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
@@ -24,6 +26,7 @@ import (
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/model/table"
+	"github.com/steledb/stele/internal/ring/ringstore"
 	"github.com/steledb/stele/internal/wire/riak"
 )
 
@@ -41,6 +44,9 @@ type Server struct {
 	objects      *object.Engine
 	riak         object.Store // the objects, or a ring of them
 	riakWire     *riak.Service
+	ring         *ringstore.Store // nil without --ring
+	ringEndpoint Endpoint
+	metrics      *prometheus.Registry
 	endpoints    []Endpoint
 
 	stop           context.CancelFunc
@@ -79,6 +85,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if s.certificates, err = loadCertificates(config.TLS, config.Logger); err == nil {
 		err = s.unlessFailed(func() error { return s.openData(ctx, storeFiles) })
 	}
+	if err == nil && config.Ring {
+		err = s.unlessFailed(func() error { return s.openRing(ctx, serving) })
+	}
 	if err == nil {
 		err = s.serve(serving)
 	}
@@ -89,7 +98,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func newServer(config Config) *Server {
-	s := &Server{config: config, stop: func() {}, failed: make(chan struct{})}
+	s := &Server{config: config, stop: func() {}, failed: make(chan struct{}), metrics: prometheus.NewRegistry()}
 	s.slow.log, s.slow.period = config.Logger, cmp.Or(config.slowPeriod, slowPeriod)
 	s.slow.limitBytes = cmp.Or(config.slowLimit, max(config.CacheBytes, DefaultCacheBytes))
 	return s
@@ -105,6 +114,11 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 		store = c.wrapStore(store)
 	}
 	s.store, s.closers = store, append(s.closers, store.Close)
+	if !c.Ring && c.Store == "" {
+		if err := checkWhole(ctx, store); err != nil {
+			return err
+		}
+	}
 	if err := s.openUsers(ctx); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ package server
 import (
 	"net"
 
+	"github.com/steledb/stele/internal/ring/ringstore"
 	"github.com/steledb/stele/internal/sql"
 	"github.com/steledb/stele/internal/sql/source"
 	"github.com/steledb/stele/internal/sql/source/cells"
@@ -20,11 +21,15 @@ import (
 func (s *Server) openSQL(address string) (handler, string) {
 	c := s.config
 	logger := c.Logger.With("protocol", "sql")
+	itemSource := items.New(s.items)
+	if s.ring != nil {
+		itemSource = items.OnRing(ringstore.Items{Store: s.ring})
+	}
 	engine := sql.New(s.store, []source.Source{
 		collections.New(s.documents),
 		structures.New(s.structures),
 		cells.New(s.cells),
-		items.New(s.items),
+		itemSource,
 		objects.New(s.riak, s.objects),
 		tables.New(s.tables), // last, since it has every other name
 	}, sql.Options{Logger: logger, Periodic: c.Periodic, Pool: s.documents.Pool()})

@@ -58,6 +58,9 @@ func Migrate(ctx context.Context, dir, url string, log *slog.Logger, progress tr
 		return total, err
 	}
 	defer func() { err = errors.Join(err, source.Close()) }()
+	if err := checkWhole(ctx, source); err != nil {
+		return total, err
+	}
 	target, err := joinCluster(ctx, url, log, nil)
 	if err != nil {
 		return total, err

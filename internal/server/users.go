@@ -32,7 +32,7 @@ func (s *Server) openUsers(ctx context.Context) (err error) {
 			return fmt.Errorf("add the user %s: %w", user.Name, err)
 		}
 	}
-	if s.users.Exposed && s.users.Len() == 0 {
+	if s.users.Exposed && s.users.Len() == 0 && len(c.Join) == 0 { // one that joins a ring gets its users
 		where := "--data " + c.Dir
 		if c.Store != "" {
 			where = "--store URL"

@@ -45,8 +45,9 @@ type Mesh struct {
 	// serving is closed once handle and gossip are set.
 	serving chan struct{}
 
-	changing sync.Mutex
-	links    atomic.Pointer[map[string]*link]
+	changing       sync.Mutex
+	members, seeds []string
+	links          atomic.Pointer[map[string]*link]
 }
 
 // New returns a mesh that makes no connection until [Mesh.Serve].
@@ -144,13 +145,19 @@ func (m *Mesh) answer(request []byte) []byte {
 
 func (m *Mesh) link(name string) *link { return (*m.links.Load())[name] }
 
-// Track implements [ring.Transport]. It also lets a node that is alone reach those that it is to join.
-func (m *Mesh) Track(names []string) {
+// Track implements [ring.Transport].
+func (m *Mesh) Track(names []string) { m.relink(&m.members, names) }
+
+// Seek names the nodes that are to be reached though they are no members, as those to join are.
+func (m *Mesh) Seek(names []string) { m.relink(&m.seeds, names) }
+
+func (m *Mesh) relink(list *[]string, names []string) {
 	m.changing.Lock()
 	defer m.changing.Unlock()
-	if m.ctx.Err() != nil {
+	if *list = names; m.ctx.Err() != nil {
 		return
 	}
+	names = slices.Concat(m.members, m.seeds)
 	links := maps.Clone(*m.links.Load())
 	for name, l := range links {
 		if !slices.Contains(names, name) {

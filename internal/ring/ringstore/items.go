@@ -76,11 +76,7 @@ func (it Items) runTogether(ops []item.Op) (done int, _ error) {
 	for i := range ops {
 		clock.Go(func() {
 			defer ended.Put(ring.Reply{})
-			defer func() {
-				if cause := recover(); cause != nil {
-					errs[i] = fmt.Errorf("%w: panic: %v", kv.ErrUnknownOutcome, cause)
-				}
-			}()
+			defer keepPanic(&errs[i])
 			errs[i] = it.run(&ops[i])
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime/debug"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -96,8 +97,13 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	return s, err
 }
 
-// Node returns this member of the ring.
-func (s *Store) Node() *ring.Node { return s.node }
+// Node returns this member of the ring, or nil if there is no store.
+func (s *Store) Node() *ring.Node {
+	if s == nil {
+		return nil
+	}
+	return s.node
+}
 
 // Start begins the background work, which ends when the ring's clock stops.
 func (s *Store) Start() {
@@ -135,6 +141,8 @@ func (s *Store) needs(ctx context.Context, id object.ID, quorums object.Quorums)
 	n, err := s.objects.Needs(ctx, id, quorums)
 	return ring.Needs{
 		N: n.N, R: n.R, PR: n.PR, W: n.W, PW: n.PW, NotFoundOK: n.NotFoundOK, BasicQuorum: n.BasicQuorum, Sloppy: n.Sloppy,
+		// A delete reads first, so with w=1 alone it would otherwise still need a majority.
+		LenientRead: quorums.W != 0 && quorums.R == 0 && n.PR == 0 && n.W < n.R,
 	}, cmp.Or(checkType(id.Type), err, ctx.Err())
 }
 
@@ -144,11 +152,40 @@ func (s *Store) Get(ctx context.Context, id object.ID, quorums object.Quorums) (
 	if err != nil {
 		return object.State{}, err
 	}
-	state, err := s.node.Get(id.Bytes(), needs)
-	if err != nil {
-		return object.State{}, forClient(err)
+	key := id.Bytes()
+	return s.within(ctx, func() ([]byte, error) { return s.node.Get(key, needs) })
+}
+
+// within runs a request, and gives it up at the client's deadline if there is one. It then goes on unwatched.
+func (s *Store) within(ctx context.Context, request func() ([]byte, error)) (object.State, error) {
+	var reply ring.Reply
+	if _, limited := ctx.Deadline(); limited {
+		done := make(chan ring.Reply, 1)
+		s.config.Ring.Clock.Go(func() {
+			var reply ring.Reply
+			defer func() { done <- reply }()
+			defer keepPanic(&reply.Err)
+			reply.Body, reply.Err = request()
+		})
+		select {
+		case reply = <-done:
+		case <-ctx.Done():
+			reply.Err = ctx.Err()
+		}
+	} else {
+		reply.Body, reply.Err = request()
 	}
-	return object.ParseState(state)
+	if reply.Err != nil {
+		return object.State{}, forClient(reply.Err)
+	}
+	return object.ParseState(reply.Body)
+}
+
+// keepPanic is deferred by work that has left its client's goroutine, so that a bug fails only that request.
+func keepPanic(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%w: panic: %v\n%s", kv.ErrUnknownOutcome, cause, debug.Stack())
+	}
 }
 
 // Write implements [object.Store]. Every node that it counts has synced, so dw can only raise w.
@@ -158,12 +195,11 @@ func (s *Store) Write(ctx context.Context, id object.ID, write *object.Write, qu
 		return object.State{}, err
 	}
 	needs.ReadFirst, needs.Ordered = write.NeedsRead(), write.IfAbsent || write.IfUnchanged
-	needs.LenientRead = quorums.R == 0 && needs.PR == 0 && needs.W < needs.R // or w=1 alone would still need a majority
-	state, _, err := s.node.Write(id.Bytes(), write.Bytes(), needs)
-	if err != nil {
-		return object.State{}, forClient(err)
-	}
-	return object.ParseState(state)
+	key, encoded := id.Bytes(), write.Bytes()
+	return s.within(ctx, func() ([]byte, error) {
+		state, _, err := s.node.Write(key, encoded, needs)
+		return state, err
+	})
 }
 
 // Props implements [object.Store].

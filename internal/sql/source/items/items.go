@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 
 	"github.com/steledb/stele/internal/kv"
@@ -33,8 +34,20 @@ var definition = &source.Definition{
 // items is both the source and its one table.
 type items struct {
 	sieve.Fixed
-	engine *item.Engine
+	engine engine
 }
+
+// engine is an [item.Engine], or a ring that stands for one.
+type engine interface {
+	Flush(ctx context.Context, delay item.Exptime) error
+	Sync(ctx context.Context) error
+	Usage(ctx context.Context) (item.Usage, error)
+	Lookup(ctx context.Context, from kv.Reader, keys []string, yield func(item.Entry) bool) error
+	ScanPart(ctx context.Context, from kv.Reader, part, parts uint64) iter.Seq2[item.Entry, error]
+	Stage(ctx context.Context, tx *kv.Joint, key []byte, change func(*item.Item) (*item.Item, error)) error
+}
+
+const fixed = "memcached has one table, with fixed columns, and each item has its own expires_at"
 
 var (
 	_ source.Definer = items{}
@@ -42,9 +55,7 @@ var (
 )
 
 // New returns the source of an engine's items.
-func New(engine *item.Engine) source.Source {
-	return items{"memcached has one table, with fixed columns, and each item has its own expires_at", engine}
-}
+func New(engine *item.Engine) source.Source { return items{fixed, engine} }
 
 func (items) Owns(database string) bool { return database == item.Name.Database }
 
