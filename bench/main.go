@@ -1,7 +1,7 @@
 // Command bench runs Stele beside the server that it replaces, checks every reply, and prints a
 // Markdown table. It needs Linux. From the root of the checkout:
 //
-//	go run ./bench [--queries | --sort | --cql | --partitions | --redis | --keys | --memcached | --hbase | --wide-row | --archive]
+//	go run ./bench [--queries | --sort | --cql | --partitions | --redis | --keys | --memcached | --hbase | --wide-row | --archive | --ring]
 package main
 
 import (
@@ -27,6 +27,7 @@ import (
 	"github.com/steledb/stele/bench/memcachedbench"
 	"github.com/steledb/stele/bench/mongobench"
 	"github.com/steledb/stele/bench/redisbench"
+	"github.com/steledb/stele/bench/ringbench"
 )
 
 const (
@@ -46,7 +47,7 @@ type bench struct {
 	cql, partitions bool
 	redis, keys     bool
 	memcached       bool
-	archive         bool
+	archive, ring   bool
 	hbase, wideRow  bool
 	jars, store     string
 	profiles        string
@@ -70,6 +71,7 @@ func main() {
 	pflag.BoolVar(&b.hbase, "hbase", false, "run gets, scans and puts, beside the HBase in $"+hbase.JarsVariable)
 	pflag.BoolVar(&b.wideRow, "wide-row", false, "check reads of an HBase row of a million columns")
 	pflag.BoolVar(&b.archive, "archive", false, "import, group and search ten million records, beside mongoimport and mongod (alone with --mongod=)")
+	pflag.BoolVar(&b.ring, "ring", false, "run Riak's gets and puts on a ring of three nodes, beside a single node")
 	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload on the peer for this long before its rounds (default 20s with --cql or --hbase)")
 	pflag.StringVar(&b.store, "store", "", "run Stele on the local Vitess cluster at this `URL`, beside plain SQL")
 	pflag.StringVar(&b.profiles, "profile", "", "run Stele alone, and write a CPU profile of each workload to this `folder`")
@@ -122,6 +124,8 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return b.with(ctx, b.steleProgram(cacheBytes, 0), b.checkWideRow)
 	case b.archive:
 		return b.runArchive(ctx)
+	case b.ring:
+		return b.runRing(ctx)
 	case b.sort:
 		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), checkSort)
 	}
@@ -197,6 +201,9 @@ func (b *bench) steleProgram(cache, httpPort int, flags ...string) harness.Progr
 	}
 	if b.hbase || b.wideRow {
 		protocol, ready = "hbase", hbase.Ready
+	}
+	if b.ring {
+		protocol, ready = "riak-pb", ringbench.Ready
 	}
 	return harness.Program{Name: "Stele", Ready: ready, Command: func(dir string, port int) []string {
 		ports := fmt.Sprintf("%s=%d,http=%d", protocol, port, httpPort)

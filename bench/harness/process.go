@@ -48,6 +48,18 @@ type Server struct {
 	dir     string
 	stop    context.CancelFunc
 	exited  chan struct{}
+	// others count toward its CPU time.
+	others []*Server
+}
+
+// Together returns what stands for several servers in a round. Its address has all of theirs, parted by commas.
+func Together(servers []*Server) *Server {
+	all := *servers[0]
+	all.others = servers[1:]
+	for _, s := range all.others {
+		all.Addr += "," + s.Addr
+	}
+	return &all
 }
 
 // FreePort returns a port of 127.0.0.1 that was free a moment ago.
@@ -190,7 +202,12 @@ func (s *Server) cpu() (time.Duration, error) {
 	}
 	user, userErr := strconv.Atoi(fields[userField])
 	system, systemErr := strconv.Atoi(fields[systemField])
-	return time.Duration(user+system) * clockTick, errors.Join(userErr, systemErr)
+	used, err := time.Duration(user+system)*clockTick, errors.Join(userErr, systemErr)
+	for _, other := range s.others {
+		theirs, otherErr := other.cpu()
+		used, err = used+theirs, errors.Join(err, otherErr)
+	}
+	return used, err
 }
 
 // Settle waits a while for background work to end.

@@ -12,3 +12,6 @@ var Bugs = map[string]bug{
 
 // Plant gives a node the fault of a name, if there is one.
 func (n *Node) Plant(name string) { n.bug = Bugs[name] }
+
+// Header returns the start of a request that the node takes to be from a member with its view.
+func (n *Node) Header(kind byte) []byte { return n.request(n.view.Load(), op(kind), 0) }

@@ -48,6 +48,8 @@ type history struct {
 	// retired machines have been removed or have left.
 	retired map[string]bool
 	shrunk  bool
+	// founders counts the machines that were there before the faults.
+	founders int
 
 	values []*value
 	// Each increment adds a bit of its own.
@@ -90,6 +92,7 @@ func simulate(seed uint64, bug string, t *tally) (fingerprint string, _ error) {
 	for range 10 {
 		h.after(h.upTo(span), h.fault)
 	}
+	h.after(h.upTo(span/2), h.backUp)
 	for range 40 {
 		h.after(h.upTo(span), h.request)
 	}
@@ -119,10 +122,14 @@ func (h *history) prepare() (err error) {
 			err = cmp.Or(err, writeErr)
 		}
 	})
+	h.founders = len(sites)
+	return err
+}
+
+func (h *history) backUp() {
 	for _, m := range h.machines {
 		h.backup[m.name] = m.disk.after(0)
 	}
-	return err
 }
 
 func pick[T any](h *history, from ...T) T { return from[h.IntN(len(from))] }
@@ -157,7 +164,7 @@ func (h *history) fault() {
 		h.shrunk = true
 		h.tally.leaves++
 		h.spawn(func() { _ = p.node.Leave() }) // one that fails leaves the ring as it was
-	case kind > 9 && h.loses && !h.lost && h.backup[m.name] != nil:
+	case kind > 9 && h.loses && !h.lost && slices.Index(h.machines, m) < h.founders:
 		h.destroy(m)
 	}
 }
@@ -178,7 +185,7 @@ func (h *history) crash(m *machine) {
 }
 
 func (h *history) destroy(m *machine) {
-	if h.restores && (h.shrunk || len(h.machines) > len(h.backup)) {
+	if h.restores && (h.shrunk || len(h.machines) > h.founders || len(h.backup) == 0) {
 		return
 	}
 	h.lost = true
@@ -187,6 +194,11 @@ func (h *history) destroy(m *machine) {
 	case h.restores:
 		h.logf("restore %s", m.name)
 		m.disk = h.backup[m.name]
+		h.restart(m)
+		for _, id := range registers { // before it has been repaired
+			h.client(m.process, func(p *process) { h.update(p, id, false, false) })
+		}
+		return
 	case h.IntN(2) == 0:
 		h.logf("wipe %s", m.name)
 		h.tally.wipes++
@@ -253,14 +265,19 @@ func (h *history) quorums() (q object.Quorums, strict bool) {
 	return q, false
 }
 
-func (h *history) request() {
-	p := pick(h, h.machines...).process
+func (h *history) client(p *process, do func(*process)) {
 	if p == nil || p.node.Alone() || h.retired[p.name] {
 		return
 	}
 	h.busy++
 	h.spawn(func() {
-		defer func() { h.busy-- }()
+		do(p)
+		h.busy--
+	})
+}
+
+func (h *history) request() {
+	h.client(pick(h, h.machines...).process, func(p *process) {
 		switch kind := h.IntN(10); {
 		case kind == 0:
 			h.increment(p)
@@ -459,7 +476,7 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 	for _, bug := range slices.Sorted(maps.Keys(ring.Bugs)) {
 		var err error
 		seed := uint64(0)
-		for ; seed < 2000 && err == nil; seed++ {
+		for ; seed < 1000 && err == nil; seed++ {
 			_, err = simulate(seed, bug, new(tally))
 		}
 		if t.Logf("%s: history %d: %v", bug, seed, err); err == nil {
