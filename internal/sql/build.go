@@ -27,6 +27,8 @@ type building struct {
 	keptBytes int
 	// limits has, for a node about to be built, how many of its rows will be read.
 	limits map[gms.Node]int64
+	// listings has the rows of the tables of information_schema that have been read.
+	listings map[string][]gms.Row
 	// readFirst is the node whose rows are all read before any is written, so that no write is read back.
 	readFirst gms.Node
 	// passed is a node to leave to go-mysql-server.

@@ -87,14 +87,15 @@ func (p provider) HasDatabase(ctx *gms.Context, name string) bool {
 
 // AllDatabases cannot return an error, so it fails the statement.
 func (p provider) AllDatabases(ctx *gms.Context) (all []gms.Database) {
-	session := statementOf(ctx).session
+	st := statementOf(ctx)
+	session := st.session
 	for _, s := range p.engine.sources {
 		names, err := s.Databases(ctx)
 		if err != nil {
 			session.cancel(numbered(err))
 		}
 		for _, name := range names {
-			if p.engine.owner(name) == s && session.allow(name, "", See) == nil {
+			if p.engine.owner(name) == s && st.wants("table_schema", name) && session.allow(name, "", See) == nil {
 				all = append(all, &database{name, s})
 			}
 		}
@@ -115,8 +116,10 @@ func (d *database) GetTableNames(ctx *gms.Context) ([]string, error) {
 	if errors.Is(err, source.ErrNoDatabase) {
 		return nil, nil
 	}
-	session := statementOf(ctx).session
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return session.allow(d.name, name, See) != nil }), err
+	st := statementOf(ctx)
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return !st.wants("table_name", name) || st.session.allow(d.name, name, See) != nil
+	}), err
 }
 
 func (d *database) GetTableInsensitive(ctx *gms.Context, name string) (gms.Table, bool, error) {

@@ -3,11 +3,13 @@
 package sql
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/steledb/stele/internal/cluster/storetest"
+	"github.com/steledb/stele/internal/sql/source"
 )
 
 func TestNoFunctionMakesAValuePastThePacketSize(t *testing.T) {
@@ -79,4 +81,31 @@ func TestADumpReadsOneSnapshot(t *testing.T) {
 	for _, name := range u.do("SHOW TABLES FROM information_schema") {
 		u.do("SELECT * FROM information_schema." + quote(name))
 	}
+}
+
+// describer counts the tables that are looked up.
+type describer struct {
+	source.Source
+	count *int
+}
+
+func (d describer) Table(ctx context.Context, database, name string) (source.Table, error) {
+	*d.count++
+	return d.Source.Table(ctx, database, name)
+}
+
+func TestInformationSchemaDescribesWhatIsAsked(t *testing.T) {
+	u, count := newUser(t), 0
+	for i := range 5 {
+		u.do(fmt.Sprintf("CREATE TABLE t%d (a INT PRIMARY KEY, b INT)", i))
+	}
+	u.engine.sources = []source.Source{describer{u.engine.owner("db"), &count}}
+	u.do("SET @t = 't3'", "PREPARE p FROM 'SELECT column_name FROM information_schema.columns WHERE table_schema = ''db'' AND table_name = ?'")
+	if u.want("EXECUTE p USING @t", "a", "b"); count > 6 { // PREPARE has no name to go by
+		t.Errorf("%d tables were described", count)
+	}
+	u.want("SELECT COUNT(*) FROM information_schema.columns WHERE table_name = 't1' OR table_name = 't2'", "4")
+	u.want("SELECT (SELECT COUNT(*) FROM t2) FROM information_schema.tables WHERE table_name = 't1'", "0")
+	u.want("SELECT (SELECT COUNT(*) FROM information_schema.columns c WHERE c.table_name = t.table_name) "+
+		"FROM information_schema.tables t WHERE table_schema = 'db' AND table_name < 't2'", "2", "2")
 }

@@ -38,6 +38,8 @@ type parsed struct {
 	// tree is nil for a comment.
 	tree    ast.Statement
 	markers int
+	// tables counts what its FROM clauses name.
+	tables int
 	// locking says that it reads FOR UPDATE or FOR SHARE.
 	locking bool
 	// repeats says that its plan may have copies of its parts.
@@ -237,8 +239,7 @@ func (p *parsed) inspect(v reflect.Value, depth int) error {
 		}
 		if value, ok := v.Interface().(*ast.SQLVal); ok {
 			if value.Type == ast.ValArg {
-				n, _ := strconv.Atoi(strings.TrimPrefix(string(value.Val), ":v"))
-				p.markers = max(p.markers, n)
+				p.markers = max(p.markers, markerNumber(value))
 			}
 			return nil
 		}
@@ -264,6 +265,12 @@ func (p *parsed) inspect(v reflect.Value, depth int) error {
 	return nil
 }
 
+// markerNumber counts from 1.
+func markerNumber(marker *ast.SQLVal) int {
+	n, _ := strconv.Atoi(strings.TrimPrefix(string(marker.Val), ":v"))
+	return n
+}
+
 func (p *parsed) checkClause(node any) error {
 	returning := 0
 	switch n := node.(type) {
@@ -280,6 +287,12 @@ func (p *parsed) checkClause(node any) error {
 	case *ast.ComparisonExpr:
 		_, column := n.Left.(*ast.ColName)
 		p.repeats = p.repeats || !column
+	case *ast.AliasedTableExpr:
+		p.tables++
+	case *ast.ColumnDefinition:
+		if strings.EqualFold(n.Type.Type, "time") {
+			n.Type.Length = nil // every TIME has six digits, and the library refuses to be told of fewer
+		}
 	case *ast.Into:
 		if len(n.Variables) == 0 {
 			return unsupported("INTO OUTFILE and INTO DUMPFILE: use `stele export`")

@@ -8,7 +8,6 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -29,9 +28,8 @@ const (
 func (st *statement) buildScan(ctx *gms.Context, node gms.Node, left gms.Row) (gms.RowIter, error) {
 	limit, a := st.takeLimit(node), st.findAccess(ctx, node)
 	if a == nil {
-		// For this table go-mysql-server makes no iterator, and then reads it.
-		if t, ok := node.(*plan.ResolvedTable); ok && strings.EqualFold(t.Name(), "column_statistics") {
-			return gms.RowsToRowIter(), nil
+		if t, ok := node.(*plan.ResolvedTable); ok {
+			return st.buildListing(ctx, t)
 		}
 		return nil, nil
 	}

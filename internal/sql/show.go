@@ -3,11 +3,13 @@
 package sql
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/plan"
+	"github.com/dolthub/go-mysql-server/sql/types"
 
 	"github.com/steledb/stele/internal/sql/source"
 )
@@ -34,11 +36,25 @@ func (st *statement) showCreateTable(ctx *gms.Context, n *plan.ShowCreateTable, 
 			text = strings.Replace(text, formatKey(index, nil), formatKey(index, index.Descending), 1)
 		}
 	}
+	for _, c := range t.columns {
+		if types.IsEnum(c.typ) || types.IsSet(c.typ) {
+			text = nameDefault(text, c)
+		}
+	}
 	if retention := t.definition.Retention; retention.Keep > 0 {
 		text += " /* " + strings.ReplaceAll(formatRetention(retention), "*/", "* /") + " */"
 	}
 	shown[0][1] = text
 	return gms.RowsToRowIter(shown...), nil
+}
+
+// nameDefault puts the name of a default member where go-mysql-server has its number.
+func nameDefault(text string, c column) string {
+	number := regexp.MustCompile(`(?m)^  ` + regexp.QuoteMeta(quote(c.Name)) + ` (?:[^'\n]|'(?:[^'\\]|\\.)*')*? DEFAULT ('\d+')`)
+	if at := number.FindStringSubmatchIndex(text); at != nil {
+		return text[:at[2]] + c.declared.Default + text[at[3]:]
+	}
+	return text
 }
 
 func formatKey(index source.Index, descending []bool) string {
