@@ -209,6 +209,8 @@ func (builder) Build(ctx *gms.Context, node gms.Node, row gms.Row) (gms.RowIter,
 		return st.buildRecursion(ctx, n, row)
 	case *plan.ShowCreateTable:
 		return st.showCreateTable(ctx, n, row)
+	case *plan.ShowColumns:
+		return st.showColumns(ctx, n, row)
 	case *built:
 		return n.rows, nil
 	}

@@ -233,6 +233,9 @@ func declareColumn(ctx *gms.Context, c *gms.Column, spec *ast.TableSpec) (source
 	written := slices.IndexFunc(spec.Columns, func(d *ast.ColumnDefinition) bool { return d.Name.EqualString(c.Name) })
 	column.Name, column.NotNull = c.Name, c.PrimaryKey || !c.Nullable && written >= 0
 	if written >= 0 {
+		if t := spec.Columns[written].Type; bool(t.Zerofill) || types.IsFloat(typ) && t.Scale != nil || bool(t.Unsigned) && !types.IsInteger(typ) {
+			ctx.Warn(codeUnsupported, "ZEROFILL, the digits of a float and UNSIGNED of a fraction are not kept for column '%s'", c.Name)
+		}
 		if strings.HasPrefix(strings.ToLower(spec.Columns[written].Type.Type), "bool") {
 			column.Kind, column.Bits = source.Bool, 0
 		}

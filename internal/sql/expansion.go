@@ -13,6 +13,10 @@ import (
 // without this a few lines that each use the one before twice would take years.
 const maxRepeated = 100_000
 
+// A list is split into a few classes by the types of its values, but under a collation into single comparisons. That is
+// counted only for a left side of more than smallTerms, so that a long list is not refused after LOWER(name).
+const classes, smallTerms = 4, 16
+
 // expansion measures a statement as its plan will be: with a copy of a common table expression for each use, and of the
 // left side of BETWEEN or IN for each comparison.
 type expansion struct {
@@ -81,9 +85,11 @@ func (e *expansion) sizeOfNode(v reflect.Value) int {
 		return left + e.repeat(left-1) + of(n.From) + of(n.To)
 	case *ast.ComparisonExpr:
 		if list, ok := n.Right.(ast.ValTuple); ok {
-			const classes = 4 // a list is split by the types of its values
-			left := of(n.Left)
-			return left + e.repeat((left-1)*(min(len(list), classes)-1)) + of(list)
+			left, copies := of(n.Left), min(len(list), classes)
+			if left > smallTerms {
+				copies = len(list)
+			}
+			return left + e.repeat((left-1)*(copies-1)) + of(list)
 		}
 	}
 	return e.size(v.Elem())

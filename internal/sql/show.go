@@ -48,6 +48,24 @@ func (st *statement) showCreateTable(ctx *gms.Context, n *plan.ShowCreateTable, 
 	return gms.RowsToRowIter(shown...), nil
 }
 
+// showColumns takes the quotes off defaults. Clients take what is there for the value itself.
+func (st *statement) showColumns(ctx *gms.Context, n *plan.ShowColumns, row gms.Row) (gms.RowIter, error) {
+	rows, err := st.buildAsIs(ctx, n, row)
+	if err != nil {
+		return nil, err
+	}
+	shown, err := gms.RowIterToRows(ctx, rows)
+	place := n.Schema(ctx).IndexOfColName("Default")
+	for _, row := range shown {
+		if text, _ := row[place].(string); strings.HasPrefix(text, "'") {
+			if value, rest, ok := readString(text[1:]); ok && rest == "" {
+				row[place] = value
+			}
+		}
+	}
+	return gms.RowsToRowIter(shown...), err
+}
+
 // nameDefault puts the name of a default member where go-mysql-server has its number.
 func nameDefault(text string, c column) string {
 	number := regexp.MustCompile(`(?m)^  ` + regexp.QuoteMeta(quote(c.Name)) + ` (?:[^'\n]|'(?:[^'\\]|\\.)*')*? DEFAULT ('\d+')`)

@@ -4,6 +4,7 @@ package amend
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
@@ -105,6 +106,9 @@ func alignList(ctx *sql.Context, in *expression.InTuple) sql.Expression {
 	if !is || classOf(in.Left().Type(ctx)) == other {
 		return in
 	}
+	if classOf(in.Left().Type(ctx)) == text && collated(ctx, in.Left()) {
+		return anyEqual(ctx, in.Left(), list)
+	}
 	type group struct {
 		classes [2]class
 		bare    bool
@@ -135,6 +139,21 @@ func alignList(ctx *sql.Context, in *expression.InTuple) sql.Expression {
 		alternatives = append(alternatives, expression.NewInTuple(g.left, g.values))
 	}
 	return expression.JoinOr(alternatives...)
+}
+
+// collated reports whether texts of other bytes may be equal to an expression's.
+func collated(ctx *sql.Context, e sql.Expression) bool {
+	collation, _ := sql.GetCoercibility(ctx, e)
+	return strings.HasSuffix(collation.Name(), "_ci") || strings.HasSuffix(collation.Name(), "_cs")
+}
+
+// anyEqual compares with each value in turn, as the library's IN does not by the left side's collation. It is a shallow tree.
+func anyEqual(ctx *sql.Context, left sql.Expression, list expression.Tuple) sql.Expression {
+	if len(list) > 1 {
+		return expression.NewOr(anyEqual(ctx, left, list[:len(list)/2]), anyEqual(ctx, left, list[len(list)/2:]))
+	}
+	equals := expression.NewEquals(left, list[0])
+	return orElse(alignComparison(ctx, equals), equals)
 }
 
 // alignBytes has both sides compare as bytes if either may not be UTF-8.

@@ -59,7 +59,7 @@ func (r *retyped) WithChildren(_ *sql.Context, children ...sql.Expression) (sql.
 // Pure reports whether an expression is one of this package's that depends only on its children.
 func Pure(e sql.Expression) bool {
 	switch e.(type) {
-	case *mark, *retyped, *bytesLike, *checked, *textFunction, utc:
+	case *mark, *retyped, *bytesLike, *checked, *textFunction, *timeText, utc:
 		return true
 	}
 	return false

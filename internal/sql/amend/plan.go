@@ -165,6 +165,9 @@ func analyzedNode(ctx *sql.Context, n sql.Node) sql.Node {
 }
 
 func analyzedExpression(ctx *sql.Context, e sql.Expression) sql.Expression {
+	if changed := timesAsText(ctx, e); changed != nil {
+		return changed
+	}
 	switch e := e.(type) {
 	case *mark:
 		return e.child
