@@ -4,11 +4,9 @@ package sql
 
 import (
 	"encoding/binary"
-	"slices"
 	"strings"
 
 	gms "github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/expression/function"
 	"github.com/dolthub/go-mysql-server/sql/types"
 
 	"github.com/steledb/stele/internal/sql/amend"
@@ -107,7 +105,7 @@ func (s slot) CollationCoercibility(ctx *gms.Context) (gms.CollationID, byte) {
 func boundedFunction(name string) gms.Function {
 	f, amended := amend.Function(name)
 	if !amended {
-		f = function.BuiltIns[slices.IndexFunc(function.BuiltIns, func(f gms.Function) bool { return f.FunctionName() == name })]
+		f = amend.BuiltIn(name)
 	}
 	return gms.FunctionN{Name: name, Fn: (&bounded{function: f, forecast: growers[name]}).WithChildren}
 }

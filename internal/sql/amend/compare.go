@@ -103,7 +103,9 @@ func align(ctx *sql.Context, a, b sql.Expression) (sql.Expression, sql.Expressio
 // alignList splits a list by the classes of its values. The library would convert them all as it does the first.
 func alignList(ctx *sql.Context, in *expression.InTuple) sql.Expression {
 	list, is := in.Right().(expression.Tuple)
-	if !is || classOf(in.Left().Type(ctx)) == other {
+	if is && types.IsTimespan(in.Left().Type(ctx)) {
+		return anyEqual(ctx, in.Left(), list)
+	} else if !is || classOf(in.Left().Type(ctx)) == other {
 		return in
 	}
 	if classOf(in.Left().Type(ctx)) == text && collated(ctx, in.Left()) {
@@ -147,7 +149,7 @@ func collated(ctx *sql.Context, e sql.Expression) bool {
 	return strings.HasSuffix(collation.Name(), "_ci") || strings.HasSuffix(collation.Name(), "_cs")
 }
 
-// anyEqual compares with each value in turn, as the library's IN does not by the left side's collation. It is a shallow tree.
+// anyEqual compares with each value in turn, in a shallow tree. The library's IN knows no collation, and no TIME in text.
 func anyEqual(ctx *sql.Context, left sql.Expression, list expression.Tuple) sql.Expression {
 	if len(list) > 1 {
 		return expression.NewOr(anyEqual(ctx, left, list[:len(list)/2]), anyEqual(ctx, left, list[len(list)/2:]))

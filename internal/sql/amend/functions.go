@@ -5,18 +5,16 @@ package amend
 import (
 	"fmt"
 	"math/bits"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
-	"github.com/dolthub/go-mysql-server/sql/expression/function"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/mysql"
 )
 
-// Function returns a function that [Dialect] calls, or one in place of the library's that counts bytes for characters.
+// Function returns a function that [Dialect] calls, that the library lacks, or whose answers there are not MySQL's.
 func Function(name string) (sql.Function, bool) {
 	switch name {
 	case assignName, variableName:
@@ -26,21 +24,17 @@ func Function(name string) (sql.Function, bool) {
 	case "insert":
 		return textFunction{name, types.LongText, []sql.Type{types.LongText, types.Int64, types.Int64, types.LongText}, 4, insertText, nil}.function(), true
 	case "std", "stddev", "stddev_pop", "stddev_samp", "variance", "var_pop", "var_samp":
-		return ofDoubles(name), true
+		return withFirst(name, func(ctx *sql.Context, e sql.Expression) sql.Expression { return cast(ctx, e, double) }), true
+	case "abs", "lag", "lead":
+		return withFirst(name, widen), true
+	case "floor", "ceil", "ceiling":
+		return rounding(name), true
 	case "locate":
 		return textFunction{name, types.Int64, []sql.Type{longAnyText, longAnyText, types.Int64}, 2, locate, nil}.function(), true
 	case "lpad", "rpad":
 		return textFunction{name, types.LongText, []sql.Type{types.LongText, types.Int64, types.LongText}, 3, pad(name == "lpad"), nil}.function(), true
 	}
 	return timeFunction(name)
-}
-
-// ofDoubles converts the argument of an aggregate whose result the library would round to that argument's type.
-func ofDoubles(name string) sql.Function {
-	f := function.BuiltIns[slices.IndexFunc(function.BuiltIns, func(f sql.Function) bool { return f.FunctionName() == name })]
-	return sql.Function1{Name: name, Fn: func(ctx *sql.Context, e sql.Expression) sql.Expression {
-		return f.(sql.Function1).Fn(ctx, cast(ctx, e, double))
-	}}
 }
 
 // textFunction gives NULL if any argument is. Its compute returns a value or an error.

@@ -34,6 +34,8 @@ type rewriter struct {
 	spellings map[string]map[string]int
 	// calls counts the calls of functions that the walk is within.
 	calls int
+	// aggregates counts those that are of aggregates.
+	aggregates int
 }
 
 var exprType = reflect.TypeFor[ast.Expr]()
@@ -55,6 +57,10 @@ func (r *rewriter) walk(v reflect.Value) {
 		case *ast.FuncExpr:
 			r.calls++
 			defer func() { r.calls-- }()
+			if node.IsAggregate() && node.Over == nil {
+				r.aggregates++
+				defer func() { r.aggregates-- }()
+			}
 		case *ast.GroupConcatExpr:
 			if len(node.Exprs) > 1 { // the library would take only the first
 				node.Exprs = ast.SelectExprs{&ast.AliasedExpr{Expr: &ast.FuncExpr{Name: ast.NewColIdent("concat"), Exprs: node.Exprs}}}
@@ -81,6 +87,10 @@ func (r *rewriter) expression(e ast.Expr) ast.Expr {
 	switch e := e.(type) {
 	case *ast.BinaryExpr:
 		return dateArithmetic(e)
+	case *ast.UnaryExpr:
+		if _, literal := e.Expr.(*ast.SQLVal); !literal && e.Operator == ast.UMinusStr {
+			e.Expr = ast.InjectedExpr{Expression: negated{ast.String(e.Expr)}, Children: ast.Exprs{e.Expr}}
+		}
 	case *ast.ComparisonExpr:
 		// The binder would round a decimal to the scale of the column that it is compared with.
 		for _, side := range []*ast.Expr{&e.Left, &e.Right} {
@@ -94,6 +104,9 @@ func (r *rewriter) expression(e ast.Expr) ast.Expr {
 		}
 	case *ast.SQLVal:
 		// The binder would take SUM(s = 'a') and SUM(s = 'A') for one aggregate.
+		if e.Type == ast.ValArg && r.aggregates > 0 {
+			return marked(e, 0)
+		}
 		if e.Type != ast.StrVal || r.calls == 0 {
 			break
 		}
