@@ -50,6 +50,7 @@ const (
 	codeTooManyTables   = 1116
 	codeValueCount      = 1136
 	codeNoTable         = 1146
+	codeManyRows        = 1172
 	codeUnsafeUpdate    = 1175
 	codeCommit          = 1180
 	codeNoFullText      = 1191
@@ -176,6 +177,9 @@ var libraryCodes = []struct {
 	{gms.ErrCheckConstraintViolated, codeCheck},
 	{gms.ErrValueOutOfRange, codeOutOfRange},
 	{gms.ErrInvalidJson, codeBadJSON},
+	{gms.ErrMoreThanOneRow, codeManyRows},
+	{types.ErrBadCharsetString, codeBadValue},
+	{types.ErrConvertingToEnum, codeTruncated},
 	{types.ErrLengthBeyondLimit, codeTooLong},
 	{types.ErrConvertToDecimalLimit, codeOutOfRange},
 	{types.ErrConvertingToTime, codeBadTime},

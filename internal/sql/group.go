@@ -30,8 +30,9 @@ type grouping struct {
 	expressions []gms.Expression
 	keys        keyMaker
 	mergeable   bool
-	// grows says that a fold keeps something of every row.
-	grows bool
+	// grows says that a fold keeps something of every row, and collected is the size of the values of the latest.
+	grows     bool
+	collected int
 
 	mu sync.Mutex // guards the rest
 	// tables has one for each part. All that are finished up to merged are in the first.
@@ -64,10 +65,33 @@ func (st *statement) newGrouping(ctx *gms.Context, n *plan.GroupBy) *grouping {
 		g.mergeable = g.mergeable && f.kind != foldOther
 		switch e.(type) {
 		case *aggregation.GroupConcat, *aggregation.JsonArray, *aggregation.JSONObjectAgg:
+			children := slices.Clone(e.Children())
+			for i, child := range children {
+				children[i] = weighed{child, &g.collected}
+			}
+			g.folds[len(g.folds)-1].of, _ = e.WithChildren(ctx, children...) // it fails only for another number of them
 			g.grows = true
 		}
 	}
 	return g
+}
+
+// weighed adds the size of each of its values to a total.
+type weighed struct {
+	gms.Expression
+	total *int
+}
+
+func (w weighed) Children() []gms.Expression { return []gms.Expression{w.Expression} }
+
+func (w weighed) WithChildren(_ *gms.Context, children ...gms.Expression) (gms.Expression, error) {
+	return weighed{children[0], w.total}, nil
+}
+
+func (w weighed) Eval(ctx *gms.Context, row gms.Row) (any, error) {
+	value, err := w.Expression.Eval(ctx, row)
+	*w.total += sizeOf(value)
+	return value, err
 }
 
 // byPart reports whether each part of a scan can be folded where it is read.
@@ -176,7 +200,7 @@ func (g *grouping) add(ctx *gms.Context, t *groupTable, expressions []gms.Expres
 		t.unpaid += groupSize(len(t.key), group)
 	}
 	if g.grows {
-		t.unpaid += sizeOf(row...)
+		t.unpaid, g.collected = t.unpaid+sizeOf(row...)+g.collected, 0
 	}
 	if fits, err := g.pay(t); fits || err != nil {
 		return err

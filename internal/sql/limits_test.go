@@ -29,6 +29,9 @@ func TestNoFunctionMakesAValuePastThePacketSize(t *testing.T) {
 	u.fails("SELECT 1"+strings.Repeat(", LENGTH(CONCAT(@m, RAND()))", 20), codeOutOfMemory)
 	u.fails("SELECT 1"+strings.Repeat(", @m", 100), codeOutOfMemory)
 	u.fails("WITH RECURSIVE c (j) AS (SELECT JSON_ARRAY(@m) UNION ALL SELECT JSON_ARRAY(j, j) FROM c) SELECT COUNT(*) FROM c", codeOutOfMemory)
+	for _, call := range []string{"GROUP_CONCAT(UPPER(@m))", "JSON_ARRAYAGG(UPPER(@m))", "JSON_OBJECTAGG(n, UPPER(@m))"} {
+		u.fails("WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 20) SELECT "+call+" FROM c", codeOutOfMemory)
+	}
 	var err error
 	for i := 0; err == nil && i < 200; i++ {
 		_, _, err = u.try(fmt.Sprintf("SET @v%d = @m", i))
