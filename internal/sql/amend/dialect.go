@@ -95,9 +95,10 @@ func Dialect(text string) (statement string, length int) {
 func closing(words []string) int {
 	depth := 0
 	for i, word := range words {
-		if word == "(" {
+		switch word {
+		case "(":
 			depth++
-		} else if word == ")" {
+		case ")":
 			depth--
 		}
 		if depth <= 0 {
