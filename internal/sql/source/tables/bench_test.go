@@ -113,7 +113,13 @@ func TestAScanAllocatesOnlyForTheRowsThatPass(t *testing.T) {
 	f.create("t", "id n title body", primary("id"))
 	newRecords().insert(f, 0, 2000)
 	w, request := f.table("t"), &source.Request{Columns: []int{0, 3}, Filters: []source.Filter{equals(1, 5)}}
-	if n := testing.AllocsPerRun(3, func() { f.want(f.count(w, f.store, request), 2) }); n > 200 {
+	scan := func() { f.want(f.count(w, f.store, request), 2) }
+	// The count is the whole process's, so background work can only add to it.
+	n := testing.AllocsPerRun(1, scan)
+	for range 20 {
+		n = min(n, testing.AllocsPerRun(1, scan))
+	}
+	if n > 200 {
 		t.Errorf("a scan of 2000 rows made %v allocations", n)
 	}
 }
