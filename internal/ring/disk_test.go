@@ -14,6 +14,7 @@ type disk struct {
 	kv.Store
 	pairs []kv.Pair
 	time  kv.Time
+	full  bool
 	// undo has what each write that is not yet durable replaced.
 	undo []undo
 }
@@ -64,6 +65,9 @@ func (d *disk) put(pair kv.Pair) (old kv.Item) {
 }
 
 func (d *disk) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
+	if d.full && batch.NeedsRoom() {
+		return 0, kv.ErrNoSpace
+	}
 	for _, c := range batch.Conditions {
 		if item, _ := d.Get(ctx, c.Key); item.Version != c.Version {
 			return 0, kv.ErrConflict

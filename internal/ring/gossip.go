@@ -88,6 +88,8 @@ func (n *Node) learn(in *frame.Reader, join bool) error {
 		case v.related(theirs):
 			next = v.with(theirs.members...)
 			next.ring = min(v.ring, theirs.ring)
+		case len(v.peers) > 0 && len(theirs.others("")) > 1:
+			return next, fmt.Errorf("%v are members of another ring, and two rings never merge: wipe the folders of one", theirs.others(""))
 		case len(v.peers) > 0 || !v.self.present() || !join && (!isListed || !listed.present()):
 			return next, errStranger
 		case len(theirs.others(v.self.name)) >= MaxMembers:

@@ -54,17 +54,13 @@ func (c *courier) isEmpty() bool {
 func (c *courier) deliverHints(v *view) (first error) {
 	for _, name := range c.hints.names() {
 		if !slices.Contains(v.peers, name) {
-			c.hints.take(name)
+			c.hints.deliver(name, func([][]byte) [][]byte { return nil })
 		} else if c.up(v, name) {
-			var keys [][]byte
-			for _, key := range c.hints.take(name) {
-				keys = append(keys, []byte(key))
-			}
-			left, err := c.push(v, name, keys)
-			for _, key := range left {
-				c.hints.add(name, key)
-			}
-			first = cmp.Or(first, err)
+			c.hints.deliver(name, func(keys [][]byte) [][]byte {
+				left, err := c.push(v, name, keys)
+				first = cmp.Or(first, err)
+				return left
+			})
 		}
 	}
 	return first
@@ -103,7 +99,7 @@ func (c *courier) handOff(v *view) (first error) {
 				continue
 			}
 			present := slices.DeleteFunc(slices.Clone(owners), func(name string) bool { return !slices.Contains(peers, name) })
-			if all := len(present) == len(owners) || c.bug == bugHastyHandoff; len(present) > 0 && all || len(present) > 0 && !same {
+			if all := len(present) == len(owners) || c.bug == bugHastyHandoff; len(present) > 0 && (all || !same) {
 				first = cmp.Or(first, c.handOffTree(v, p, r.copies, present, all))
 			}
 		}
@@ -119,18 +115,19 @@ func (c *courier) handOff(v *view) (first error) {
 
 func (c *courier) handOffTree(v *view, p, copies int, owners []string, drop bool) error {
 	var page []summary
-	span := c.span(p, 0, c.leafCount()-1)
+	span, read := c.span(p, 0, c.leafCount()-1), 0
 	for stray, err := range c.config.Replica.Scan(span.First, span.Last, nil) {
 		if err != nil {
 			return err
 		} else if c.config.Replica.Copies(stray.Key) != copies {
 			continue
 		}
-		if page = append(page, summary{stray.Key, fingerprint(stray.Token, stray.State)}); len(page) == offerKeys {
+		page, read = append(page, summary{stray.Key, fingerprint(stray.Token, stray.State)}), read+len(stray.State)
+		if len(page) == offerKeys || read >= listBytes {
 			if err := c.offer(v, page, owners, drop); err != nil {
 				return err
 			}
-			page = page[:0]
+			page, read = page[:0], 0
 		}
 	}
 	return c.offer(v, page, owners, drop)

@@ -18,6 +18,8 @@ type hints struct {
 	mu    sync.Mutex
 	keys  map[string]map[string]struct{}
 	bytes int
+	// taken counts those that are being delivered.
+	taken int
 }
 
 func (h *hints) add(name string, key []byte) {
@@ -42,7 +44,7 @@ func (h *hints) count() (total int) {
 	for _, keys := range h.keys {
 		total += len(keys)
 	}
-	return total
+	return total + h.taken
 }
 
 func (h *hints) names() []string {
@@ -51,14 +53,24 @@ func (h *hints) names() []string {
 	return slices.Sorted(maps.Keys(h.keys))
 }
 
-// take removes a member's hints, and returns them in order.
-func (h *hints) take(name string) []string {
+// deliver gives a member's hints to send, in order, and keeps those that it returns.
+func (h *hints) deliver(name string, send func(keys [][]byte) (left [][]byte)) {
 	h.mu.Lock()
 	keys := h.keys[name]
 	delete(h.keys, name)
 	for key := range keys {
 		h.bytes -= len(key) + hintOverhead
 	}
+	h.taken = len(keys)
 	h.mu.Unlock()
-	return slices.Sorted(maps.Keys(keys))
+	var list [][]byte
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		list = append(list, []byte(key))
+	}
+	for _, key := range send(list) {
+		h.add(name, key)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.taken = 0
 }

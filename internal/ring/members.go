@@ -108,7 +108,7 @@ func (n *Node) Work() Work {
 		}
 	}
 	if v.filling() {
-		w.Filled = int(min(99, 100*n.progress.done.Load()/max(1, n.progress.total.Load())))
+		w.Filled = min(99, 100*int(v.pulled.Load())/max(1, len(v.peers)*len(n.partitions)))
 	}
 	return w
 }

@@ -32,8 +32,12 @@ const (
 	opCount
 )
 
-// A page of keys or states ends once it has this many bytes.
-const pageBytes = 1 << 20
+const (
+	// pageBytes ends a page of states.
+	pageBytes = 1 << 20
+	// listBytes ends a page of keys once the states that it sums up are this large, so that it is answered in time.
+	listBytes = 32 << 20
+)
 
 // request starts a request that has room for so many more bytes.
 func (n *Node) request(v *view, kind op, room int) []byte {

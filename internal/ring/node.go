@@ -26,9 +26,7 @@ type Node struct {
 	// retired has the earlier views under which writes may still be going on.
 	retired []*view
 
-	// progress counts the steps of the move or refill that is under way.
-	progress struct{ done, total atomic.Int64 }
-	counts   struct{ quorumFailures, readRepairs, treeRepairs, handedOff, reaped atomic.Int64 }
+	counts struct{ quorumFailures, readRepairs, treeRepairs, handedOff, reaped atomic.Int64 }
 	// bug is a fault that a test has planted, to show that the simulation finds it.
 	bug bug
 }
@@ -57,6 +55,8 @@ type view struct {
 	writes atomic.Int64
 	// filled is set once this node holds all that the others had for it, after they all had this view.
 	filled atomic.Bool
+	// pulled counts the partitions that it has compared toward that, over all peers.
+	pulled atomic.Int64
 }
 
 // New returns a node that is the member its record says, or else a ring by itself. It does nothing until it is asked.

@@ -3,6 +3,7 @@ package ring
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
@@ -54,7 +55,7 @@ func (r *repairer) compare(v *view) (first error) {
 	r.compared = slices.DeleteFunc(r.compared, func(name string) bool { return name == next || !slices.Contains(peers, name) })
 	for _, name := range peers {
 		if !slices.Contains(r.compared, name) {
-			err := r.pull(v, name)
+			err := r.pull(v, name, new(atomic.Int64))
 			if first = cmp.Or(first, err); err == nil || !IsAway(err) {
 				r.compared = append(r.compared, name)
 			}
@@ -70,10 +71,9 @@ func (r *repairer) move(v *view) error {
 		return err
 	}
 	if v.filling() && r.bug != bugHastyMove {
-		r.progress.done.Store(0)
-		r.progress.total.Store(int64(len(v.peers) * len(r.partitions)))
+		v.pulled.Store(0)
 		for _, name := range v.peers {
-			if err := r.pull(v, name); err != nil {
+			if err := r.pull(v, name, &v.pulled); err != nil {
 				return err
 			}
 		}
@@ -90,8 +90,8 @@ func (r *repairer) move(v *view) error {
 	return r.advance(v, v.moved...)
 }
 
-// pull fetches all that a member has of what this node owns, where their trees differ.
-func (r *repairer) pull(v *view, from string) error {
+// pull fetches all that a member has of what this node owns, where their trees differ. It counts the partitions.
+func (r *repairer) pull(v *view, from string, done *atomic.Int64) error {
 	in, err := r.call(from, r.request(v, opRoots, 0))
 	var unfinished error
 	for p := 0; p < len(r.partitions) && err == nil; p++ {
@@ -104,7 +104,7 @@ func (r *repairer) pull(v *view, from string) error {
 				err = r.pullTree(v, from, p, theirs.copies)
 			}
 		}
-		if r.progress.done.Add(1); !built {
+		if done.Add(1); !built {
 			unfinished = errUnsettled
 		}
 	}
@@ -176,6 +176,7 @@ func (n *Node) serveKeys(in *frame.Reader, out []byte) ([]byte, error) {
 		return nil, cmp.Or(in.Err(), errUnsettled)
 	}
 	var page []byte
+	read := 0
 	for leaf := 0; leaf < len(leaves); leaf++ {
 		if leaves[leaf] == 0 {
 			continue
@@ -195,7 +196,9 @@ func (n *Node) serveKeys(in *frame.Reader, out []byte) ([]byte, error) {
 				return nil, err
 			} else if n.config.Replica.Copies(c.Key) != copies {
 				continue
-			} else if page = (summary{c.Key, fingerprint(c.Token, c.State)}).append(page); len(page) >= pageBytes/8 {
+			}
+			page, read = summary{c.Key, fingerprint(c.Token, c.State)}.append(page), read+len(c.State)
+			if len(page) >= pageBytes/8 || read >= listBytes {
 				return append(frame.Flags(out, true), page...), nil
 			}
 		}

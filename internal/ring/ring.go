@@ -135,6 +135,8 @@ type Needs struct {
 	ReadFirst bool
 	// Ordered sends a write to the key's first reachable owner, so that one node applies them all.
 	Ordered bool
+	// Repeatable lets another node apply a write that may already have been applied.
+	Repeatable bool
 }
 
 // QuorumError means that too few nodes answered. A write may still have reached some.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/item"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/ring"
@@ -91,6 +92,20 @@ func TestQuorumsCountNodes(t *testing.T) {
 	}
 	if s.run(100 * time.Millisecond); s.on("a").node.Counts().ReadRepairs == 0 || s.total(keysOf) != 3 {
 		t.Error("the reads have repaired nothing")
+	}
+}
+
+func TestAFullDiskCostsOnlyItsOwnCopy(t *testing.T) {
+	s := newScene(t, "", "", "")
+	s.machine("a").disk.full = true
+	s.check(s.put("a", numbered(0), nil, object.Quorums{}))
+	s.machine("b").disk.full = true
+	if err := s.put("a", numbered(1), nil, object.Quorums{}); !errors.Is(err, kv.ErrNoSpace) {
+		t.Errorf("with two disks full, a write gives %v", err)
+	}
+	s.machine("a").disk.full, s.machine("b").disk.full = false, false
+	if s.run(10 * time.Second); s.total(keysOf) != 3 {
+		t.Errorf("%d copies once there is room", s.total(keysOf))
 	}
 }
 
@@ -211,6 +226,16 @@ func TestWhatMemcachedPromisesAcrossACut(t *testing.T) {
 	}
 	if s.run(3 * time.Minute); s.total(keysOf) != 0 {
 		t.Errorf("%d copies of flushed items are never reclaimed", s.total(keysOf))
+	}
+}
+
+func TestASetOutlastsASilentOwner(t *testing.T) {
+	s := newScene(t, "", "", "")
+	s.cut[[2]string{"a", "b"}], s.cut[[2]string{"a", "c"}] = true, true // and nobody notices
+	for i := range 8 {
+		if result := s.item("a", item.Op{Kind: item.Set, Key: fmt.Append(nil, i)}); result.Status != item.OK {
+			t.Error(result)
+		}
 	}
 }
 

@@ -353,7 +353,8 @@ func (h *history) read(p *process, id object.ID) (_ object.Clock, seen []*value,
 func (h *history) update(p *process, id object.ID, reads, deletes bool) {
 	var write object.Write
 	var seen []*value
-	if ok := true; reads {
+	if reads {
+		var ok bool
 		if write.Context, seen, ok = h.read(p, id); !ok || deletes && len(seen) == 0 {
 			return
 		}

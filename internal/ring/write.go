@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/ring/frame"
 )
 
@@ -16,29 +17,33 @@ func (n *Node) Write(key, write []byte, needs Needs) (state, result []byte, err 
 	if !v.self.present() {
 		return nil, nil, ErrGone
 	}
-	r := n.plan(v, key, needs)
-	for {
+	var full error
+	for r := n.plan(v, key, needs); ; {
 		if err := r.verdict("w", needs.W, needs.PW, mayAnswer); err != nil {
-			return nil, nil, err
+			return nil, nil, cmp.Or(full, err)
 		}
 		t := r.applier()
-		if t.name == v.self.name {
-			return n.coordinate(key, write, needs)
-		}
-		request := append(frame.Bytes(needs.append(n.request(v, opWrite, len(key)+len(write))), key), write...)
-		in, err := n.call(t.name, request)
-		switch {
-		case errors.Is(err, ErrUnreachable) || errors.Is(err, errStranger):
+		switch state, result, err = n.writeOn(t.name, v, key, write, needs); {
+		case errors.Is(err, kv.ErrNoSpace):
+			full = err
+			r.fail(t)
+		case errors.Is(err, ErrUnreachable) || errors.Is(err, errStranger) || errors.Is(err, ErrNoReply) && needs.Repeatable:
 			r.fail(t)
 		case errors.Is(err, ErrNoReply): // it may have been applied, and an increment must not be applied twice
 			n.counts.quorumFailures.Add(1)
 			return nil, nil, &QuorumError{"w", needs.W, 0}
-		case err != nil:
-			return nil, nil, err
 		default:
-			return in.Bytes(), in.Rest(), in.Err()
+			return state, result, err
 		}
 	}
+}
+
+func (n *Node) writeOn(name string, v *view, key, write []byte, needs Needs) (state, result []byte, err error) {
+	if name == n.config.Name {
+		return n.coordinate(key, write, needs)
+	}
+	in, err := n.call(name, append(frame.Bytes(needs.append(n.request(v, opWrite, len(key)+len(write))), key), write...))
+	return in.Bytes(), in.Rest(), cmp.Or(err, in.Err())
 }
 
 // applier returns the nearest owner, or the first for an ordered write, or else a stand-in.

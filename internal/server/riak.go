@@ -5,6 +5,7 @@ import (
 
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/model/object/mapreduce"
+	"github.com/steledb/stele/internal/ring/ringstore"
 	"github.com/steledb/stele/internal/wire/riak"
 	"github.com/steledb/stele/internal/wire/riak/pb"
 	"github.com/steledb/stele/internal/wire/riak/web"
@@ -13,7 +14,11 @@ import (
 func (s *Server) openObjects(ctx context.Context) (err error) {
 	c := s.config
 	options := object.Options{Logger: c.Logger, Now: c.Now, Node: "riak@" + c.Advertise, Periodic: c.Periodic, Mapper: mapreduce.Map}
-	options.Replica = c.Ring
+	if options.Replica = c.Ring; !c.Ring && c.Store == "" { // a repair of a member's folder must leave its tombstones
+		if _, options.Replica, err = ringstore.IsMember(ctx, s.store); err != nil {
+			return err
+		}
+	}
 	if s.objects, err = object.Open(ctx, s.store, options); err == nil {
 		s.riak = s.objects
 		s.onClose(s.objects.Close)

@@ -114,7 +114,8 @@ func (it Items) run(op *item.Op) error {
 		}
 	}
 	needs := itemNeeds
-	needs.ReadFirst = op.Kind != item.Set || op.Compare
+	needs.Repeatable = op.Kind == item.Set && !op.Compare
+	needs.ReadFirst = !needs.Repeatable
 	_, result, err := it.node.Write(key, appendOp(nil, op), needs)
 	if err != nil {
 		return err
