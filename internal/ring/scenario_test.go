@@ -2,6 +2,7 @@ package ring_test
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -106,6 +107,16 @@ func TestAFullDiskCostsOnlyItsOwnCopy(t *testing.T) {
 	s.machine("a").disk.full, s.machine("b").disk.full = false, false
 	if s.run(10 * time.Second); s.total(keysOf) != 3 {
 		t.Errorf("%d copies once there is room", s.total(keysOf))
+	}
+}
+
+func TestTwoRingsNeverMerge(t *testing.T) {
+	s := newScene(t, "", "")
+	s.check(cmp.Or(s.addMachine("").start(), s.addMachine("").start()))
+	var joined, merged error
+	s.await(func() { joined, merged = s.on("d").node.Join("c"), s.on("c").node.Join("a") })
+	if s.run(5 * time.Second); joined != nil || merged == nil || len(s.on("a").node.Status(false).Members) != 2 {
+		t.Errorf("the joins give %v and %v", joined, merged)
 	}
 }
 
