@@ -10,8 +10,10 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -21,22 +23,25 @@ import (
 
 // member is a process of a ring, which may be stopped and started again on its folder.
 type member struct {
-	t     *testing.T
-	data  string
-	flags []string
-	cmd   *exec.Cmd
+	t          *testing.T
+	host, data string
+	flags      []string
+	cmd        *exec.Cmd
 	// ports are free ones at first, and then stay.
 	ports map[string]string
 }
 
 var memberProtocols = []string{"memcached", "riak", "sql", "http", "ring"}
 
+// membersMade gives each member an address of its own, where nothing else takes its port while it is down.
+var membersMade atomic.Int32
+
 func newMember(t *testing.T, flags ...string) *member {
-	return &member{t: t, data: t.TempDir(), flags: flags, ports: map[string]string{}}
+	return &member{t: t, host: fmt.Sprint("127.0.9.", 1+membersMade.Add(1)%9), data: t.TempDir(), flags: flags, ports: map[string]string{}}
 }
 
 func (m *member) args() []string {
-	args := []string{"serve", "--data", m.data, "--only", strings.Join(memberProtocols, ",")}
+	args := []string{"serve", "--host", m.host, "--data", m.data, "--only", strings.Join(memberProtocols, ",")}
 	for _, name := range memberProtocols {
 		port := "0"
 		if name == "ring" {
@@ -61,12 +66,16 @@ func (m *member) start() *member {
 		}
 	})
 	lines := bufio.NewScanner(output)
-	for name, last := "", map[bool]string{true: "ring", false: "http"}[strings.Contains(cmd.String(), " --ring")]; name != last; {
+	last := "http"
+	if slices.Contains(m.flags, "--ring") {
+		last = "ring"
+	}
+	for name := ""; name != last; {
 		if !lines.Scan() {
 			m.t.Fatal(cmd.Wait(), log)
 		}
 		name = strings.Fields(lines.Text())[0]
-		m.ports[name] = printedPort.FindStringSubmatch(lines.Text())[1]
+		m.ports[name] = printedPort.FindStringSubmatch(strings.ReplaceAll(lines.Text(), m.host, "127.0.0.1"))[1]
 	}
 	return m
 }
@@ -87,7 +96,7 @@ func (m *member) refuses(want string) {
 	}
 }
 
-func (m *member) address(protocol string) string { return "127.0.0.1:" + m.ports[protocol] }
+func (m *member) address(protocol string) string { return m.host + ":" + m.ports[protocol] }
 
 func (m *member) join(flags ...string) *member {
 	return newMember(m.t, append([]string{"--ring", "--join", m.address("ring")}, flags...)...).start()
@@ -136,7 +145,7 @@ func (m *member) expect(lines, want string) {
 }
 
 func (m *member) command(args ...string) (string, error) {
-	return run(m.t, append(args, "--port", "http="+m.ports["http"]+",sql="+m.ports["sql"])...)
+	return run(m.t, append(args, "--host", m.host, "--port", "http="+m.ports["http"]+",sql="+m.ports["sql"])...)
 }
 
 func (m *member) must(want string, args ...string) string {

@@ -37,9 +37,15 @@ func (n *Node) Leave() error {
 
 // Remove shuts out a member that cannot be reached. The others make up for its copies from their own.
 func (n *Node) Remove(name string) error {
+	v := n.view.Load()
+	name = v.complete(name)
+	running := n.up(v, name)
+	if running { // it may have died only a moment ago
+		_, err := n.call(name, n.request(v, opStatus, 0))
+		running = !IsAway(err)
+	}
 	err := n.amend(func(v *view) (roster, error) {
-		m, known := v.find(v.complete(name))
-		name = cmp.Or(m.name, name)
+		m, known := v.find(name)
 		switch {
 		case !v.self.present():
 			return v.roster, ErrGone
@@ -47,7 +53,7 @@ func (n *Node) Remove(name string) error {
 			return v.roster, refused("it has no member named %q", name)
 		case !m.present():
 			return v.roster, nil
-		case n.up(v, name):
+		case running:
 			return v.roster, refused("%s is running, and may hold the only copy of a write: have it leave", name)
 		case v.self.state == Draining:
 			return v.roster, refused("%s is about to go: ask a member that stays", v.self.name)
