@@ -247,11 +247,18 @@ func (h *history) restart(m *machine) {
 	}
 	p := m.process
 	h.persist(func() bool {
-		if seed := pick(h, h.machines...); !p.dead && p.node.Alone() && seed.process != nil && !seed.process.node.Alone() && !h.retired[seed.name] {
+		seed := pick(h, h.machines...)
+		if !p.dead && p.node.Alone() && h.knowsTheRing(seed) {
 			_ = p.node.Join(seed.name) // it is tried again
 		}
 		return p.dead || !p.node.Alone() || h.calm && len(h.members()) == 1
 	}, func() {})
+}
+
+// knowsTheRing reports whether a machine is in the ring, if only as its last member, and not itself waiting to join.
+func (h *history) knowsTheRing(m *machine) bool {
+	isLast := slices.Index(h.machines, m) < h.founders && len(h.retired) > 0
+	return m.process != nil && !h.retired[m.name] && (isLast || !m.process.node.Alone())
 }
 
 func (h *history) quorums() (q object.Quorums, strict bool) {
