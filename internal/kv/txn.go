@@ -50,6 +50,9 @@ func (t *Txn) Get(ctx context.Context, key Key) (Item, error) {
 	return item, err
 }
 
+// Global is [Snapshot.Global] of the transaction's snapshot.
+func (t *Txn) Global() bool { return t.snapshot.Global() }
+
 // Staged reports whether the transaction has set or deleted key.
 func (t *Txn) Staged(key Key) bool { return t.buffer.Has(key) }
 

@@ -17,8 +17,7 @@ func (s *Session) lockTables(ctx *gms.Context, tree *ast.LockTables) error {
 			return err
 		}
 		s.tx.untilUnlock = true
-		_, err := s.joint(ctx)
-		return err
+		return s.snapshotNow(ctx)
 	}
 	// The file that it writes turns these off, and locks each table only to load it faster.
 	if s.state.number("unique_checks") != 0 || s.state.number("foreign_key_checks") != 0 {

@@ -74,6 +74,7 @@ func TestPlansThatDoubleAreRefused(t *testing.T) {
 func TestADumpReadsOneSnapshot(t *testing.T) {
 	u := newCounter(t, newEngine(t, storetest.Open(t), Options{}))
 	u.do("LOCK TABLES `t` READ /*!32311 LOCAL */")
+	u.settleSnapshot()
 	connect(t, u.engine).do("DELETE FROM t")
 	u.want("SELECT COUNT(*) FROM t", "2")
 	u.fails("DELETE FROM t", codeReadOnly)

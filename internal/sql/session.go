@@ -239,7 +239,7 @@ func (s *Session) dispatch(ctx *gms.Context, p *parsed, arguments []gms.Expressi
 	case *ast.Begin:
 		err := s.begin(ctx, tree.TransactionCharacteristic)
 		if err == nil && consistentSnapshot.MatchString(p.text) {
-			_, err = s.joint(ctx)
+			err = s.snapshotNow(ctx)
 		}
 		return Outcome{}, err
 	case *ast.Commit:

@@ -17,6 +17,7 @@ import (
 
 	"github.com/steledb/stele/internal/cluster/clustertest"
 	"github.com/steledb/stele/internal/cluster/storetest"
+	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/sql/source"
 )
@@ -25,6 +26,17 @@ func newCounter(t *testing.T, e *Engine) user {
 	u := connect(t, e)
 	u.do("CREATE TABLE t (id INT PRIMARY KEY, n INT)", "INSERT INTO t VALUES (1, 0), (2, 0)")
 	return u
+}
+
+// settleSnapshot follows a statement that asks for a snapshot. Vitess must warn, and takes one only as t is read.
+func (u user) settleSnapshot() {
+	u.t.Helper()
+	if warnings := u.do("SHOW WARNINGS"); vitesstest.Wanted() != (len(warnings) == 1) {
+		u.t.Errorf("the warnings are %q", warnings)
+	}
+	if vitesstest.Wanted() {
+		u.do("SELECT * FROM t")
+	}
 }
 
 func TestStatementsRetryTheirConflicts(t *testing.T) {
@@ -64,6 +76,7 @@ func TestTransactionsAreIsolated(t *testing.T) {
 	a.fails("COMMIT", codeConflict)
 
 	a.do("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+	a.settleSnapshot()
 	b.do("UPDATE t SET n = 8 WHERE id = 1")
 	a.want("SELECT SUM(n) FROM t", "12")
 	a.do("ROLLBACK")

@@ -102,6 +102,15 @@ func (s *Session) joint(ctx *gms.Context) (_ *kv.Joint, err error) {
 	return tx.joint, nil
 }
 
+// snapshotNow fixes what the transaction will read, as far as the store can.
+func (s *Session) snapshotNow(ctx *gms.Context) error {
+	joint, err := s.joint(ctx)
+	if err == nil && !joint.Global() {
+		ctx.Warn(codeUnsupported, "On Vitess each shard's snapshot starts at its first read, and not now")
+	}
+	return err
+}
+
 // renewSnapshot lets a transaction that asked for no repeatable reads, and has nothing to lose, see new commits.
 func (s *Session) renewSnapshot() {
 	if tx := s.tx; tx != nil && !tx.matters && !tx.untilUnlock &&

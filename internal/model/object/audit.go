@@ -38,6 +38,13 @@ func (e *Engine) audit(ctx context.Context, report func(fix kv.Write, while kv.C
 	if err != nil {
 		return err
 	}
+	// What has changed since it was read is no fault: tombstones are reaped, and other nodes may write.
+	unlessChanged := func(read kv.Pair, fix kv.Write, while kv.Condition, problem error) error {
+		if now, err := e.store.Get(ctx, read.Key); err != nil || now.Version != read.Version {
+			return err
+		}
+		return report(fix, while, problem)
+	}
 	expected := 0
 	for pair, err := range pages(ctx, e.store, kv.Whole(where.objects)) {
 		if err != nil {
@@ -57,7 +64,7 @@ func (e *Engine) audit(ctx context.Context, report func(fix kv.Write, while kv.C
 		for i := 0; i < len(items) && err == nil; i++ {
 			if !items[i].Exists() {
 				problem := fmt.Errorf("the object %v lacks the index entry %q", id, entries[i])
-				err = report(kv.Write{Key: keys[i], Value: []byte{}}, kv.Condition{Key: pair.Key, Version: pair.Version}, problem)
+				err = unlessChanged(pair, kv.Write{Key: keys[i], Value: []byte{}}, kv.Condition{Key: pair.Key, Version: pair.Version}, problem)
 			}
 		}
 		if expected += len(entries); err != nil {
@@ -84,7 +91,7 @@ func (e *Engine) audit(ctx context.Context, report func(fix kv.Write, while kv.C
 		_, found := slices.BinarySearchFunc(entries, pair.Key.Bytes, bytes.Compare)
 		if err == nil && (!found || where.entryKey(key.Token, nil).Token != pair.Key.Token) {
 			problem := fmt.Errorf("the index entry %q belongs to no object", pair.Key.Bytes)
-			err = report(kv.Write{Key: pair.Key, Delete: true}, kv.Condition{Key: key, Version: item.Version}, problem)
+			err = unlessChanged(pair, kv.Write{Key: pair.Key, Delete: true}, kv.Condition{Key: key, Version: item.Version}, problem)
 		}
 		if err != nil {
 			return err

@@ -275,13 +275,16 @@ func (b Table) CheckRequests(want []source.Row, count int) {
 	b.t.Helper()
 	snapshot, err := b.store.Snapshot(b.t.Context())
 	Must(b.t, err)
-	defer snapshot.Close()
+	defer func() { snapshot.Close() }()
 	all, columns := b.Rows(snapshot), b.Definition().Columns
 	if slices.SortFunc(want, compareRows); slices.CompareFunc(all, want, compareRows) != 0 {
 		b.t.Fatalf("a full scan gives %d rows, which are not the %d that were written", len(all), len(want))
 	}
 	found := 0
 	for seed := range uint64(count) {
+		snapshot.Close() // on Vitess, one would not last for them all
+		snapshot, err = b.store.Snapshot(b.t.Context())
+		Must(b.t, err)
 		r := rand.New(rand.NewPCG(seed, 1))
 		request := &source.Request{Columns: b.everyColumn(), Parts: r.IntN(4), Limit: int64(r.IntN(4) / 3 * r.IntN(5))}
 		favourite, descending := all[r.IntN(len(all))], r.IntN(2) == 0
