@@ -18,6 +18,10 @@ type Dot struct {
 // maxCounter leaves a forged context no way to make a counter wrap.
 const maxCounter = 1 << 62
 
+// maxClaimed is the furthest that a context may move a counter. No time is near it, and the room above it keeps the
+// contexts that are given out afterwards within maxCounter.
+const maxClaimed = maxCounter / 2
+
 func (d Dot) compare(other Dot) int {
 	return cmp.Or(cmp.Compare(d.Actor, other.Actor), cmp.Compare(d.Counter, other.Counter))
 }

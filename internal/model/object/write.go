@@ -36,6 +36,8 @@ func (w *Write) NeedsRead() bool {
 // every earlier write of the actor.
 func (s State) Apply(w *Write, props *Props, actor Actor, now int64) (State, error) {
 	switch {
+	case slices.ContainsFunc(w.Context, func(d Dot) bool { return d.Counter > maxClaimed && !s.Clock.covers(d) }):
+		return State{}, ErrBadContext
 	case w.IfAbsent && s.Live():
 		return State{}, ErrExists
 	case w.IfUnchanged && !s.Live():
