@@ -46,7 +46,7 @@ func unescape(text string) string {
 }
 
 func parseLinks(header string) (links []object.Link, err error) {
-	for strings.Trim(header, " \t,") != "" {
+	for header = strings.TrimRight(header, " \t,"); header != ""; {
 		m := linkPattern.FindStringSubmatch(header)
 		if m == nil || m[5] == "riaktag" && m[1]+m[3] == "" {
 			return nil, riak.Invalid(`a link has the form </buckets/BUCKET/keys/KEY>; riaktag="TAG", and not %.100q`, header)
