@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,13 +15,38 @@ import (
 // filter changes a key, or tests it. Values are strings, numbers and truths, and nil once a step did not apply.
 type filter func(any) any
 
-// maxFilterBytes bounds the work for one key.
-const maxFilterBytes = 1 << 20
+// These bound the work for one key, which cannot be interrupted.
+const (
+	maxFilterBytes = 1 << 20
+	maxFilterCost  = 1 << 14
+)
+
+// cost returns the steps that filters may take for each byte of a key. It stops counting past maxFilterCost.
+func cost(value any) (total int) {
+	list, _ := value.([]any)
+	if len(list) > 1 {
+		switch text, _ := list[1].(string); list[0] {
+		case "similar_to", "tokenize":
+			total = len(text)
+		case "matches":
+			if tree, err := syntax.Parse(text[:min(len(text), object.MaxNameBytes)], syntax.Perl); err == nil {
+				program, _ := syntax.Compile(tree.Simplify()) // it never fails
+				total = len(program.Inst)
+			}
+		}
+	}
+	for i := 0; i < len(list) && total <= maxFilterCost; i++ {
+		total += cost(list[i])
+	}
+	return total
+}
 
 func parseFilters(text []byte) (filter, error) {
 	var steps any
 	if len(text) > maxFilterBytes || json.Unmarshal(text, &steps) != nil {
 		return nil, invalid("key_filters must be a list of at most %d bytes", maxFilterBytes)
+	} else if cost(steps) > maxFilterCost {
+		return nil, invalid("the patterns of key_filters may have %d characters together, with repeats written out", maxFilterCost)
 	}
 	return chain(steps)
 }

@@ -136,6 +136,9 @@ func (r *run) mapHeld(i int) error {
 			results = append(results, p.missing(inputs[n])...)
 		}
 	}
+	if sizeOf(results) > MaxHeldBytes { // no mapper has counted what stands in for the missing objects
+		return errTooMuch
+	}
 	return r.pass(i, results)
 }
 
