@@ -88,6 +88,8 @@ func (q Query) compile() (s search, err error) {
 		return s, invalid("a regular expression cannot filter an integer index")
 	} else if len(q.Regex) > MaxNameBytes {
 		return s, invalid("term_regex has more than %d bytes", MaxNameBytes)
+	} else if PatternCost(q.Regex) > MaxPatternCost {
+		return s, invalid("term_regex has more than %d characters, with repeats written out", MaxPatternCost)
 	} else if s.regex, err = regexp.Compile(q.Regex); err != nil {
 		return s, invalid("term_regex: %v", err)
 	}

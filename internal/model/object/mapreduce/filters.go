@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/url"
 	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +17,7 @@ type filter func(any) any
 // These bound the work for one key, which cannot be interrupted.
 const (
 	maxFilterBytes = 1 << 20
-	maxFilterCost  = 1 << 14
+	maxFilterCost  = object.MaxPatternCost
 )
 
 // cost returns the steps that filters may take for each byte of a key. It stops counting past maxFilterCost.
@@ -29,10 +28,7 @@ func cost(value any) (total int) {
 		case "similar_to", "tokenize":
 			total = len(text)
 		case "matches":
-			if tree, err := syntax.Parse(text[:min(len(text), object.MaxNameBytes)], syntax.Perl); err == nil {
-				program, _ := syntax.Compile(tree.Simplify()) // it never fails
-				total = len(program.Inst)
-			}
+			total = object.PatternCost(text[:min(len(text), object.MaxNameBytes)])
 		}
 	}
 	for i := 0; i < len(list) && total <= maxFilterCost; i++ {
