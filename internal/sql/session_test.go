@@ -17,8 +17,8 @@ import (
 
 	"github.com/steledb/stele/internal/cluster/clustertest"
 	"github.com/steledb/stele/internal/cluster/storetest"
-	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/kv/vitesskv/vitesstest"
 	"github.com/steledb/stele/internal/sql/source"
 )
 
