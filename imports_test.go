@@ -20,13 +20,13 @@ var layers = [][]string{
 	{"."},
 	{"internal/server"},
 	{"internal/wire/*", "internal/shell"},
-	{"internal/sql", "internal/transfer", "internal/backup", "internal/ring"},
+	{"internal/sql", "internal/transfer", "internal/backup", "internal/ring", "internal/advisor"},
 	{"internal/model/*"},
 	{"internal/auth"},
 	{"internal/catalog", "internal/postings"},
 	{"internal/cluster"},
 	{"internal/kv"},
-	{"internal/httpconn", "internal/idle", "internal/keyenc", "internal/sandbox", "internal/spill", "internal/text"},
+	{"internal/httpconn", "internal/idle", "internal/keyenc", "internal/sandbox", "internal/spill", "internal/text", "internal/usage"},
 }
 
 // place returns the layer and the family of a package's folder. The layer is -1 if it has none.

@@ -50,6 +50,8 @@ type Config struct {
 	MemcachedLimitBytes int64
 	// ReplicaSet presents the MongoDB port as a replica set of this name.
 	ReplicaSet string
+	// NoSampling turns off the sampling of requests, and with it the advisor.
+	NoSampling bool
 	// Store is the URL of a Vitess keyspace to use in place of Dir.
 	Store string
 	TLS   TLS

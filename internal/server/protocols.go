@@ -96,5 +96,6 @@ func (s *Server) openAdmin(address string) (handler, string) {
 	api.Handle("POST "+backup.Path, auth.Admin, backup.Handler(embedded, api.Logger))
 	api.Handle("GET /metrics", admin.LoggedIn, s.metricsHandler())
 	api.HandleRing(s.ring.Node())
+	api.HandleAdvice(s.advisor)
 	return api, s.ifTLS("https://", "http://") + address + "/healthz"
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/steledb/stele/internal/advisor"
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
@@ -27,6 +28,7 @@ import (
 	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/model/table"
 	"github.com/steledb/stele/internal/ring/ringstore"
+	"github.com/steledb/stele/internal/usage"
 	"github.com/steledb/stele/internal/wire/riak"
 )
 
@@ -46,6 +48,8 @@ type Server struct {
 	riakWire     *riak.Service
 	ring         *ringstore.Store // nil without --ring
 	ringEndpoint Endpoint
+	usage        *usage.Recorder // nil with --no-sampling, as is the advisor
+	advisor      *advisor.Advisor
 	metrics      *prometheus.Registry
 	endpoints    []Endpoint
 
@@ -79,6 +83,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s := newServer(config)
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
+	if !config.NoSampling {
+		s.usage = usage.New(config.Now)
+	}
 	var storeFiles int
 	s.maxConnections, storeFiles = shareFiles(cmp.Or(config.fileLimit, fileLimit()))
 	var err error
@@ -89,6 +96,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		err = s.unlessFailed(func() error { return s.openRing(ctx, serving) })
 	}
 	if err == nil {
+		s.openAdvisor(serving)
 		err = s.serve(serving)
 	}
 	if err != nil {
