@@ -80,7 +80,7 @@ func (a *Advisor) evidence(s Subject) Evidence {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if v := a.surveys[s.ID]; v != nil {
-		e.Sizes, e.Complete = v.sizes.Clone(), v.complete
+		e.Sizes, e.Complete, e.walkedSkewed = v.sizes.Clone(), v.complete, v.skewed
 	}
 	return e
 }

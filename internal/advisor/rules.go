@@ -15,6 +15,8 @@ const (
 	CriticalBytes = 100_000_000
 	// FrequentRuns is how often a query must have run to count as frequent.
 	FrequentRuns = 50
+	// RecentRuns is how lately it must last have run.
+	RecentRuns = time.Hour
 
 	fewKeys          = 3
 	manyKeys         = 10
@@ -72,12 +74,8 @@ func (s Subject) HotKeys(e Evidence) (_ Hot, found bool) {
 
 // SkewedKeys gives the evidence for the rule skewed-partitions, if a few of many keys hold most of the data.
 func (s Subject) SkewedKeys(e Evidence) (evidence string, found bool) {
-	counts := make([]int64, len(e.Sizes.Largest))
-	for i, size := range e.Sizes.Largest {
-		counts[i] = size.Bytes
-	}
-	n, sum := dominant(counts, e.Sizes.Bytes, e.Sizes.Keys)
-	if n == 0 || sum < skewedBytes || !e.Complete {
+	n, sum := skew(&e.Sizes)
+	if n == 0 || sum < skewedBytes || !e.walkedSkewed {
 		return "", false
 	}
 	names := make([]string, n)
@@ -86,6 +84,14 @@ func (s Subject) SkewedKeys(e Evidence) (evidence string, found bool) {
 	}
 	return fmt.Sprintf("%s held %s of the %s in %s %ss.",
 		s.list(names), Percent(sum, e.Sizes.Bytes), Bytes(e.Sizes.Bytes), Count(e.Sizes.Keys), s.Unit), true
+}
+
+func skew(sizes *usage.Sizes) (n int, sum int64) {
+	counts := make([]int64, len(sizes.Largest))
+	for i, size := range sizes.Largest {
+		counts[i] = size.Bytes
+	}
+	return dominant(counts, sizes.Bytes, sizes.Keys)
 }
 
 func (s Subject) list(names []string) string {

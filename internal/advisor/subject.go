@@ -52,4 +52,6 @@ type Evidence struct {
 	Sizes usage.Sizes
 	// Complete means that Sizes has counted every key. Otherwise it has some of them, or none yet.
 	Complete bool
+
+	walkedSkewed bool
 }

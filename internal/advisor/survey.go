@@ -35,6 +35,8 @@ const (
 type survey struct {
 	sizes    usage.Sizes
 	complete bool
+	// skewed is what the last walk found. Later measures see only a few keys, so they can refute it but not show it.
+	skewed bool
 
 	walk, measure scan
 	// written is what the subject has taken since its last walk began.
@@ -262,7 +264,8 @@ func (a *Advisor) walk(ctx context.Context, pause Pause, s Subject, v *survey) e
 	if !complete {
 		began = time.Time{} // what it did not reach stands
 	}
+	few, _ := skew(&sizes)
 	sizes.Succeed(&v.sizes, began)
-	v.sizes, v.complete = sizes, complete
+	v.sizes, v.complete, v.skewed = sizes, complete, complete && few > 0
 	return nil
 }

@@ -5,11 +5,14 @@ import (
 	"sync"
 
 	"github.com/steledb/stele/internal/advisor"
+	"github.com/steledb/stele/internal/advisor/tables"
 )
 
 // advisedModels returns each model's rules.
 func (s *Server) advisedModels() []advisor.Model {
-	return []advisor.Model{}
+	return []advisor.Model{
+		tables.Model(s.tables),
+	}
 }
 
 // openAdvisor starts measuring the stored data, unless sampling is off.

@@ -156,7 +156,7 @@ func (s *Server) openModels(ctx context.Context, spillDir string) (err error) {
 		return err
 	}
 	s.onClose(s.documents.Close)
-	if s.tables, err = table.Open(ctx, store, table.Options{Logger: c.Logger, Now: c.Now}); err != nil {
+	if s.tables, err = table.Open(ctx, store, table.Options{Logger: c.Logger, Now: c.Now, Usage: s.usage}); err != nil {
 		return err
 	}
 	s.onClose(s.tables.Close)

@@ -37,7 +37,7 @@ func (p *planner) needsOf(statement syntax.Statement) []need {
 		if keyspace := p.Keyspace(cmp.Or(s.Table.Keyspace, p.keyspace)); keyspace != nil && keyspace.System {
 			return nil // drivers cannot do without them, and they show only what the caller may read
 		} else if keyspace != nil && keyspace.Tables[s.Table.Name] != nil {
-			needs[0].orOn = baseName(keyspace.Tables[s.Table.Name])
+			needs[0].orOn = BaseName(keyspace.Tables[s.Table.Name])
 		}
 		return needs
 	case *syntax.Insert:
@@ -85,8 +85,8 @@ func (p *planner) needsOf(statement syntax.Statement) []need {
 	return []need{{Grant: auth.ServerAdmin}}
 }
 
-// baseName is a view's base table, whose readers may read the view, or else the table itself.
-func baseName(table *schema.Table) auth.Name {
+// BaseName is what grants call a view's base table, whose readers may read the view, or else the table itself.
+func BaseName(table *schema.Table) auth.Name {
 	if table.View != nil {
 		return auth.Name{Database: auth.Keyspace(table.Keyspace), Table: table.View.Base}
 	}
@@ -146,7 +146,7 @@ func (n nodeFor) Schema() *schema.Snapshot {
 			part := *keyspace
 			part.Tables = maps.Clone(part.Tables)
 			// A view is described through its base.
-			maps.DeleteFunc(part.Tables, func(_ string, table *schema.Table) bool { return !n.caller.Allows(auth.Read, baseName(table)) })
+			maps.DeleteFunc(part.Tables, func(_ string, table *schema.Table) bool { return !n.caller.Allows(auth.Read, BaseName(table)) })
 			shown.Keyspaces[name] = &part
 		}
 	}

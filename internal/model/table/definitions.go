@@ -84,6 +84,7 @@ func (e *Engine) show(name string, next *schema.Keyspace) {
 	if next == nil {
 		e.snapshot.Store(e.Schema().Without(name))
 	} else {
+		e.noteReadyIndexes(next)
 		e.snapshot.Store(e.Schema().With(next))
 	}
 }

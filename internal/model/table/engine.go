@@ -24,6 +24,7 @@ import (
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/stmt"
 	"github.com/steledb/stele/internal/model/table/system"
+	"github.com/steledb/stele/internal/usage"
 )
 
 const defaultPort = 9042
@@ -33,6 +34,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Now is the clock of timestamps and TTLs.
 	Now func() time.Time
+	// Usage is where requests are sampled for the advisor.
+	Usage *usage.Recorder
 }
 
 // Engine runs CQL on a store.
@@ -41,6 +44,7 @@ type Engine struct {
 	node    *cluster.Node // nil if the store is this process's alone
 	log     *slog.Logger
 	now     func() time.Time
+	usage   *usage.Recorder
 	catalog *catalog.Catalog[schema.Definition]
 	rows    *rows.Store
 	builds  builds
@@ -65,6 +69,7 @@ func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error)
 		node:     cluster.Of(store),
 		log:      cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		now:      options.Now,
+		usage:    options.Usage,
 		prepared: newCache(maxPreparedBytes),
 		recent:   newCache(maxRecentBytes),
 	}
@@ -77,7 +82,7 @@ func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error)
 		return nil, err
 	}
 	e.snapshot.Store(system.Schema())
-	e.rows = rows.New(rows.Config{KV: store, Definitions: definitions{e}, Now: e.now, Log: e.log})
+	e.rows = rows.New(rows.Config{KV: store, Definitions: definitions{e}, Now: e.now, Log: e.log, Usage: e.usage})
 	e.rows.Start()
 	e.builds.open(ctx)
 	e.catalog.Listen(catalog.Listener[schema.Definition]{After: e.follow})

@@ -50,6 +50,7 @@ func (e *Engine) load(names []string) error {
 				e.watchCopy(entry.Value.Table)
 			}
 		}
+		e.noteReadyIndexes(keyspace)
 		keyspaces = append(keyspaces, keyspace)
 	}
 	e.snapshot.Store(e.Schema().With(keyspaces...))

@@ -81,7 +81,12 @@ func (p *planner) compileSelect(tree *syntax.Select) (stmt.Statement, error) {
 		compiled, err := query.Compile(stmt.NewScope(p, table), table, systemSource{p.Engine}, tree)
 		return systemSelect{compiled}, err
 	}
-	return query.Compile(stmt.NewScope(p, table), table, p.rows, tree)
+	compiled, err := query.Compile(stmt.NewScope(p, table), table, p.rows, tree)
+	if err != nil {
+		return nil, err
+	}
+	compiled.RecordIn(p.usage)
+	return compiled, nil
 }
 
 // Table implements [stmt.Schema].

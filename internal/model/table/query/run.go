@@ -45,7 +45,8 @@ type execution struct {
 	// wanted is what is left of LIMIT, and maxRows the most rows to make now.
 	wanted, maxRows, maxInPartition int
 	paged                           bool
-	visited                         int
+	// matched counts those of the rows visited that passed the filter.
+	visited, matched int
 	// newPartition means that no row of the result has come from the partition that is being read.
 	newPartition bool
 	// stopped means that the result filled before the rows ran out.
@@ -91,6 +92,7 @@ func (r *run) execute(options *stmt.Options) error {
 		if err := r.source.Read(r.ctx, &r.query, r.visitor); err != nil {
 			return err
 		}
+		r.record()
 	}
 	if r.grouping != nil {
 		if err := r.endGroups(); err != nil {
@@ -212,7 +214,8 @@ func (r *run) visit(row *rows.Row) (rows.Step, error) {
 		return rows.NextPartition, nil
 	case !r.filter.PassesRow(row):
 		return rows.NextRow, nil
-	case r.grouping != nil:
+	}
+	if r.matched++; r.grouping != nil {
 		return r.visitGrouped(row)
 	}
 

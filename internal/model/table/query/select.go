@@ -17,6 +17,7 @@ import (
 	"github.com/steledb/stele/internal/model/table/syntax"
 	"github.com/steledb/stele/internal/model/table/term"
 	"github.com/steledb/stele/internal/model/table/types"
+	"github.com/steledb/stele/internal/usage"
 )
 
 // Select is a compiled SELECT. It implements [stmt.Statement].
@@ -26,6 +27,8 @@ type Select struct {
 	source   rows.Source
 	list     *selector.List
 	where    *restrict.Where
+	orderBy  []syntax.Ordering
+	usage    *usage.Recorder
 
 	// limit and partitionLimit are nil without their clauses.
 	limit, partitionLimit term.Term
@@ -43,7 +46,7 @@ type Select struct {
 
 // Compile compiles a SELECT of a table whose rows come from source.
 func Compile(scope *term.Scope, table *schema.Table, source rows.Source, tree *syntax.Select) (*Select, error) {
-	s := &Select{table: table, source: source, onePerPartition: tree.Distinct}
+	s := &Select{table: table, source: source, orderBy: tree.OrderBy, onePerPartition: tree.Distinct}
 	var err error
 	if s.list, err = selector.Compile(scope, table, tree.Selectors, tree.JSON); err != nil {
 		return nil, err

@@ -37,10 +37,11 @@ type Share struct {
 	store *Store
 	tx    *kv.Joint
 
-	locks  []kv.Key
-	locked int
-	notes  []note
-	marks  []marks
+	locks   []kv.Key
+	locked  int
+	notes   []note
+	marks   []marks
+	samples []sample
 }
 
 // NewShare returns a share that has written nothing.
@@ -70,6 +71,9 @@ func (h *Share) Finish(err error) {
 		h.store.locks.Unlock(key)
 	}
 	h.store.committed(h.notes, h.marks, h.store.now().Unix(), err)
+	for i := 0; i < len(h.samples) && err == nil; i++ {
+		h.samples[i].record()
+	}
 }
 
 // Stage adds mutations to the transaction. After an error it has added none.
@@ -88,6 +92,9 @@ func (h *Share) Stage(ctx context.Context, write *Write) error {
 	}
 	w.sortTargets()
 	_, err := w.attempt()
+	if err == nil {
+		h.sample(write.Mutations)
+	}
 	return err
 }
 

@@ -50,6 +50,8 @@ type Query struct {
 	AfterPartition bool
 	// Now is in seconds since 1970. It decides what has expired.
 	Now int64
+	// Examined is for the read to count the stored rows that it comes upon, whether or not it visits them.
+	Examined int
 
 	at []byte // the position of the only row to read
 }

@@ -368,6 +368,7 @@ func (r *reader) take(suffix, value []byte) (err error) {
 			r.row.static = liveCells(r.table, r.static.Cells, r.pending.Covering(suffix), r.q.Now)
 		}
 	case rowKind:
+		r.q.Examined++
 		if err := r.current.Decode(value); err != nil {
 			return err
 		}

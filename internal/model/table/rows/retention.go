@@ -45,9 +45,13 @@ func (v *rowValues) timeBy(id *schema.ColumnID) int64 {
 		}
 		return latest
 	}
-	value := v.of(*id)
+	return TimeOf(v.table.ColumnByID(*id), v.of(*id))
+}
+
+// TimeOf returns, in microseconds, the value of a column that [schema.Column.HoldsTime]. A null is [math.MaxInt64].
+func TimeOf(column *schema.Column, value []byte) int64 {
 	var millis int64
-	switch t := v.table.ColumnByID(*id).Type; {
+	switch t := column.Type; {
 	case len(value) == 0:
 		return math.MaxInt64
 	case t == types.TimeUUID:

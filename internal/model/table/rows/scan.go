@@ -73,7 +73,10 @@ func (r *reader) scanUntilSeek(keys kv.Span) (seek []byte, err error) {
 				return nil, err
 			}
 			skipped = 0
-		} else if skipped++; skipped > skipsPerSeek {
+			continue
+		}
+		r.q.Examined++
+		if skipped++; skipped > skipsPerSeek {
 			if next := r.spanFrom(suffix); !r.passed && next < len(r.spans) {
 				return r.spans[next].start, nil
 			}

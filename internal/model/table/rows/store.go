@@ -21,6 +21,7 @@ import (
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/schema"
+	"github.com/steledb/stele/internal/usage"
 )
 
 // Definitions is what background work needs of the catalog. A name is never a view's.
@@ -48,6 +49,8 @@ type Config struct {
 	// Now is the clock, by default the machine's.
 	Now func() time.Time
 	Log *slog.Logger
+	// Usage is where writes are sampled.
+	Usage *usage.Recorder
 }
 
 // Store reads and writes the rows of all tables. It is safe for concurrent use.
@@ -56,6 +59,7 @@ type Store struct {
 	definitions Definitions
 	now         func() time.Time
 	log         *slog.Logger
+	usage       *usage.Recorder
 
 	locks   kv.Locks
 	notes   writtenNotes
@@ -82,6 +86,7 @@ func New(config Config) *Store {
 		kv:          config.KV,
 		definitions: config.Definitions,
 		now:         config.Now,
+		usage:       config.Usage,
 		log:         cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		notes:       writtenNotes{set: map[note]struct{}{}},
 		packing:     packing{left: map[kv.Space]int{}, wake: make(chan struct{}, 1)},

@@ -110,6 +110,9 @@ func (s *Store) Write(ctx context.Context, write *Write) (applied bool, err erro
 				s.purgeAfterWrite(ctx, p.table, p.token, p.prefix)
 			}
 		}
+		for i := range write.Mutations {
+			s.sample(&write.Mutations[i]).record()
+		}
 	}
 	return applied, err
 }

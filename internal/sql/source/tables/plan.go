@@ -11,6 +11,7 @@ import (
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
+	"github.com/steledb/stele/internal/model/table/traffic"
 	"github.com/steledb/stele/internal/model/table/types"
 	"github.com/steledb/stele/internal/sql/source"
 	"github.com/steledb/stele/internal/text/ngram"
@@ -60,6 +61,7 @@ func (r *relation) Plan(ctx context.Context, request *source.Request) (*source.S
 		if at < 0 {
 			return nil, fmt.Errorf("%w: %s", source.ErrNoIndex, match.Index)
 		}
+		traffic.Of(r.model.engine.Usage(), r.stored).IndexRead(uint64(r.indexes[at].Space)) // MATCH needs it, whatever is read
 		best = choice{merit: uniqueMerit - 1, index: &r.indexes[at], search: &rows.Search{Index: r.indexes[at].Index, Words: match.Terms}}
 	}
 	if slices.ContainsFunc(p.restrictions, func(r restriction) bool { return r.isImpossible() }) {
@@ -232,21 +234,26 @@ func (p *planner) split(q rows.Query, most int) {
 }
 
 func (p *planner) add(q rows.Query, tests restrictions) {
-	r, places := p.relation, p.request.Columns
+	r, places, first := p.relation, p.request.Columns, len(p.scan.Parts) == 0
 	q.Table = r.stored
 	p.scan.Parts = append(p.scan.Parts, func(ctx context.Context, from kv.Reader, yield func(source.Row) bool) error {
 		own := q
-		return r.read(ctx, from, &own, tests, places, yield)
+		passed, err := r.read(ctx, from, &own, tests, places, yield)
+		if err == nil {
+			p.record(&own, first, passed)
+		}
+		return err
 	})
 }
 
-// read yields some columns of the rows that pass the tests.
-func (r *relation) read(ctx context.Context, from kv.Reader, q *rows.Query, tests restrictions, places []int, yield func(source.Row) bool) error {
+// read yields some columns of the rows that pass the tests, and counts those.
+func (r *relation) read(ctx context.Context, from kv.Reader, q *rows.Query, tests restrictions, places []int, yield func(source.Row) bool) (passed int, _ error) {
 	values := make(source.Row, len(places))
 	err := r.model.engine.Read(ctx, from, q, func(row *rows.Row) (_ rows.Step, err error) {
 		if !tests.hold(row) {
 			return rows.NextRow, nil
 		}
+		passed++
 		for i, place := range places {
 			if place == len(r.columns) {
 				values[i] = keyOf(r.stored, row).encode()
@@ -259,5 +266,5 @@ func (r *relation) read(ctx context.Context, from kv.Reader, q *rows.Query, test
 		}
 		return rows.NextRow, nil
 	})
-	return translate(err, source.ErrUnsupported)
+	return passed, translate(err, source.ErrUnsupported)
 }
