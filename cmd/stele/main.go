@@ -39,7 +39,7 @@ func rootCommand() *cobra.Command {
 		root.Version = build.Main.Version
 	}
 	root.AddCommand(serveCommand(), sqlCommand(), migrateCommand(), importCommand(), exportCommand(), userCommand())
-	root.AddCommand(backupCommand(), restoreCommand(), checkCommand(), ringCommand(), bucketTypeCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), checkCommand(), ringCommand(), bucketTypeCommand(), adviseCommand())
 	return root
 }
 
