@@ -1,7 +1,7 @@
 // Command bench runs Stele beside the server that it replaces, checks every reply, and prints a
 // Markdown table. It needs Linux. From the root of the checkout:
 //
-//	go run ./bench [--queries | --sort | --cql | --partitions | --redis | --keys | --memcached | --hbase | --wide-row | --archive | --ring]
+//	go run ./bench [--queries | --sort | --cql | --partitions | --redis | --keys | --memcached | --hbase | --wide-row | --archive | --ring | --sampling]
 package main
 
 import (
@@ -47,6 +47,7 @@ type bench struct {
 	cql, partitions bool
 	redis, keys     bool
 	memcached       bool
+	sampling        bool
 	archive, ring   bool
 	hbase, wideRow  bool
 	jars, store     string
@@ -72,6 +73,7 @@ func main() {
 	pflag.BoolVar(&b.wideRow, "wide-row", false, "check reads of an HBase row of a million columns")
 	pflag.BoolVar(&b.archive, "archive", false, "import, group and search ten million records, beside mongoimport and mongod (alone with --mongod=)")
 	pflag.BoolVar(&b.ring, "ring", false, "run Riak's gets and puts on a ring of three nodes, beside a single node")
+	pflag.BoolVar(&b.sampling, "sampling", false, "run Stele beside itself with --no-sampling, to measure what the advisor costs")
 	pflag.DurationVar(&b.Warmup, "warmup", 0, "run each workload on the peer for this long before its rounds (default 20s with --cql or --hbase)")
 	pflag.StringVar(&b.store, "store", "", "run Stele on the local Vitess cluster at this `URL`, beside plain SQL")
 	pflag.StringVar(&b.profiles, "profile", "", "run Stele alone, and write a CPU profile of each workload to this `folder`")
@@ -108,6 +110,8 @@ func (b *bench) run(ctx context.Context) (err error) {
 	switch {
 	case b.store != "":
 		return b.runVitess(ctx)
+	case b.sampling:
+		return b.runSampling(ctx)
 	case b.partitions:
 		return b.with(ctx, b.steleProgram(smallCacheBytes, 0), b.checkPartitions)
 	case b.cql:

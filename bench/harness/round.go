@@ -48,8 +48,8 @@ type Result struct {
 type Comparison struct {
 	Workload    Workload
 	Stele, Peer Result
-	// Ratio is the median, over the pairs of rounds, of Stele's rate over the peer's.
-	Ratio float64
+	// Ratio is the median, over the pairs of rounds, of Stele's rate over the peer's. CPURatio is that of their CPU times.
+	Ratio, CPURatio float64
 }
 
 // Method is how long to measure.
@@ -79,7 +79,7 @@ func (m Method) Compare(w Workload, stele, peer *Server) (Comparison, error) {
 // Alternate runs rounds on two sides in turn. Side 0 takes Stele's place in the comparison.
 func (m Method) Alternate(run func(side int) (Result, error)) (Comparison, error) {
 	var results [2][]Result
-	var ratios []float64
+	var ratios, cpuRatios []float64
 	for round := range m.Rounds {
 		for turn := range 2 {
 			side := (round + turn) % 2
@@ -90,8 +90,9 @@ func (m Method) Alternate(run func(side int) (Result, error)) (Comparison, error
 			results[side] = append(results[side], result)
 		}
 		ratios = append(ratios, results[0][round].PerSecond/results[1][round].PerSecond)
+		cpuRatios = append(cpuRatios, float64(results[0][round].CPU)/float64(results[1][round].CPU))
 	}
-	return Comparison{Stele: medianResult(results[0]), Peer: medianResult(results[1]), Ratio: quantile(ratios, 0.5)}, nil
+	return Comparison{Stele: medianResult(results[0]), Peer: medianResult(results[1]), Ratio: quantile(ratios, 0.5), CPURatio: quantile(cpuRatios, 0.5)}, nil
 }
 
 // Round runs a workload once.
