@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -32,14 +31,12 @@ func rootCommand() *cobra.Command {
 			"Every flag is also an environment variable: --replica-set is STELE_REPLICA_SET.",
 		SilenceUsage:      true,
 		SilenceErrors:     true,
-		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
-	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		root.Version = build.Main.Version
 	}
 	root.AddCommand(serveCommand(), sqlCommand(), migrateCommand(), importCommand(), exportCommand(), userCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), checkCommand(), ringCommand(), bucketTypeCommand(), adviseCommand())
+	addVersion(root)
+	addCompletions(root)
 	return root
 }
 
