@@ -16,7 +16,7 @@ const module = "github.com/steledb/stele"
 // layers lists the folders from the top down. A package may import its own family and the layers
 // below it. Under a name that ends in *, each subfolder is a family of its own.
 var layers = [][]string{
-	{"bench", "compat", "cmd/*"},
+	{"bench", "compat", "cmd/*", "deploy/release"},
 	{"."},
 	{"internal/server"},
 	{"internal/wire/*", "internal/shell"},
