@@ -130,12 +130,12 @@ func TestAdviceOnSQLQueries(t *testing.T) {
 		t.Errorf("got %+v", found)
 	}
 
-	a.want("CREATE TABLE chat (room int, at int, PRIMARY KEY (room, at))", "")
-	a.insert("chat", 10, func(i int) string { return fmt.Sprint("1, ", i) })
+	a.want("CREATE TABLE chat (room int, at int AUTO_INCREMENT, PRIMARY KEY (room, at))", "")
+	a.insert("chat", 10, func(i int) string { return fmt.Sprint("1, ", i+1) })
 	const newest = "SELECT at FROM chat WHERE room = 1 ORDER BY at DESC LIMIT 2"
 	a.examined("chat", newest)
 	a.cure("clustering-order", "shop.chat")
-	if _, got := a.examined("chat", newest); got != "9|8" {
+	if _, got := a.examined("chat", newest); got != "10|9" {
 		t.Errorf("got %s", got)
 	}
 	a.await("clustering-order", "shop.chat", false)

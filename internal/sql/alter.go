@@ -106,7 +106,7 @@ func (t *table) alterStep(ctx *gms.Context, step gms.Node, clause *ast.DDL) erro
 		if n.Action == plan.PrimaryKeyAction_Drop {
 			return t.dropIndex(ctx, source.PrimaryIndex, false)
 		}
-		key, err := declareIndex(ctx, t.definition, &gms.IndexDef{Columns: n.Columns, Constraint: gms.IndexConstraint_Primary}, nil)
+		key, err := declareIndex(ctx, t.definition, &gms.IndexDef{Columns: n.Columns, Constraint: gms.IndexConstraint_Primary}, indexFields(clause))
 		if err != nil {
 			return err
 		}
@@ -183,15 +183,19 @@ func (t *table) refuseRows(ctx *gms.Context, condition string, failure error) er
 	return t.scanRows(ctx, "1", condition, func(gms.Row) error { return failure })
 }
 
+// indexFields returns the columns of a new key as they were written, since the plan leaves out their directions.
+func indexFields(clause *ast.DDL) []*ast.IndexField {
+	if clause.IndexSpec == nil {
+		return nil
+	}
+	return clause.IndexSpec.Fields
+}
+
 func (t *table) alterIndex(ctx *gms.Context, n *plan.AlterIndex, clause *ast.DDL) error {
 	switch n.Action {
 	case plan.IndexAction_Create:
-		var fields []*ast.IndexField
-		if clause.IndexSpec != nil {
-			fields = clause.IndexSpec.Fields
-		}
 		index, err := declareIndex(ctx, t.definition,
-			&gms.IndexDef{Name: n.IndexName, Columns: n.Columns, Constraint: n.Constraint, Comment: n.Comment, Predicate: n.Predicate}, fields)
+			&gms.IndexDef{Name: n.IndexName, Columns: n.Columns, Constraint: n.Constraint, Comment: n.Comment, Predicate: n.Predicate}, indexFields(clause))
 		if err != nil {
 			return excuse(ctx, n.IfNotExists && numbered(err).Code == codeDuplicateIndex, numbered(err))
 		}
