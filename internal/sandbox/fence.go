@@ -6,6 +6,8 @@ import (
 	"math/big"
 	"reflect"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -29,9 +31,26 @@ const maxTreeDepth = 1000
 
 var errTooDeep = fmt.Errorf("a script may nest or chain at most %d operations", maxTreeDepth)
 
-// vet refuses a syntax tree that is unsafe to compile or to run.
+// maxSubstitutions bounds those of a template that are joined in one step, which cannot be interrupted.
+const maxSubstitutions = 4
+
+// nest turns a template with more substitutions into templates within it, which give the same text.
+func nest(t *ast.TemplateLiteral) {
+	empty := &ast.TemplateElement{Valid: true}
+	for t.Tag == nil && len(t.Expressions) > maxSubstitutions {
+		texts, values := t.Elements, t.Expressions
+		t.Elements, t.Expressions = []*ast.TemplateElement{texts[0]}, nil
+		for group := range slices.Chunk(values, maxSubstitutions) {
+			inner := *t
+			inner.Expressions, inner.Elements = group, append([]*ast.TemplateElement{empty}, texts[1:len(group)+1]...)
+			t.Elements, t.Expressions, texts = append(t.Elements, empty), append(t.Expressions, &inner), texts[len(group):]
+		}
+	}
+}
+
+// vet refuses a syntax tree that is unsafe to compile or to run, and nests its templates.
 func vet(source string, tree *ast.Program) error {
-	if len(source) <= maxTreeDepth && !looksLikeBigInt.MatchString(source) {
+	if len(source) <= maxTreeDepth && !looksLikeBigInt.MatchString(source) && strings.Count(source, "${") <= maxSubstitutions {
 		return nil
 	}
 	return vetNode(reflect.ValueOf(tree.Body), 0, map[any]bool{})
@@ -49,6 +68,8 @@ func vetNode(v reflect.Value, depth int, seen map[any]bool) (err error) {
 			return errBigInt
 		} else if depth > maxTreeDepth {
 			return errTooDeep
+		} else if template, ok := v.Interface().(*ast.TemplateLiteral); ok {
+			nest(template)
 		}
 		seen[v.Interface()] = true
 		return vetNode(v.Elem(), depth+1, seen)
