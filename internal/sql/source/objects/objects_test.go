@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -107,6 +108,19 @@ func TestWrites(t *testing.T) {
 	must(t, b.Remove())
 	b.Expect(1, "[]")
 	must(t, b.engine.CheckObject(t.Context(), b.engine.Objects()[0]))
+}
+
+func TestAnUpdateDropsWhatDescribedTheOldValue(t *testing.T) {
+	b := newBed(t, storetest.Open(t))
+	for column, want := range map[int]string{keyColumn: "latin1/gzip", valueColumn: "latin1/", typeColumn: "/gzip"} {
+		must(t, b.Remove())
+		b.write("k", object.Write{Content: object.Content{Value: []byte("\x1f\x8b"), Type: "text/plain", Charset: "latin1", Encoding: "gzip"}})
+		must(t, b.Set(column, "new"))
+		o, err := object.Fetch(t.Context(), b.engine, object.ID{Bucket: bucket, Key: cmp.Or(map[int]string{keyColumn: "new"}[column], "k")}, object.Quorums{})
+		if must(t, err); o.Siblings[0].Charset+"/"+o.Siblings[0].Encoding != want {
+			t.Errorf("setting %s leaves %+v", definition.Columns[column].Name, o.Siblings[0].Content)
+		}
+	}
 }
 
 func TestUpdatesRace(t *testing.T) {

@@ -29,6 +29,13 @@ func revise(content object.Content, old, row source.Row) (_ object.Content, err 
 	if err := sieve.CheckNulls(definition, row); err != nil {
 		return content, err
 	}
+	// No column shows these two, and they would misdescribe a new value or type.
+	if old[valueColumn] != row[valueColumn] {
+		content.Encoding = ""
+	}
+	if old[typeColumn] != row[typeColumn] {
+		content.Charset = ""
+	}
 	content.Value, content.Type = sieve.Bytes(row, valueColumn), "application/octet-stream"
 	if given, ok := row[typeColumn].(string); ok {
 		content.Type = given
