@@ -17,6 +17,9 @@ const (
 	All
 )
 
+// Asks reports whether q itself calls for a replica.
+func (q Quorum) Asks() bool { return q != 0 && q != None }
+
 // ParseQuorum reads a number, or one of Riak's names.
 func ParseQuorum(text string) (Quorum, error) {
 	switch text {

@@ -106,9 +106,14 @@ func (s State) split() (siblings, data []fact) {
 func (s State) Empty() bool { return len(s.Clock) == 0 }
 
 // Live reports whether the key has a value.
-func (s State) Live() bool {
+func (s State) Live() bool { return s.live(true) }
+
+// shows reports whether a client finds a value. Once a bucket keeps no siblings, the newest may be a tombstone.
+func (s State) shows(props *Props) bool { return s.live(props.keepsSiblings()) }
+
+func (s State) live(allowMult bool) bool {
 	siblings, data := s.split()
-	return len(data) > 0 || slices.ContainsFunc(visible(siblings, true), func(f fact) bool { return !f.deleted() })
+	return len(data) > 0 || slices.ContainsFunc(visible(siblings, allowMult), func(f fact) bool { return !f.deleted() })
 }
 
 // Tombstone reports whether the key is known, and only as deleted.

@@ -38,9 +38,9 @@ func (s State) Apply(w *Write, props *Props, actor Actor, now int64) (State, err
 	switch {
 	case slices.ContainsFunc(w.Context, func(d Dot) bool { return d.Counter > maxClaimed && !s.Clock.covers(d) }):
 		return State{}, ErrBadContext
-	case w.IfAbsent && s.Live():
+	case w.IfAbsent && s.shows(props):
 		return State{}, ErrExists
-	case w.IfUnchanged && !s.Live():
+	case w.IfUnchanged && !s.shows(props):
 		return State{}, ErrNotFound
 	case w.IfUnchanged && !slices.Equal(w.Seen, s.Clock):
 		return State{}, ErrModified

@@ -4,11 +4,13 @@
 package riak
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"log/slog"
 	"time"
+	"unicode/utf8"
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/httpconn"
@@ -94,7 +96,7 @@ func (s *Service) Counter(ctx context.Context, id object.ID, quorums object.Quor
 	props, err := s.Props(ctx, id.Bucket)
 	if err != nil {
 		return object.Value{}, err
-	} else if err := props.CheckKind(object.Counter); err != nil {
+	} else if err := props.CheckKind(object.Counter); err != nil && props.Datatype != 0 { // only a write needs allow_mult
 		return object.Value{}, err
 	}
 	state, err := s.Get(ctx, id, quorums)
@@ -106,6 +108,14 @@ func HasContext(kind object.Kind) bool { return kind == object.Set || kind == ob
 
 // NewKey returns a key for an object that was stored without one.
 func NewKey() string { return rand.Text() }
+
+// Text drops a byte order mark, and refuses what is not UTF-8, which decoding JSON would change without a word.
+func Text(body []byte) ([]byte, error) {
+	if !utf8.Valid(body) {
+		return nil, Invalid("the body is not valid UTF-8")
+	}
+	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
+}
 
 // Within applies a request's timeout, of which 0 is none.
 func Within(ctx context.Context, milliseconds uint32) (context.Context, context.CancelFunc) {

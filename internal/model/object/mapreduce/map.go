@@ -88,13 +88,15 @@ func isNotFound(value []byte) bool {
 	return value[0] == '{' && json.Unmarshal(value, &marker) == nil && marker.NotFound != nil
 }
 
+const metaPrefix = "X-Riak-Meta-"
+
 // objectJSON returns an object as a map function sees it.
 func objectJSON(id object.ID, o object.Object) []byte {
 	values := make([]any, len(o.Siblings))
 	for i, s := range o.Siblings {
 		meta, indexes, links := map[string]string{}, map[string]any{}, [][]string{}
 		for _, p := range s.Meta {
-			meta["X-Riak-Meta-"+p.Name] = p.Value
+			meta[http.CanonicalHeaderKey(metaPrefix+strings.TrimPrefix(p.Name, metaPrefix))] = p.Value
 		}
 		for _, p := range s.Indexes {
 			var term any = p.Value

@@ -207,6 +207,8 @@ func readMapUpdate(m message, u *riak.Update, outer object.Path) error {
 			m.fail(u.Add(object.Step{Action: object.Assign, Path: path, Value: m.bytes()}))
 		case kind == object.Flag && m.uint() == 1:
 			m.fail(u.Add(object.Step{Path: path.Member("")}))
+		case kind == object.Flag && m.uint() != 2:
+			m.fail(riak.Invalid("a flag is enabled by 1 and disabled by 2"))
 		case kind == object.Flag:
 			m.fail(u.Add(object.Step{Action: object.Remove, Path: path.Member("")}))
 		default:

@@ -74,8 +74,8 @@ func appendObject(dst []byte, o object.Object, head bool) []byte {
 	return appendContext(dst, 2, o.Clock)
 }
 
-func readContent(m message, c *object.Content) error {
-	for m.next() {
+func readContent(m message, write *object.Write) error {
+	for c := &write.Content; m.next(); {
 		switch m.number {
 		case 1:
 			c.Value = m.bytes()
@@ -94,6 +94,8 @@ func readContent(m message, c *object.Content) error {
 		case 10:
 			pair := m.strings()
 			c.Indexes = append(c.Indexes, object.Pair{Name: pair[0], Value: pair[1]})
+		case 11: // a client that resolves siblings may choose the tombstone, and put it back
+			write.Delete = m.bool()
 		}
 		if len(c.Links)+len(c.Meta)+len(c.Indexes) > riak.MaxElements {
 			return riak.Invalid("an object has at most %d links, index entries and pairs of metadata", riak.MaxElements)
@@ -118,7 +120,7 @@ func (c *conn) put(m *message) error {
 			write.Context = m.context()
 		case 4:
 			filled = true
-			m.fail(readContent(m.inner(), &write.Content))
+			m.fail(readContent(m.inner(), &write))
 		case 7:
 			body = m.bool()
 		case 9:

@@ -122,11 +122,12 @@ func (c *conn) index(m *message) error {
 	return c.end()
 }
 
-func (c *conn) mapReduce(m *message) error {
+func (c *conn) mapReduce(m *message) (err error) {
 	var text []byte
 	for m.next() {
 		if m.number == 1 {
-			text = m.bytes()
+			text, err = riak.Text(m.bytes())
+			m.fail(err)
 		} else if m.number == 2 && m.string() != "application/json" {
 			return riak.Unsupported("a job that is not application/json")
 		}

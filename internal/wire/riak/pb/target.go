@@ -76,7 +76,7 @@ func (t *target) next(m *message, roles layout) bool {
 		case sloppyField:
 			q.Sloppy = m.choice()
 		case confirmsField:
-			if m.quorum() > 0 {
+			if m.quorum().Asks() {
 				m.fail(riak.Unsupported("node_confirms"))
 			}
 		case timeoutField:

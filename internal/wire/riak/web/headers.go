@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	vclockHeader = "X-Riak-Vclock"
-	metaPrefix   = "X-Riak-Meta-"
-	indexPrefix  = "X-Riak-Index-"
+	vclockHeader  = "X-Riak-Vclock"
+	deletedHeader = "X-Riak-Deleted"
+	metaPrefix    = "X-Riak-Meta-"
+	indexPrefix   = "X-Riak-Index-"
 )
 
 func parseContext(text string) (object.Clock, error) {
@@ -110,7 +111,9 @@ func (r *request) describe(header http.Header, s *object.Sibling) (contentType s
 	header.Set("Link", strings.Join(links, ", "))
 	header.Set("Last-Modified", s.Modified.UTC().Format(http.TimeFormat))
 	for _, p := range s.Meta {
-		header[metaPrefix+p.Name] = append(header[metaPrefix+p.Name], p.Value)
+		// Riak sends a name from the protocol buffers as it is, so a client that wants it seen here writes the prefix too.
+		name := metaPrefix + strings.TrimPrefix(p.Name, metaPrefix)
+		header[name] = append(header[name], p.Value)
 	}
 	terms := map[string][]string{}
 	for _, p := range s.Indexes {
@@ -123,7 +126,7 @@ func (r *request) describe(header http.Header, s *object.Sibling) (contentType s
 		header.Set("Content-Encoding", s.Encoding)
 	}
 	if s.Deleted {
-		header.Set("X-Riak-Deleted", "true")
+		header.Set(deletedHeader, "true")
 	}
 	if contentType = cmp.Or(s.Type, "application/octet-stream"); s.Charset != "" {
 		contentType += "; charset=" + s.Charset

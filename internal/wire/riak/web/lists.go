@@ -4,7 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"net/http"
+	"slices"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // multipart writes a reply of parts. Unlike mime/multipart it starts with a line break, which Riak's clients look for.
@@ -29,7 +34,7 @@ func (m *multipart) add(header http.Header, body []byte) error {
 
 func (m *multipart) addJSON(text []byte) error {
 	defer m.flush()
-	return m.add(http.Header{"Content-Type": {jsonType}}, text)
+	return m.add(http.Header{"Content-Type": {jsonType}}, escape(text, ""))
 }
 
 func (m *multipart) end() error { return m.write(m.delimit("--").Bytes()) }
@@ -49,6 +54,22 @@ func (r *request) errorJSON(err error) []byte {
 	return marshal(map[string]string{"error": r.faultOf(err).Message})
 }
 
+// escape rewrites JSON in ASCII, as Riak writes it: the Python client decodes a stream in blocks, which would split a
+// character. It escapes some others too, which must lie only within strings.
+func escape(text []byte, others string) []byte {
+	escaped := make([]byte, 0, len(text))
+	for _, c := range string(text) {
+		if c < utf8.RuneSelf && !strings.ContainsRune(others, c) {
+			escaped = append(escaped, byte(c))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, c) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
+}
+
 // flush sends what has been written. The next write reports a failure.
 func (r *request) flush() { _ = http.NewResponseController(r.out).Flush() }
 
@@ -57,20 +78,30 @@ type list struct {
 	*request
 	name   string
 	stream bool
+	// preface is the fields that the first object has before its list.
+	preface string
+}
+
+// open starts the reply, and returns what goes before the elements of an object.
+func (l *list) open() string {
+	start := "{" + l.preface + `"` + l.name + `":[`
+	l.preface = ""
+	l.begin(http.StatusOK, jsonType)
+	return start
 }
 
 // add takes a slice that is not empty.
 func (l *list) add(page any) error {
-	text, start := marshal(page), `{"`+l.name+`":[`
-	if l.begun && !l.stream {
-		start = ","
+	text, start := marshal(page), ","
+	if !l.begun || l.stream {
+		start = l.open()
 	}
-	l.begin(http.StatusOK, jsonType)
-	if text = append([]byte(start), text[1:len(text)-1]...); l.stream {
-		defer l.flush()
-		text = append(text, "]}"...)
+	if !l.stream {
+		return l.write(append([]byte(start), text[1:len(text)-1]...))
 	}
-	return l.write(text)
+	defer l.flush()
+	// Only names are streamed, and the Python client takes the first closing brace for the end of an object.
+	return l.write(slices.Concat([]byte(start), escape(text[1:], "}"), []byte("}")))
 }
 
 func (l *list) conclude(continuation string, err error) error {
@@ -82,9 +113,9 @@ func (l *list) conclude(continuation string, err error) error {
 	}
 	end := "]"
 	if !l.begun || l.stream {
-		end = `{"` + l.name + `":[]`
+		end = l.open() + "]"
 	}
-	if l.begin(http.StatusOK, jsonType); continuation != "" {
+	if continuation != "" {
 		end += `,"continuation":` + string(marshal(continuation))
 	}
 	return l.write([]byte(end + "}"))

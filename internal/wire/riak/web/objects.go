@@ -2,54 +2,13 @@ package web
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/wire/riak"
 )
-
-var errPrecondition = &statusError{http.StatusPreconditionFailed, "precondition failed"}
-
-// validators returns the entity tag of an object that exists, and when it last changed.
-func validators(o object.Object) (tag string, modified time.Time) {
-	last := &o.Siblings[len(o.Siblings)-1]
-	if tag = last.VTag(); len(o.Siblings) > 1 {
-		tag = strconv.FormatUint(xxhash.Sum64(o.Clock.AppendContext(nil)), 36)
-	}
-	return tag, last.Modified.Truncate(time.Second)
-}
-
-// conditions reports whether a request's If-Match or If-Unmodified-Since fails, and whether its If-None-Match or
-// If-Modified-Since does.
-func (r *request) conditions(o object.Object) (changed, unchanged bool) {
-	match, noneMatch := strings.Join(r.Header["If-Match"], ","), strings.Join(r.Header["If-None-Match"], ",")
-	if len(o.Siblings) == 0 {
-		return match != "", false
-	}
-	tag, modified := validators(o)
-	lists := func(header string) bool {
-		return slices.ContainsFunc(strings.Split(header, ","), func(given string) bool {
-			given = strings.Trim(strings.TrimPrefix(strings.TrimSpace(given), "W/"), `"`)
-			return given == tag || given == "*"
-		})
-	}
-	if changed = match != "" && !lists(match); match == "" {
-		since, err := http.ParseTime(r.Header.Get("If-Unmodified-Since"))
-		changed = err == nil && modified.After(since)
-	}
-	if unchanged = lists(noneMatch); noneMatch == "" {
-		since, err := http.ParseTime(r.Header.Get("If-Modified-Since"))
-		unchanged = err == nil && !modified.After(since)
-	}
-	return changed, unchanged
-}
 
 func (r *request) fetch() (object.Object, error) {
 	return object.Fetch(r.ctx, r.service, r.id, r.quorums)
@@ -60,14 +19,14 @@ func (r *request) get() error {
 	if err != nil {
 		return err
 	}
-	if vtag := r.query.Get("vtag"); vtag != "" {
+	if len(o.Siblings) == 0 && len(o.Clock) > 0 {
+		r.out.Header().Set(vclockHeader, contextText(o.Clock))
+		r.out.Header().Set(deletedHeader, "true")
+	} else if vtag := r.query.Get("vtag"); vtag != "" {
 		o.Siblings = slices.DeleteFunc(o.Siblings, func(s object.Sibling) bool { return s.VTag() != vtag })
 	}
 	switch changed, unchanged := r.conditions(o); {
 	case len(o.Siblings) == 0:
-		if len(o.Clock) > 0 {
-			r.out.Header().Set(vclockHeader, contextText(o.Clock))
-		}
 		return errNotFound
 	case changed:
 		return errPrecondition
@@ -110,26 +69,6 @@ func (r *request) sendObject(status int, o object.Object) error {
 	return parts.end()
 }
 
-// guard makes a write depend on the request's conditions. Where that takes a read, the object must not change after it.
-func (r *request) guard(write *object.Write) (err error) {
-	if write.Context, err = parseContext(r.Header.Get(vclockHeader)); err != nil {
-		return err
-	} else if text := r.Header.Get("X-Riak-If-Not-Modified"); text != "" {
-		write.IfUnchanged = true
-		write.Seen, err = parseContext(text)
-		return err
-	} else if !slices.ContainsFunc([]string{"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since"},
-		func(name string) bool { return r.Header[name] != nil }) {
-		return nil
-	}
-	o, err := r.fetch()
-	if changed, unchanged := r.conditions(o); err == nil && (changed || unchanged) {
-		return errPrecondition
-	}
-	write.IfAbsent, write.IfUnchanged, write.Seen = len(o.Siblings) == 0, len(o.Siblings) > 0, o.Clock
-	return err
-}
-
 // chooseKey gives a key to a request that has none, and reports whether it did.
 func (r *request) chooseKey() bool {
 	if r.id.Key != "" {
@@ -146,13 +85,13 @@ func (r *request) put() (err error) {
 		return err
 	} else if write.Content.Value, err = r.body(); err != nil {
 		return err
-	} else if err := r.guard(&write); err != nil {
-		return err
 	}
-	o, err := r.service.Put(r.ctx, r.id, &write, r.quorums, wanted)
-	if errors.Is(err, object.ErrModified) && r.Header["X-Riak-If-Not-Modified"] != nil {
-		return &statusError{http.StatusConflict, "modified"}
-	} else if err != nil {
+	var o object.Object
+	err = r.guarded(write, func(write object.Write) (err error) {
+		o, err = r.service.Put(r.ctx, r.id, &write, r.quorums, wanted)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	status := r.written(created, wanted, "/keys")
@@ -175,10 +114,10 @@ func (r *request) written(created, withBody bool, collection string) int {
 }
 
 func (r *request) delete() error {
-	write := object.Write{Delete: true}
-	if err := r.guard(&write); err != nil {
-		return err
-	}
+	return r.done(r.guarded(object.Write{Delete: true}, r.bury))
+}
+
+func (r *request) bury(write object.Write) error {
 	var outcome error
 	if len(write.Context) == 0 {
 		o, err := r.fetch()
@@ -191,7 +130,7 @@ func (r *request) delete() error {
 		}
 	}
 	_, err := r.service.Write(r.ctx, r.id, &write, r.quorums)
-	return r.done(cmp.Or(err, outcome))
+	return cmp.Or(err, outcome)
 }
 
 func (r *request) preflist() error {

@@ -13,9 +13,17 @@ import (
 )
 
 func (r *request) getProps() error {
-	props, err := r.service.Props(r.ctx, r.id.Bucket)
+	all, err := r.props()
 	if err != nil {
 		return err
+	}
+	return r.sendJSON(http.StatusOK, map[string]any{"props": all})
+}
+
+func (r *request) props() (map[string]any, error) {
+	props, err := r.service.Props(r.ctx, r.id.Bucket)
+	if err != nil {
+		return nil, err
 	}
 	all := maps.Clone(props.All)
 	if r.id.Name != "" {
@@ -24,12 +32,12 @@ func (r *request) getProps() error {
 	if r.id.Name == "" || r.id.Type != object.DefaultType {
 		all["active"] = true
 	}
-	return r.sendJSON(http.StatusOK, map[string]any{"props": all})
+	return all, nil
 }
 
 // define makes a change that sets the properties in the body.
 func (r *request) define(change object.Change) error {
-	body, err := r.body()
+	body, err := r.text()
 	if err != nil {
 		return err
 	}

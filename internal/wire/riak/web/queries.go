@@ -14,7 +14,7 @@ import (
 // listing returns the list that a parameter asks for, or nil.
 func (r *request) listing(name string) *list {
 	if how := r.query.Get(name); how == "true" || how == "stream" {
-		return &list{r, name, how == "stream"}
+		return &list{request: r, name: name, stream: how == "stream"}
 	}
 	return nil
 }
@@ -27,8 +27,9 @@ func (r *request) listBuckets() error {
 	return l.conclude("", r.service.EachBucketPage(r.ctx, r.caller, r.id.Type, func(names []string) error { return l.add(names) }))
 }
 
-func (r *request) listKeys() error {
-	l := r.listing("keys")
+func (r *request) listKeys() error { return r.sendKeys(r.listing("keys")) }
+
+func (r *request) sendKeys(l *list) error {
 	if l == nil {
 		return r.sendJSON(http.StatusOK, struct{}{})
 	}
@@ -37,10 +38,18 @@ func (r *request) listKeys() error {
 }
 
 func (r *request) getOldBucket() error {
-	if r.listing("keys") != nil {
-		return r.listKeys()
+	l := r.listing("keys")
+	if r.query.Get("props") == "false" {
+		return r.sendKeys(l)
+	} else if l == nil {
+		return r.getProps()
 	}
-	return r.getProps()
+	props, err := r.props()
+	if err != nil {
+		return err
+	}
+	l.preface = `"props":` + string(marshal(props)) + ","
+	return r.sendKeys(l)
 }
 
 func results(query *riak.IndexRequest, page []object.Match) []any {
@@ -65,6 +74,9 @@ func (r *request) index() error {
 	if query.WithTerms() {
 		l.name = "results"
 	}
+	if query.Limit == 0 && r.query.Has("max_results") {
+		r.refuse("max_results", "a positive integer")
+	}
 	if r.err != nil {
 		return r.err
 	} else if !stream {
@@ -82,7 +94,7 @@ func (r *request) index() error {
 
 func (r *request) mapReduce() error {
 	chunked := r.flag("chunked")
-	text, err := r.body()
+	text, err := r.text()
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -53,7 +54,7 @@ var routes = []route{
 	{"GET", "/stats", 0, (*request).stats, ""},
 	{"GET", "/", 0, (*request).resources, "Always JSON."},
 	{"GET", "/riak", auth.Read, (*request).listBuckets, ""},
-	{"GET", "/riak/BUCKET", auth.Read, (*request).getOldBucket, "Keys or properties, and not both."},
+	{"GET", "/riak/BUCKET", auth.Read, (*request).getOldBucket, "Its properties, its keys, or both."},
 	{"PUT", "/riak/BUCKET", auth.Admin, (*request).setProps, ""},
 	{"POST", "/riak/BUCKET", auth.Write, (*request).put, ""},
 	{"GET", "/riak/BUCKET/KEY", auth.Read, (*request).get, ""},
@@ -86,7 +87,8 @@ func fits(pattern, segment string) bool {
 
 // route finds the request's row, and fills in its blanks.
 func (r *request) route() (*route, error) {
-	path := segments(r.URL.EscapedPath())
+	// EscapedPath would drop the client's escapes from a path that has a character which it should have escaped.
+	path := segments(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()))
 	for i := range path {
 		var err error
 		// Riak reads a plus sign in a path as a space, and its clients write one.
@@ -138,5 +140,10 @@ func (r *request) resources() error {
 	for _, name := range []string{"mapred", "ping", "stats"} {
 		paths["riak_kv_wm_"+name] = "/" + name
 	}
+	var links []string
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		links = append(links, "<"+paths[name]+`>; rel="`+name+`"`)
+	}
+	r.out.Header().Set("Link", strings.Join(links, ","))
 	return r.sendJSON(http.StatusOK, paths)
 }

@@ -117,7 +117,7 @@ func (r *request) serve() (err error) {
 	var cancel context.CancelFunc
 	r.ctx, cancel = riak.Within(r.Context(), r.number("timeout"))
 	defer cancel()
-	if r.quorum("node_confirms") > 0 || r.choice("asis") == object.Yes {
+	if r.quorum("node_confirms").Asks() || r.choice("asis") == object.Yes {
 		return riak.Unsupported("node_confirms or asis")
 	} else if r.err != nil {
 		return r.err
@@ -179,6 +179,15 @@ func (r *request) body() ([]byte, error) {
 		return nil, riak.Invalid("%v", err)
 	}
 	return body, r.err
+}
+
+// text is [request.body] for one that must be UTF-8.
+func (r *request) text() ([]byte, error) {
+	body, err := r.body()
+	if err != nil {
+		return nil, err
+	}
+	return riak.Text(body)
 }
 
 // begin starts the reply, unless it has started.

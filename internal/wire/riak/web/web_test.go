@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -109,6 +110,69 @@ func TestStoredTextStaysText(t *testing.T) {
 	reply := (&client{server: NewServer(service)}).do("GET /types/multi/buckets/b/keys/k\nAccept: multipart/mixed")
 	if reply.Code != http.StatusMultipleChoices || strings.Contains(reply.Body.String(), "\nInjected") || reply.Header().Get("Content-Security-Policy") != "sandbox" {
 		t.Errorf("%d %v %s", reply.Code, reply.Header(), reply.Body)
+	}
+}
+
+func TestABodyIsUTF8(t *testing.T) {
+	c := client{server: NewServer(riaktest.Open(t, riak.Config{}))}
+	for request, body := range map[string]string{
+		"POST /types/set/buckets/b/datatypes/k": `{"add": "café"}`, "PUT /buckets/b/props": `{"props": {"café": 1}}`,
+		"POST /mapred": `{"inputs": "café", "query": []}`, "POST /types/multi/buckets/b/counters/k": "1",
+	} {
+		if reply := c.do(request + "\n> \ufeff" + body + "\r\n"); reply.Code >= http.StatusBadRequest {
+			t.Errorf("%s with a byte order mark gives %s", request, reply.Body)
+		}
+		latin1 := strings.NewReplacer("é", "\xe9", "1", "\xa01").Replace(body)
+		if reply := c.do(request + "\n> " + latin1); reply.Code != http.StatusBadRequest || !strings.Contains(reply.Body.String(), "UTF-8") {
+			t.Errorf("%s in Latin-1 gives %d %s", request, reply.Code, reply.Body)
+		}
+	}
+}
+
+func TestMetadataHasOnePrefix(t *testing.T) {
+	service := riaktest.Open(t, riak.Config{})
+	write := &object.Write{Content: object.Content{Meta: []object.Pair{{Name: "X-Riak-Meta-Colour", Value: "red"}}}}
+	_, err := service.Write(t.Context(), object.ID{Bucket: object.Bucket{Type: object.DefaultType, Name: "b"}, Key: "k"}, write, object.Quorums{})
+	riaktest.Must(t, err)
+	if header := (&client{server: NewServer(service)}).do("GET /buckets/b/keys/k").Header(); header.Get("X-Riak-Meta-Colour") != "red" {
+		t.Error(header)
+	}
+}
+
+// contested has a rival's write come between the next read and what follows it.
+type contested struct {
+	object.Store
+	rival *object.Write
+}
+
+func (c *contested) Get(ctx context.Context, id object.ID, quorums object.Quorums) (object.State, error) {
+	state, err := c.Store.Get(ctx, id, quorums)
+	if err == nil && c.rival != nil {
+		_, err = c.Write(ctx, id, c.rival, quorums)
+	}
+	c.rival = nil
+	return state, err
+}
+
+func TestAConditionIsJudgedAgainAfterARival(t *testing.T) {
+	store := &contested{Store: riaktest.Open(t, riak.Config{}).Store}
+	c := client{server: NewServer(riak.NewService(store, riak.Config{}))}
+	put, remove := &object.Write{}, &object.Write{Delete: true}
+	for _, test := range []struct {
+		method, condition string
+		rival             *object.Write
+		want, after       int
+	}{
+		{"PUT", "If-Match: *", put, 200, 200}, {"PUT", "If-Match: *", remove, 412, 404}, {"PUT", "If-Match: TAG", put, 412, 200},
+		{"PUT", `If-None-Match: "other"`, remove, 200, 200}, {"DELETE", "If-Match: *", put, 204, 404}, {"DELETE", "If-Match: TAG", put, 412, 200},
+	} {
+		const path = " /buckets/b/keys/k?returnbody=true\nContent-Type: a/b\n"
+		tag := c.do("PUT" + path).Header()["ETag"][0]
+		store.rival = test.rival
+		got := c.do(test.method + path + strings.ReplaceAll(test.condition, "TAG", tag)).Code
+		if after := c.do("GET" + path).Code; got != test.want || after != test.after {
+			t.Errorf("%s with %s gives %d, and then a get %d", test.method, test.condition, got, after)
+		}
 	}
 }
 
