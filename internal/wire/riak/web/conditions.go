@@ -83,7 +83,7 @@ func (r *request) guarded(write object.Write, commit func(object.Write) error) (
 			return err
 		case changed || unchanged:
 			return errPrecondition
-		case len(expected) > 0 && !(exists && slices.Equal(expected, o.Clock)):
+		case len(expected) > 0 && (!exists || !slices.Equal(expected, o.Clock)):
 			return errModified
 		case again && slices.Equal(write.Seen, o.Clock): // the replicas that were read lag behind the one that writes
 			return errPrecondition

@@ -167,7 +167,7 @@ func TestAConditionIsJudgedAgainAfterARival(t *testing.T) {
 		{"PUT", `If-None-Match: "other"`, remove, 200, 200}, {"DELETE", "If-Match: *", put, 204, 404}, {"DELETE", "If-Match: TAG", put, 412, 200},
 	} {
 		const path = " /buckets/b/keys/k?returnbody=true\nContent-Type: a/b\n"
-		tag := c.do("PUT" + path).Header()["ETag"][0]
+		tag := regexp.MustCompile(`ETag: (.*)`).FindStringSubmatch(c.ask("PUT" + path))[1]
 		store.rival = test.rival
 		got := c.do(test.method + path + strings.ReplaceAll(test.condition, "TAG", tag)).Code
 		if after := c.do("GET" + path).Code; got != test.want || after != test.after {
