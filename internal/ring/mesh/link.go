@@ -110,7 +110,7 @@ func (l *link) answer(id uint64, body []byte) {
 	delete(l.pending, id)
 	l.mu.Unlock()
 	if awaited && len(body) == 0 {
-		c.inbox.Put(ring.Reply{From: l.name, Err: fmt.Errorf("%w: it is stopping, or %w", ring.ErrNoReply, errTooLarge)})
+		c.inbox.Put(ring.Reply{From: l.name, Err: fmt.Errorf("%w: it is stopping or overloaded, or %w", ring.ErrNoReply, errTooLarge)})
 	} else if awaited {
 		c.inbox.Put(ring.Reply{From: l.name, Body: body})
 	}

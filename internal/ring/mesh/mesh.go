@@ -24,6 +24,13 @@ import (
 
 const redialPause = 250 * time.Millisecond
 
+const (
+	// maxServedBytes bounds the requests that a node works on, so that a disk which stalls does not take its memory too.
+	maxServedBytes = 256 << 20
+	// taskBytes is about what a request takes besides its body.
+	taskBytes = 16 << 10
+)
+
 // Config configures a [Mesh].
 type Config struct {
 	Name string
@@ -44,6 +51,8 @@ type Mesh struct {
 	gossip *gossip
 	// serving is closed once handle and gossip are set.
 	serving chan struct{}
+	// served is the size of the requests that handle has.
+	served atomic.Int64
 
 	changing       sync.Mutex
 	members, seeds []string
@@ -127,12 +136,26 @@ func (m *Mesh) serveConn(socket net.Conn) {
 		p := newPipe()
 		_ = p.run(m.ctx, conn, func(id uint64, body []byte) { // the node that dialled says what became of it
 			if id != 0 {
-				m.Go(func() { p.post(id, m.answer(body)) })
+				m.serve(p, id, body)
 			} else {
 				m.gossip.takePacket(socket.RemoteAddr(), body)
 			}
 		})
 	}
+}
+
+func (m *Mesh) serve(p *pipe, id uint64, request []byte) {
+	if m.served.Load() >= maxServedBytes {
+		p.post(id, nil)
+		return
+	}
+	size := int64(len(request)) + taskBytes
+	m.served.Add(size)
+	m.Go(func() {
+		reply := m.answer(request)
+		m.served.Add(-size)
+		p.post(id, reply)
+	})
 }
 
 // answer keeps back what a node says as it stops, which may be only that its work was cancelled.

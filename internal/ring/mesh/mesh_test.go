@@ -130,6 +130,30 @@ func TestRepliesFindTheirRequestsAndGossipRuns(t *testing.T) {
 	}
 }
 
+func TestANodeThatStallsTakesOnlySoManyRequests(t *testing.T) {
+	a, _ := echo(t, "")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	b, err := New(Config{Name: listener.Addr().String(), Listener: listener})
+	check(t, err)
+	t.Cleanup(b.Close)
+	stalled := make(chan struct{})
+	check(t, b.Serve(func(request []byte) []byte {
+		<-stalled
+		return request
+	}))
+	b.served.Add(maxServedBytes - 1)
+	a.Track([]string{b.config.Name})
+	first := a.NewInbox(1)
+	a.Send(b.config.Name, []byte("x"), false, first)
+	if reply := ask(a, b, []byte("y")); !ring.IsAway(reply.Err) || !strings.Contains(reply.Err.Error(), "overloaded") {
+		t.Errorf("a request past the limit gives %v", reply)
+	}
+	if close(stalled); first.Take().Err != nil || ask(a, b, []byte("z")).Err != nil {
+		t.Error("a request within the limit fails")
+	}
+}
+
 func FuzzPipe(f *testing.F) {
 	p := newPipe()
 	p.post(1, []byte("request"))
