@@ -15,8 +15,9 @@ const (
 	// sweepPeriod is the least time between two sweeps, and sweepShare keeps them to a small share of all time.
 	sweepPeriod = time.Minute
 	sweepShare  = 20
-	// usageSample is how many items [Items.Usage] reads for their size.
+	// usageSample is how many items [Items.Usage] reads for their size, and usageCount how many it counts.
 	usageSample = 1024
+	usageCount  = 1 << 16
 )
 
 type querier func(context.Context, object.Query) ([]object.Match, error)
@@ -89,6 +90,12 @@ func (it Items) Usage(ctx context.Context) (item.Usage, error) {
 		}
 		if total += int64(len(ops)); err != nil {
 			return usage, err
+		} else if total >= usageCount {
+			estimate, err := it.objects.Estimate(ctx, itemBucket)
+			if total = max(total, estimate); err != nil {
+				return usage, err
+			}
+			break
 		}
 	}
 	if usage.Estimated = total > sampled; usage.Estimated {
