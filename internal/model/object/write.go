@@ -81,10 +81,13 @@ func (s State) put(w *Write, props *Props, dot Dot, now int64) (State, error) {
 		seen = seen.Join(s.Clock)
 	}
 	next := Merge(s, State{Clock: seen})
-	if w.Delete && flags&flagSole != 0 && next.Live() {
-		return next, nil
-	}
 	before, _ := s.split()
+	if w.Delete && flags&flagSole != 0 && next.Live() {
+		if next.isLater(before, seen) {
+			return next, nil
+		}
+		next.facts = nil
+	}
 	value := content.append(append(stamp(now, before, len(content.Value)+len(content.Type)+16), flags))
 	next.Clock, next.facts = next.Clock.Join(Clock{dot}), append(next.facts, fact{dot: dot, value: value})
 	if w.Delete { // one tombstone says all that several would, so a delete never meets the limit
@@ -95,6 +98,17 @@ func (s State) put(w *Write, props *Props, dot Dot, now int64) (State, error) {
 		return State{}, fmt.Errorf("%w: the limit is %d, so read it and write it back with its context", ErrTooManySiblings, MaxSiblings)
 	}
 	return next, nil
+}
+
+// isLater reports whether what a delete leaves of some siblings is later than what its client read. If not, it is a value
+// that had been overwritten on a replica which never saw it, and must not come back.
+func (s State) isLater(before []fact, seen Clock) bool {
+	left, data := s.split()
+	if len(data) > 0 {
+		return true
+	}
+	last := newest(left)
+	return last.dot == newest(before).dot && !slices.ContainsFunc(seen, func(d Dot) bool { return d.Counter > uint64(last.written()) })
 }
 
 // Bytes returns the form in which a write is sent to another node.
