@@ -83,6 +83,8 @@ func printRing(out io.Writer, s ring.Status) error {
 				work = "counting its keys"
 			} else if w.Filled < 100 {
 				work = fmt.Sprintf("fetched %d%%", w.Filled)
+			} else if w.Behind {
+				work = "catching up"
 			}
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.0f%%\t%s\t%s\t%s\n", m.Name, cmp.Or(m.Site, "-"), m.State, reachable, 100*m.Share, keys, hints, work)

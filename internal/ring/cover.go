@@ -2,6 +2,7 @@ package ring
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
@@ -12,13 +13,15 @@ import (
 // coverTries bounds how often a coverage query is planned anew because nodes failed or disagreed.
 const coverTries = 8
 
-// sources returns the reachable nodes that should hold a partition's keys: the full before those that are filling, and
-// then the nearest first.
-func (n *Node) sources(v *view, partition, copies int) []string {
+// sources returns the reachable nodes that should hold a partition's keys: the full, then those that are behind, then
+// those that are filling, and among equals the nearest first.
+func (n *Node) sources(v *view, partition, copies int, behind []string) []string {
 	full := v.layouts[0].owners(partition, copies)
 	rank := func(name string) int {
 		if m, _ := v.find(name); m.state == Refilling || !slices.Contains(full, name) {
-			return farAway + 1 + v.distance(name)
+			return farAway + 2 + v.distance(name)
+		} else if slices.Contains(behind, name) {
+			return farAway + 1
 		}
 		return v.distance(name)
 	}
@@ -29,25 +32,34 @@ func (n *Node) sources(v *view, partition, copies int) []string {
 
 // Sources returns the nodes to ask about a key, the best first.
 func (n *Node) Sources(key []byte, copies int) []string {
-	return n.sources(n.view.Load(), n.partitionOf(kv.TokenOf(key)), copies)
+	return n.sources(n.view.Load(), n.partitionOf(kv.TokenOf(key)), copies, n.knownBehind())
+}
+
+func (n *Node) knownBehind() []string {
+	if n.behind() {
+		return []string{n.config.Name}
+	}
+	return nil
 }
 
 // Cover puts a question to nodes that between them own every key of an n_val, and gives each its own ranges of tokens, so
 // that each key is seen once. It fails rather than leave out a range.
 func (n *Node) Cover(copies int, question []byte) (answers [][]byte, err error) {
 	var failed []string
-	for range coverTries {
+	behind := n.knownBehind()
+	for try := 0; try < coverTries+len(behind); try++ {
 		v := n.view.Load()
 		if !v.self.present() {
 			return nil, ErrGone
 		}
-		shares, whole := n.share(v, copies, failed)
+		shares, whole := n.share(v, copies, failed, behind)
 		if !whole {
 			break
 		}
 		requests := map[string][]byte{}
 		for name, within := range shares {
-			requests[name] = frame.Bytes(n.request(v, opCover, len(question)+16*len(within)), question)
+			lastResort := slices.Contains(behind, name)
+			requests[name] = frame.Bytes(frame.Flags(n.request(v, opCover, len(question)+16*len(within)), lastResort), question)
 			for _, r := range within {
 				requests[name] = frame.Word(frame.Word(requests[name], uint64(r.First)), uint64(r.Last))
 			}
@@ -56,6 +68,8 @@ func (n *Node) Cover(copies int, question []byte) (answers [][]byte, err error) 
 		for _, reply := range n.askEach(requests)() {
 			if reply.Err == nil {
 				answers = append(answers, reply.Body)
+			} else if errors.Is(reply.Err, errBehind) {
+				behind = append(behind, reply.From)
 			} else if !IsAway(reply.Err) {
 				return nil, reply.Err
 			} else if reply.From != v.self.name && n.tell([]string{reply.From}) != nil {
@@ -71,12 +85,12 @@ func (n *Node) Cover(copies int, question []byte) (answers [][]byte, err error) 
 }
 
 // share gives each partition to its best source, and reports whether each has one.
-func (n *Node) share(v *view, copies int, failed []string) (shares map[string][]Range, whole bool) {
+func (n *Node) share(v *view, copies int, failed, behind []string) (shares map[string][]Range, whole bool) {
 	shares = map[string][]Range{}
 	for p := range n.partitions {
-		sources := n.sources(v, p, copies)
+		sources := n.sources(v, p, copies, behind)
 		i := slices.IndexFunc(sources, func(name string) bool { return !slices.Contains(failed, name) })
-		if i < 0 || !slices.Contains(v.layouts[0].owners(p, copies), sources[i]) {
+		if i < 0 || !v.speaksFor(sources[i], p, copies) {
 			return nil, false
 		}
 		span, within := n.span(p, 0, n.leafCount()-1), shares[sources[i]]
@@ -89,11 +103,21 @@ func (n *Node) share(v *view, copies int, failed []string) (shares map[string][]
 	return shares, true
 }
 
+// speaksFor reports whether a member owns a partition, and has not lost keys of it that another owner may still have.
+func (v *view) speaksFor(name string, partition, copies int) bool {
+	owners := v.layouts[0].owners(partition, copies)
+	kept := func(name string) bool {
+		m, _ := v.find(name)
+		return m.present() && m.state != Refilling
+	}
+	return slices.Contains(owners, name) && (kept(name) || !slices.ContainsFunc(owners, kept))
+}
+
 // Ask puts a question to each of several nodes at once, and returns a function that waits for their answers.
 func (n *Node) Ask(questions map[string][]byte) func() []Reply {
 	v, requests := n.view.Load(), map[string][]byte{}
 	for name, question := range questions {
-		requests[name] = frame.Bytes(n.request(v, opAsk, len(question)), question)
+		requests[name] = frame.Bytes(frame.Flags(n.request(v, opAsk, len(question)), true), question)
 	}
 	return n.askEach(requests)
 }
@@ -117,12 +141,16 @@ func (n *Node) askEach(requests map[string][]byte) func() []Reply {
 }
 
 func (n *Node) serveQuestion(v *view, kind op, in *frame.Reader, out []byte) ([]byte, error) {
+	var evenIfBehind bool
+	in.Flags(&evenIfBehind)
 	question, within := in.Bytes(), []Range(nil)
 	for in.More() {
 		within = append(within, Range{kv.Token(in.Word()), kv.Token(in.Word())})
 	}
 	if in.Err() != nil {
 		return nil, in.Err()
+	} else if n.behind() && !evenIfBehind {
+		return nil, errBehind
 	}
 	answer, err := n.config.Host.Answer(question, within)
 	if kind == opCover && !slices.Equal(n.view.Load().members, v.members) { // it may have handed off part of a range

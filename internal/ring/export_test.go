@@ -15,3 +15,6 @@ func (n *Node) Plant(name string) { n.bug = Bugs[name] }
 
 // Header returns the start of a request that the node takes to be from a member with its view.
 func (n *Node) Header(kind byte) []byte { return n.request(n.view.Load(), op(kind), 0) }
+
+// JoinOne asks one seed, once.
+func (n *Node) JoinOne(seed string) error { return n.joinOne(seed) }

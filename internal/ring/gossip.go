@@ -2,7 +2,6 @@ package ring
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/steledb/stele/internal/ring/frame"
@@ -75,62 +74,19 @@ func (n *Node) serveGossip(v *view, digest uint64, shutOut bool, in *frame.Reade
 	return n.appendKnowledge(v, out), nil
 }
 
-// learn takes in another node's knowledge. A node that is alone enters another ring if it means to join, or if that
-// ring has a member of its name, whose folder must have been wiped.
+// learn takes in another node's knowledge.
 func (n *Node) learn(in *frame.Reader, join bool) error {
 	theirs, records := readRoster(in), in.Rest()
 	if in.Err() != nil {
 		return in.Err()
 	}
-	return n.amend(func(v *view) (next roster, _ error) {
-		listed, isListed := theirs.find(v.self.name)
-		switch {
-		case v.related(theirs):
-			next = v.with(theirs.members...)
-			next.ring = min(v.ring, theirs.ring)
-		case len(v.peers) > 0 && len(theirs.others("")) > 1:
-			return next, fmt.Errorf("%v are members of another ring, and two rings never merge: wipe the folders of one", theirs.others(""))
-		case len(v.peers) > 0 || !v.self.present() || !join && (!isListed || !listed.present()):
-			return next, errStranger
-		case len(theirs.others(v.self.name)) >= MaxMembers:
-			return next, fmt.Errorf("%w: it has %d members, which is the limit", ErrRefused, MaxMembers)
-		default:
-			next = theirs
+	return n.amend(func(v *view) (roster, error) {
+		next, err := n.meet(v, theirs, join)
+		if err != nil {
+			return next, err
 		}
-		return n.claim(v.self, next), n.config.Host.Adopt(records)
+		return next, n.config.Host.Adopt(records)
 	})
-}
-
-// claim gives this node its place in a roster that has none for it, or that has an earlier folder's.
-func (n *Node) claim(self member, r roster) roster {
-	listed, isListed := r.find(self.name)
-	if listed.folder == n.folder || !self.present() {
-		return r
-	}
-	self.version, self.since = max(self.version, listed.version), uint64(n.config.Clock.Now().UnixMicro())
-	switch {
-	case isListed && listed.state == Draining:
-		return r.with(self.become(Draining))
-	case isListed && listed.present() && listed.state != Joining:
-		self.site = listed.site // or its share would change with no move
-		return r.with(self.become(Refilling))
-	}
-	return r.with(self.become(Joining))
-}
-
-// Alone reports whether the ring has no other member.
-func (n *Node) Alone() bool { return len(n.view.Load().peers) == 0 }
-
-// Join makes a node that is alone a member of another node's ring. Its share of the data follows in the background.
-func (n *Node) Join(seed string) error {
-	in, err := n.call(seed, n.request(n.view.Load(), opGossip, 0))
-	if err == nil && in.More() {
-		err = n.learn(&in, true)
-	}
-	if err != nil {
-		return fmt.Errorf("join the ring of %s: %w", seed, err)
-	}
-	return n.Spread()
 }
 
 // Spread returns once every reachable member has the roster and the host's records. The others get them later.

@@ -92,18 +92,20 @@ type Work struct {
 	Hints int `json:"hints"`
 	// Scanning means that the node is building its trees.
 	Scanning bool `json:"scanning"`
+	// Behind means that it has yet to fetch what it missed while it was down, or what a new n_val gives it.
+	Behind bool `json:"behind"`
 	// Filled is the percentage of its part in a move or a refill that the node has done.
 	Filled int `json:"filled"`
 }
 
 func (w Work) append(dst []byte) []byte {
-	return frame.Int(frame.Flags(frame.Int(frame.Int(dst, w.Keys), w.Hints), w.Scanning), w.Filled)
+	return frame.Int(frame.Flags(frame.Int(frame.Int(dst, w.Keys), w.Hints), w.Scanning, w.Behind), w.Filled)
 }
 
 // Work describes this node.
 func (n *Node) Work() Work {
 	v := n.view.Load()
-	w := Work{Hints: n.hints.count(), Filled: 100}
+	w := Work{Hints: n.hints.count(), Behind: n.behind(), Filled: 100}
 	for p := range n.partitions {
 		roots, built := n.roots(p)
 		w.Scanning = w.Scanning || !built
@@ -149,7 +151,7 @@ func (n *Node) Status(ask bool) Status {
 	if ask {
 		_ = n.callAll(n.reachable(v), n.request(v, opStatus, 0), func(from string, in *frame.Reader) error {
 			w := &Work{Keys: in.Int(), Hints: in.Int()}
-			in.Flags(&w.Scanning)
+			in.Flags(&w.Scanning, &w.Behind)
 			w.Filled, works[from] = in.Int(), w
 			return nil
 		}) // one that does not answer shows no work

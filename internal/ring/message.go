@@ -107,7 +107,7 @@ const (
 )
 
 func (n *Node) knownErrors() []error {
-	return append([]error{errStranger, errUnsettled, ErrGone}, n.config.Errors...)
+	return append([]error{errStranger, errUnsettled, errBehind, ErrGone}, n.config.Errors...)
 }
 
 func (n *Node) appendError(dst []byte, err error) []byte {

@@ -20,6 +20,9 @@ type Node struct {
 	partitions     []partition
 	hints          hints
 	view           atomic.Pointer[view]
+	// lapses counts the times that the node has come to lack copies: at a start, and when an n_val has changed. Mended is
+	// that count as it was before the node last fetched what every reachable member had for it.
+	lapses, mended atomic.Int64
 
 	// changing is held to replace the view.
 	changing sync.Mutex
@@ -70,15 +73,18 @@ func New(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.folder = s.folder
+	if n.folder = s.folder; len(s.others(s.name)) > 0 {
+		n.lapses.Add(1)
+	}
 	return n, n.publish(s.roster)
 }
 
 // resume returns the record to start from.
 func (n *Node) resume() (saved, error) {
 	c := n.config
-	folder := c.Rand() | 1
-	fresh := saved{c.Name, folder, roster{c.Rand(), []member{{name: c.Name, site: c.Site, state: Active, folder: folder}}}}
+	// Of two rings that become one the lower number stays, and so an older ring does not notice.
+	folder, number := c.Rand()|1, uint64(c.Clock.Now().UnixMilli())<<20|c.Rand()>>44
+	fresh := saved{c.Name, folder, roster{number, []member{{name: c.Name, site: c.Site, state: Active, folder: folder}}}}
 	if len(c.Saved) == 0 {
 		return fresh, nil
 	}
@@ -193,6 +199,11 @@ func (n *Node) up(v *view, name string) bool {
 	m, known := v.find(name)
 	return known && m.present() && n.config.Transport.Up(name)
 }
+
+func (n *Node) behind() bool { return n.mended.Load() != n.lapses.Load() }
+
+// unsure reports whether this node is likely to lack writes that the others have.
+func (n *Node) unsure(v *view) bool { return v.self.state == Refilling || n.behind() }
 
 func (n *Node) reachable(v *view) []string {
 	return slices.DeleteFunc(slices.Clone(v.peers), func(name string) bool { return !n.config.Transport.Up(name) })

@@ -127,3 +127,8 @@ func (p placement) owners(partition, copies int) []string {
 func (p placement) owns(name string, partition, copies int) bool {
 	return slices.Contains(p.owners(partition, copies), name)
 }
+
+// gains reports whether a member owns a partition's keys only once the present move is over.
+func (p placement) gains(name string, partition, copies int) bool {
+	return p.owns(name, partition, copies) && !slices.Contains(p.layouts[0].owners(partition, copies), name)
+}

@@ -53,7 +53,7 @@ func (r *reading) begin() {
 			r.config.Logger.Warn("cannot read this node's copy of a key", "error", err)
 			r.fail(t)
 		} else {
-			t.answered, t.unsure, t.state, r.own, r.merged = true, r.view.self.state == Refilling, state, state, state
+			t.answered, t.unsure, t.state, r.own, r.merged = true, r.unsure(r.view), state, state, state
 		}
 	}
 	r.request = append(frame.Word(r.Node.request(r.view, opRead, len(r.key)), fingerprint(r.token, r.own)), r.key...)
@@ -124,7 +124,7 @@ func (n *Node) serveRead(v *view, in *frame.Reader, out []byte) ([]byte, error) 
 	theirs, key := in.Word(), in.Rest()
 	state, err := n.config.Replica.Read(key)
 	same := fingerprint(kv.TokenOf(key), state) == theirs
-	if out = frame.Flags(out, same, v.self.state == Refilling); !same {
+	if out = frame.Flags(out, same, n.unsure(v)); !same {
 		out = append(out, state...)
 	}
 	return out, cmp.Or(in.Err(), err)

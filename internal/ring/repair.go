@@ -2,6 +2,7 @@ package ring
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -16,8 +17,10 @@ type repairer struct {
 	*Node
 	// compared has the members that have stayed reachable since their trees were last compared.
 	compared []string
-	due      time.Time
-	turn     int
+	// lapse is the node's count of lapses when they were.
+	lapse int64
+	due   time.Time
+	turn  int
 }
 
 func (r *repairer) step(v *view) error {
@@ -43,8 +46,13 @@ func (r *repairer) step(v *view) error {
 // compare repairs from each member that has just come within reach, and from one of the others when that is due.
 func (r *repairer) compare(v *view) (first error) {
 	peers, now := r.reachable(v), r.config.Clock.Now()
+	if lapse := r.lapses.Load(); lapse != r.lapse || len(peers) == 0 {
+		r.compared, r.lapse = nil, lapse
+	}
+	if len(v.peers) == 0 {
+		r.mended.Store(r.lapse)
+	}
 	if len(peers) == 0 || r.bug == bugNoRepair {
-		r.compared = nil
 		return nil
 	}
 	next := ""
@@ -55,11 +63,14 @@ func (r *repairer) compare(v *view) (first error) {
 	r.compared = slices.DeleteFunc(r.compared, func(name string) bool { return name == next || !slices.Contains(peers, name) })
 	for _, name := range peers {
 		if !slices.Contains(r.compared, name) {
-			err := r.pull(v, name, new(atomic.Int64))
+			err := r.pull(v, name, v.owns, new(atomic.Int64))
 			if first = cmp.Or(first, err); err == nil || !IsAway(err) {
 				r.compared = append(r.compared, name)
 			}
 		}
+	}
+	if len(r.compared) == len(peers) {
+		r.mended.Store(r.lapse)
 	}
 	return first
 }
@@ -73,7 +84,11 @@ func (r *repairer) move(v *view) error {
 	if v.filling() && r.bug != bugHastyMove {
 		v.pulled.Store(0)
 		for _, name := range v.peers {
-			if err := r.pull(v, name, &v.pulled); err != nil {
+			err := r.pull(v, name, v.owns, &v.pulled)
+			if errors.Is(err, kv.ErrNoSpace) && v.self.state != Refilling { // the move may be what is to make room here
+				err = r.pull(v, name, v.gains, new(atomic.Int64))
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -90,8 +105,8 @@ func (r *repairer) move(v *view) error {
 	return r.advance(v, v.moved...)
 }
 
-// pull fetches all that a member has of what this node owns, where their trees differ. It counts the partitions.
-func (r *repairer) pull(v *view, from string, done *atomic.Int64) error {
+// pull fetches all that a member has of the trees that this node wants, where theirs differ. It counts the partitions.
+func (r *repairer) pull(v *view, from string, wants func(name string, partition, copies int) bool, done *atomic.Int64) error {
 	in, err := r.call(from, r.request(v, opRoots, 0))
 	var unfinished error
 	for p := 0; p < len(r.partitions) && err == nil; p++ {
@@ -100,7 +115,7 @@ func (r *repairer) pull(v *view, from string, done *atomic.Int64) error {
 		mine, _ := r.roots(p)
 		for range in.Below(MaxMembers) {
 			theirs := root{in.Int(), in.Int(), in.Word()}
-			if err = cmp.Or(err, in.Err()); err == nil && built && v.owns(v.self.name, p, theirs.copies) && !slices.Contains(mine, theirs) {
+			if err = cmp.Or(err, in.Err()); err == nil && built && wants(v.self.name, p, theirs.copies) && !slices.Contains(mine, theirs) {
 				err = r.pullTree(v, from, p, theirs.copies)
 			}
 		}

@@ -164,4 +164,5 @@ var (
 
 	errStranger  = errors.New("the nodes are not members of one ring")
 	errUnsettled = errors.New("the nodes do not yet agree on the ring")
+	errBehind    = errors.New("the node has yet to catch up")
 )

@@ -40,7 +40,7 @@ type member struct {
 	version    uint64
 	// folder tells a node from an earlier one of its name.
 	folder uint64
-	// since orders the members that wait to move.
+	// since orders the members that wait to move. It is zero for the one that founded the ring.
 	since uint64
 }
 

@@ -2,7 +2,7 @@ package ring_test
 
 import (
 	"bytes"
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -110,14 +110,102 @@ func TestAFullDiskCostsOnlyItsOwnCopy(t *testing.T) {
 	}
 }
 
-func TestTwoRingsNeverMerge(t *testing.T) {
-	s := newScene(t, "", "")
-	s.check(cmp.Or(s.addMachine("").start(), s.addMachine("").start()))
-	var joined, merged error
-	s.await(func() { joined, merged = s.on("d").node.Join("c"), s.on("c").node.Join("a") })
-	if s.run(5 * time.Second); joined != nil || merged == nil || len(s.on("a").node.Status(false).Members) != 2 {
-		t.Errorf("the joins give %v and %v", joined, merged)
+func TestAJoinRelievesAFullDisk(t *testing.T) {
+	const objects = 40
+	s := newScene(t, "", "", "")
+	for i := range objects {
+		s.machine("a").disk.full = i >= objects/2
+		s.check(s.put("b", numbered(i), nil, object.Quorums{}))
 	}
+	s.check(s.addMachine("").start())
+	s.await(func() { _ = s.on("d").node.Join(ctx, "b") })
+	s.check(s.until(s.settled))
+	if s.run(20 * time.Second); keysOf(s.on("a").node) >= objects/2 {
+		t.Error("the full node has dropped nothing")
+	}
+}
+
+func (s scene) list(name string) (found []object.Match, err error) {
+	s.await(func() {
+		found, err = s.on(name).store.Query(ctx, object.Query{Bucket: still, Index: object.BucketIndex, Limit: 1000})
+	})
+	return found, err
+}
+
+func TestANodeThatHasJustStartedDefersToTheOthers(t *testing.T) {
+	const objects = 40
+	s := newScene(t, "", "", "", "", "")
+	s.machine("a").crash()
+	for i := range objects {
+		s.check(s.put("b", numbered(i), nil, object.Quorums{}))
+	}
+	for _, m := range s.machines { // so that nothing repairs it
+		m.crash()
+		s.bug = map[bool]string{true: "never compare trees"}[m.name == "a"]
+		s.check(m.start())
+	}
+	s.run(10 * time.Second)
+	for _, p := range s.members() {
+		if found, err := s.list(p.name); len(found) != objects {
+			t.Errorf("%s lists %d keys, %v", p.name, len(found), err)
+		}
+	}
+	for i := range objects {
+		if state, err := s.get("a", numbered(i), object.Quorums{R: 1}); !state.Live() {
+			t.Errorf("key %d is missing, %v", i, err)
+		}
+	}
+}
+
+func TestAListingFailsRatherThanTrustAWipedNode(t *testing.T) {
+	s := newScene(t, "", "", "")
+	s.check(s.put("a", numbered(0), nil, object.Quorums{W: object.All}))
+	a := s.machine("a")
+	a.crash()
+	s.machine("c").crash()
+	a.disk, s.bug = new(disk), "never compare trees"
+	s.check(a.start())
+	s.run(5 * time.Second)
+	s.machine("b").crash()
+	s.run(time.Second)
+	if found, err := s.list("a"); err == nil {
+		t.Errorf("it lists %v", found)
+	}
+}
+
+func TestAnOverwrittenValueStaysGoneAfterADelete(t *testing.T) {
+	for _, applier := range []string{"a", "b", "c"} {
+		for _, pause := range []time.Duration{0, 5 * time.Second} {
+			s, id := newScene(t, "", "", ""), numbered(0)
+			s.isolate("c")
+			s.check(s.put("a", id, []byte("old"), object.Quorums{}))
+			s.check(s.put("c", id, []byte("new"), object.Quorums{W: 1}))
+			read, err := s.get("c", id, object.Quorums{R: 1})
+			s.check(err)
+			s.isolate("")
+			s.run(pause)
+			s.await(func() {
+				_, err = s.on(applier).store.Write(ctx, id, &object.Write{Delete: true, Context: read.Clock}, object.Quorums{})
+			})
+			s.check(err)
+			if state, err := s.get("a", id, object.Quorums{R: object.All}); err != nil || state.Live() {
+				t.Errorf("after a delete on %s at %v, the key has %v, %v", applier, pause, state, err)
+			}
+		}
+	}
+}
+
+func TestAMapOnAnotherNodeEndsAtTheClientsDeadline(t *testing.T) {
+	s := newScene(t, "", "", "", "", "")
+	limited, cancel := context.WithTimeout(ctx, time.Hour)
+	defer cancel()
+	task := object.MapTask{Phase: []byte(needsDeadline)}
+	for i := range 20 {
+		task.Inputs = append(task.Inputs, object.MapInput{ID: numbered(i)})
+	}
+	var err error
+	s.await(func() { _, err = s.on("a").store.Map(limited, task) })
+	s.check(err)
 }
 
 func TestAReadStaysInItsSite(t *testing.T) {
@@ -149,7 +237,7 @@ func TestAMoveCopiesOnlyWhatMustMove(t *testing.T) {
 	s.run(time.Second)
 	before, joiner := s.total(movedBy), s.addMachine("")
 	s.check(joiner.start())
-	s.await(func() { _ = joiner.process.node.Join("a") })
+	s.await(func() { _ = joiner.process.node.Join(ctx, "a") })
 	rested := func() error {
 		if keys := s.total(keysOf); keys != 3*objects {
 			return fmt.Errorf("the nodes hold %d copies", keys)
@@ -185,6 +273,17 @@ func TestCopiesFollowAChangeOfNVal(t *testing.T) {
 		s.await(func() {
 			_, _ = s.on("b").store.Define(ctx, object.Change{Bucket: still, Set: map[string]any{"n_val": float64(n)}})
 		})
+		missing := 0
+		for i := range 20 {
+			s.spawn(func() {
+				if state, _ := s.on("c").store.Get(ctx, numbered(i), object.Quorums{}); !state.Live() {
+					missing++
+				}
+			})
+		}
+		if s.run(time.Second); missing > 0 {
+			t.Errorf("just after an n_val of %d, %d keys are not found", n, missing)
+		}
 		if s.run(20 * time.Second); s.total(keysOf) != 20*n {
 			t.Errorf("an n_val of %d leaves %d copies", n, s.total(keysOf))
 		}

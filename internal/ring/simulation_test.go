@@ -31,7 +31,9 @@ var (
 	// still is written before the faults begin, and then only read.
 	still = object.Bucket{Type: object.DefaultType, Name: "still"}
 
-	registers = []object.ID{{Bucket: triple, Key: "x"}, {Bucket: triple, Key: "y"}, {Bucket: triple, Key: "z"}, {Bucket: double, Key: "w"}}
+	// set stands for a register whose siblings are its members.
+	set       = object.ID{Bucket: object.Bucket{Type: "sets", Name: "b"}, Key: "z"}
+	registers = []object.ID{{Bucket: triple, Key: "x"}, {Bucket: triple, Key: "y"}, set, {Bucket: double, Key: "w"}}
 	counter   = object.ID{Bucket: triple, Key: "count"}
 	stillKeys = []string{"0", "1", "2", "3", "4"}
 )
@@ -116,7 +118,10 @@ func (h *history) prepare() (err error) {
 		store := h.machines[0].process.store
 		_, tripleErr := store.Define(ctx, object.Change{Bucket: triple, Set: map[string]any{"allow_mult": true}})
 		_, doubleErr := store.Define(ctx, object.Change{Bucket: double, Set: map[string]any{"allow_mult": true, "n_val": 2.0}})
-		err = cmp.Or(tripleErr, doubleErr)
+		_, setErr := store.Define(ctx, object.Change{
+			Bucket: object.Bucket{Type: set.Type}, Create: true, Activate: true, Set: map[string]any{"datatype": "set"},
+		})
+		err = cmp.Or(tripleErr, doubleErr, setErr)
 		for _, key := range stillKeys {
 			_, writeErr := store.Write(ctx, object.ID{Bucket: still, Key: key}, &object.Write{}, object.Quorums{W: object.All})
 			err = cmp.Or(err, writeErr)
@@ -249,7 +254,7 @@ func (h *history) restart(m *machine) {
 	h.persist(func() bool {
 		seed := pick(h, h.machines...)
 		if !p.dead && p.node.Alone() && h.knowsTheRing(seed) {
-			_ = p.node.Join(seed.name) // it is tried again
+			_ = p.node.JoinOne(seed.name) // it is tried again
 		}
 		return p.dead || !p.node.Alone() || h.calm && len(h.members()) == 1
 	}, func() {})
@@ -288,7 +293,7 @@ func (h *history) request() {
 		switch kind := h.IntN(10); {
 		case kind == 0:
 			h.increment(p)
-		case kind == 1 && !h.loses:
+		case kind == 1:
 			h.list(p)
 		default:
 			h.update(p, pick(h, registers...), kind > 3, kind > 6 && !h.restores)
@@ -330,8 +335,12 @@ func (h *history) list(p *process) {
 }
 
 func (h *history) valuesIn(state object.State) (found []*value) {
+	texts := state.Value(object.Set).Members
 	for _, sibling := range state.Object(&object.Props{AllowMult: true}).Siblings {
-		if i, err := strconv.Atoi(string(sibling.Value)); err == nil {
+		texts = append(texts, string(sibling.Value))
+	}
+	for _, text := range texts {
+		if i, err := strconv.Atoi(text); err == nil {
 			found = append(found, h.values[i])
 		}
 	}
@@ -372,6 +381,12 @@ func (h *history) update(p *process, id object.ID, reads, deletes bool) {
 	}
 	for _, old := range seen {
 		old.mayBeGone = true
+	}
+	if root := object.Root(object.Set); id == set && !deletes {
+		write.Kind, write.Steps = object.Set, []object.Step{{Path: root.Member(v.text)}}
+		for _, old := range seen {
+			write.Steps = append(write.Steps, object.Step{Action: object.Remove, Path: root.Member(old.text)})
+		}
 	}
 	q, strict := h.quorums()
 	_, err := p.store.Write(ctx, id, &write, q)

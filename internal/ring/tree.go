@@ -144,6 +144,7 @@ func (n *Node) Recount() {
 		part.trees, part.built = nil, 0
 		part.Unlock()
 	}
+	n.lapses.Add(1)
 }
 
 // roots returns the roots of a partition's trees that hold something.

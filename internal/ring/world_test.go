@@ -248,9 +248,14 @@ func (m *machine) start() error {
 	return nil
 }
 
+const needsDeadline = "a phase that fails without a deadline"
+
 // mapKeys maps each object that a node has to its key and that node's name.
 func mapKeys(node string) object.Mapper {
-	return func(_ context.Context, task object.MapTask, read func(object.ID) (object.Object, error)) (all []object.MapOutput, _ error) {
+	return func(ctx context.Context, task object.MapTask, read func(object.ID) (object.Object, error)) (all []object.MapOutput, _ error) {
+		if _, limited := ctx.Deadline(); !limited && string(task.Phase) == needsDeadline {
+			return nil, errors.New("nothing would stop this phase")
+		}
 		for _, input := range task.Inputs {
 			found, err := read(input.ID)
 			if err != nil {
@@ -351,7 +356,7 @@ func newRing(w *world, sites ...string) error {
 		m := w.addMachine(site)
 		err := m.start()
 		if err == nil && i > 0 {
-			w.await(func() { err = m.process.node.Join("a") })
+			w.await(func() { err = m.process.node.Join(ctx, "a") })
 		}
 		if err != nil {
 			return err

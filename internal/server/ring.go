@@ -23,12 +23,12 @@ import (
 const ringPort = "ring"
 
 const (
-	// joinPatience lets nodes that are started together come up in any order.
-	joinPatience = 15 * time.Second
 	// settlePatience is how long a start waits for its share, which in a small ring arrives well within that.
 	settlePatience = 3 * time.Second
-	joinPause      = 50 * time.Millisecond
-	maxSiteBytes   = 64
+	// foundPatience is how long a new folder waits for a ring that has a member of its name, since it may be a wiped one.
+	foundPatience = 750 * time.Millisecond
+	startPause    = 50 * time.Millisecond
+	maxSiteBytes  = 64
 )
 
 func (c Config) validateRing() error {
@@ -61,17 +61,13 @@ func checkWhole(ctx context.Context, store kv.Reader) error {
 }
 
 // listenForRing takes the port that the folder's node had before, if any free one will do.
-func (s *Server) listenForRing(ctx context.Context) (net.Listener, error) {
-	before, isMember, err := ringstore.IsMember(ctx, s.store)
+func (s *Server) listenForRing(before string, isMember bool) (net.Listener, error) {
 	number, named := s.config.Ports[ringPort]
 	port := strconv.Itoa(number)
 	if !named {
 		port = strconv.Itoa(ringstore.DefaultPort)
 	} else if number == 0 && isMember {
 		_, port, _ = net.SplitHostPort(before)
-	}
-	if err != nil {
-		return nil, err
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(s.config.Host, port))
 	if err != nil {
@@ -83,7 +79,11 @@ func (s *Server) listenForRing(ctx context.Context) (net.Listener, error) {
 // openRing puts Riak's and memcached's data on a ring. Its work ends soon after serving does.
 func (s *Server) openRing(ctx, serving context.Context) error {
 	c := s.config
-	listener, err := s.listenForRing(ctx)
+	before, wasMember, err := ringstore.IsMember(ctx, s.store)
+	if err != nil {
+		return err
+	}
+	listener, err := s.listenForRing(before, wasMember)
 	if err != nil {
 		return err
 	}
@@ -108,12 +108,14 @@ func (s *Server) openRing(ctx, serving context.Context) error {
 		return err
 	}
 	store.Start()
-	if err := cmp.Or(s.joinRing(ctx, network, name), node.Spread()); err != nil {
+	if err := cmp.Or(s.joinRing(ctx, network, before == ""), node.Spread()); err != nil {
 		return err
 	} else if !node.IsMember() {
 		return ring.ErrShutOut
 	} else if c.RingSecret == "" && s.users.Required() {
 		log.Warn("any program on this machine can use the ring's port with no login: set STELE_RING_SECRET")
+	} else if s.users.Exposed && s.users.Len() == 0 {
+		log.Warn("no client can log in until a member has users: stop one, and run `stele user add NAME --admin --data DIR`")
 	}
 	moved, err := ringstore.Items{Store: store}.TakeOver(ctx, s.items)
 	if moved > 0 && err == nil {
@@ -123,11 +125,10 @@ func (s *Server) openRing(ctx, serving context.Context) error {
 	return err
 }
 
-// joinRing tries the seeds, unless the folder already belongs to a ring of several. A node that is its own seed may
-// be the first.
-func (s *Server) joinRing(ctx context.Context, network *mesh.Mesh, self string) error {
+// joinRing tries the seeds, unless the folder already belongs to a ring of several.
+func (s *Server) joinRing(ctx context.Context, network *mesh.Mesh, isNew bool) error {
 	node, seeds := s.ring.Node(), slices.Clone(s.config.Join)
-	if len(seeds) == 0 || !node.Alone() {
+	if !node.Alone() {
 		return nil
 	}
 	for i, seed := range seeds {
@@ -137,24 +138,15 @@ func (s *Server) joinRing(ctx context.Context, network *mesh.Mesh, self string) 
 	}
 	network.Seek(seeds)
 	defer network.Seek(nil)
-	for deadline := time.Now().Add(joinPatience); node.Alone(); network.Sleep(joinPause) {
-		var failure error
-		maybeFirst := false
-		for _, seed := range seeds {
-			if node.Alone() {
-				err := node.Join(seed)
-				failure, maybeFirst = errors.Join(failure, err), maybeFirst || err == nil
-			}
-		}
-		if node.Alone() && maybeFirst {
-			s.config.Logger.Info("starting a ring, since no other node of --join answers", "node", self, "error", failure)
-			return nil
-		} else if node.Alone() && (ctx.Err() != nil || errors.Is(failure, ring.ErrRefused) || time.Now().After(deadline)) {
-			return failure
+	if err := node.Join(ctx, seeds...); err != nil {
+		return err
+	}
+	await := func(patience time.Duration, done func() bool) {
+		for deadline := time.Now().Add(patience); !done() && ctx.Err() == nil && time.Now().Before(deadline); {
+			network.Sleep(startPause)
 		}
 	}
-	for deadline := time.Now().Add(settlePatience); !node.Status(false).Settled && time.Now().Before(deadline); {
-		network.Sleep(joinPause)
-	}
+	await(foundPatience, func() bool { return !isNew || !node.Alone() })
+	await(settlePatience, func() bool { return node.Status(false).Settled })
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/gob"
 	"slices"
+	"time"
 
 	"github.com/steledb/stele/internal/model/item"
 	"github.com/steledb/stele/internal/model/object"
@@ -13,8 +14,11 @@ import (
 	"github.com/steledb/stele/internal/ring/frame"
 )
 
-// question is what one node asks of another's replica. One field is set.
+// question is what one node asks of another's replica. One field besides Patience is set.
 type question struct {
+	// Patience, unless it is zero, is the time that the client has left.
+	Patience time.Duration
+
 	Query   *object.Query
 	Buckets *bucketsQuestion
 	Map     *object.MapTask
@@ -44,8 +48,22 @@ func decode[T question | answer](b []byte) (message T, err error) {
 	return message, err
 }
 
+// before encodes a question that is to be given up at a client's deadline.
+func (q question) before(ctx context.Context) []byte {
+	if deadline, limited := ctx.Deadline(); limited {
+		q.Patience = max(1, time.Until(deadline))
+	}
+	return encode(q)
+}
+
 func (h host) Answer(asked []byte, within []ring.Range) ([]byte, error) {
 	q, err := decode[question](asked)
+	ctx := h.ctx
+	if q.Patience != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, q.Patience)
+		defer cancel()
+	}
 	var a answer
 	switch {
 	case err != nil:
@@ -53,11 +71,11 @@ func (h host) Answer(asked []byte, within []ring.Range) ([]byte, error) {
 		for _, r := range within {
 			q.Query.Within = append(q.Query.Within, object.Range(r))
 		}
-		a.Matches, err = h.objects.Query(h.ctx, *q.Query)
+		a.Matches, err = h.objects.Query(ctx, *q.Query)
 	case q.Buckets != nil:
-		a.Buckets, err = h.objects.Buckets(h.ctx, q.Buckets.Type, q.Buckets.After, q.Buckets.Limit)
+		a.Buckets, err = h.objects.Buckets(ctx, q.Buckets.Type, q.Buckets.After, q.Buckets.Limit)
 	case q.Map != nil:
-		a.Outputs, err = h.objects.Map(h.ctx, *q.Map)
+		a.Outputs, err = h.objects.Map(ctx, *q.Map)
 	case q.Time:
 		a.Time = h.now()
 	}
@@ -77,7 +95,7 @@ func (s *Store) query(ctx context.Context, q object.Query) (all []object.Match, 
 		return nil, err
 	}
 	q.Within = nil
-	answers, err := s.node.Cover(s.copies(q.Bucket), encode(question{Query: &q}))
+	answers, err := s.node.Cover(s.copies(q.Bucket), question{Query: &q}.before(ctx))
 	for _, encoded := range answers {
 		a, decodeErr := decode[answer](encoded)
 		all, err = append(all, a.Matches...), cmp.Or(err, decodeErr)
@@ -99,7 +117,7 @@ func (s *Store) Buckets(ctx context.Context, bucketType, after string, limit int
 			fewest = min(fewest, s.copies(d.Bucket))
 		}
 	}
-	answers, err := s.node.Cover(fewest, encode(question{Buckets: &bucketsQuestion{bucketType, after, limit}}))
+	answers, err := s.node.Cover(fewest, question{Buckets: &bucketsQuestion{bucketType, after, limit}}.before(ctx))
 	for _, encoded := range answers {
 		a, decodeErr := decode[answer](encoded)
 		all, err = append(all, a.Buckets...), cmp.Or(err, decodeErr)
@@ -158,7 +176,7 @@ func (s *Store) mapShares(ctx context.Context, task object.MapTask, shares map[s
 		if name == s.config.Ring.Name {
 			own = &share
 		} else {
-			questions[name] = encode(question{Map: &share})
+			questions[name] = question{Map: &share}.before(ctx)
 		}
 	}
 	await := s.node.Ask(questions)

@@ -59,6 +59,7 @@ var _ object.Store = (*Store)(nil)
 var knownErrors = []error{
 	object.ErrInvalid, object.ErrBadContext, object.ErrNoType, object.ErrBadQuorum, object.ErrTooLarge, object.ErrTooManySiblings,
 	object.ErrExists, object.ErrNotFound, object.ErrModified, object.ErrNotPresent, object.ErrScript, kv.ErrNoSpace, kv.ErrDamaged,
+	context.DeadlineExceeded,
 }
 
 var (
