@@ -2,6 +2,8 @@ package ring
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -125,7 +127,7 @@ func (n *Node) every(period time.Duration, what string, step func(*view) error) 
 			if !v.self.present() {
 				continue
 			}
-			if err := step(v); err != nil && !IsAway(err) && err.Error() != last {
+			if err := step(v); err != nil && !IsAway(err) && !errors.Is(err, context.Canceled) && err.Error() != last {
 				last = err.Error()
 				n.config.Logger.Warn("the ring cannot "+what, "error", err)
 			}

@@ -1,7 +1,7 @@
 // Package mesh connects a ring's nodes, and gives them the real time.
 //   - A node is named by the address at which the others reach it, and everything goes over TCP to that one port.
 //   - A node keeps one connection to each other. Its requests are pipelined, and whatever is ready shares a write.
-//   - A connection that falls silent is reset, so that nothing in it arrives much later.
+//   - A connection that falls silent is reset, so that nothing in it arrives much later. So is one whose node has paused.
 //   - memberlist's gossip says which nodes have failed. It runs over the same connections, and binds no port.
 //   - With a secret, both ends prove that they know it, and all is encrypted. Without one, only loopback is used.
 package mesh
@@ -134,6 +134,7 @@ func (m *Mesh) serveConn(socket net.Conn) {
 			signal(l.wake)
 		}
 		p := newPipe()
+		p.awake.Store(new(time.Now()))
 		_ = p.run(m.ctx, conn, func(id uint64, body []byte) { // the node that dialled says what became of it
 			if id != 0 {
 				m.serve(p, id, body)

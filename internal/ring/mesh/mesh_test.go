@@ -154,6 +154,16 @@ func TestANodeThatStallsTakesOnlySoManyRequests(t *testing.T) {
 	}
 }
 
+func TestRequestsThatWaitedOutAPauseAreNotRun(t *testing.T) {
+	sender, receiver := newPipe(), newPipe()
+	sender.post(1, []byte("request"))
+	receiver.awake.Store(new(time.Now().Add(-longestPause - beat)))
+	err := receiver.read(bytes.NewReader(sender.queued), func(uint64, []byte) { t.Error("the request is delivered") })
+	if !errors.Is(err, errPaused) || !errors.Is(receiver.watch(t.Context()), errPaused) {
+		t.Errorf("the connection stays, or ends with %v", err)
+	}
+}
+
 func FuzzPipe(f *testing.F) {
 	p := newPipe()
 	p.post(1, []byte("request"))

@@ -23,6 +23,9 @@ const (
 	bufferBytes  = 64 << 10
 	maxKeptBytes = 1 << 20
 
+	// longestPause is how long this process may stand still before the other end could have given up on its requests.
+	longestPause = time.Duration(silentBeats-2) * beat
+
 	maxMessageBytes = 256 << 20
 	// maxQueuedBytes is the backlog beyond which no request is added.
 	maxQueuedBytes = 64 << 20
@@ -31,6 +34,7 @@ const (
 var (
 	errTooLarge = fmt.Errorf("a message between nodes is over the limit of %d MiB", maxMessageBytes>>20)
 	errSilent   = errors.New("the node has fallen silent")
+	errPaused   = errors.New("this node has stood still for too long")
 	errOverdue  = errors.New("the node has left a request unanswered")
 )
 
@@ -41,12 +45,21 @@ type pipe struct {
 	onBeat func() bool
 	heard  atomic.Bool
 	ready  chan struct{}
+	// awake is the time of the last beat, at the end that takes requests.
+	awake atomic.Pointer[time.Time]
 
 	mu     sync.Mutex
 	queued []byte
 }
 
 func newPipe() *pipe { return &pipe{ready: make(chan struct{}, 1)} }
+
+// hasPaused reports whether the requests that wait in the socket may have been run elsewhere since. Run now, a write
+// among them would win over those that came after it.
+func (p *pipe) hasPaused() bool {
+	awake := p.awake.Load()
+	return awake != nil && time.Since(*awake) > longestPause
+}
 
 // post queues a reply. The other end's limits on its requests bound those.
 func (p *pipe) post(id uint64, body []byte) {
@@ -108,6 +121,10 @@ func (p *pipe) watch(ctx context.Context) error {
 			return errSilent
 		} else if p.onBeat != nil && p.onBeat() {
 			return errOverdue
+		} else if p.hasPaused() {
+			return errPaused
+		} else if p.awake.Load() != nil {
+			p.awake.Store(new(time.Now()))
 		}
 		p.offer(0, nil)
 	}
@@ -159,6 +176,8 @@ func (p *pipe) read(conn io.Reader, deliver func(id uint64, body []byte)) error 
 		body := make([]byte, size)
 		if _, err := io.ReadFull(in, body); err != nil {
 			return err
+		} else if p.hasPaused() {
+			return errPaused
 		} else if id != 0 || size > 0 {
 			deliver(id, body)
 		}
