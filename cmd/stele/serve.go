@@ -76,6 +76,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.Site, "site", "", "the `name` of this node's site; the ring spreads copies over sites")
 	flags.StringVar(&config.RingSecret, "ring-secret", "", "the `secret` that the ring's nodes share, needed beyond loopback; prefer the variable")
 	flags.BoolVar(&config.NoSampling, "no-sampling", false, "do not sample requests or measure stored data, which turns the advisor off")
+	flags.DurationVar(&config.SlowQuery, "slow-query", server.DefaultSlowQuery, "log the shape of a request that takes this `time` or longer; 0 logs none")
 	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	flags.Var(&logFormat, "log-format", "the form of the log on standard error")
 	return cmd

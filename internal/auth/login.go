@@ -90,7 +90,7 @@ func (u *Users) attempt(ctx context.Context, address, name string, check func(so
 	} else if right {
 		return Caller{u, a}, nil
 	}
-	if news {
+	if u.failedLogins.Add(1); news {
 		if u.account(name) == nil {
 			name = "(unknown)" // it may be a password, typed in the wrong place
 		}
@@ -101,6 +101,9 @@ func (u *Users) attempt(ctx context.Context, address, name string, check func(so
 	}
 	return u.Anonymous(), ErrBadLogin
 }
+
+// FailedLogins returns how many passwords this node has refused.
+func (u *Users) FailedLogins() int64 { return u.failedLogins.Load() }
 
 // maxSCRAMBytes is far above what a client's first message needs.
 const maxSCRAMBytes = 4 << 10

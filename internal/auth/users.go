@@ -130,10 +130,11 @@ type Users struct {
 	store   kv.Store
 	catalog *catalog.Catalog[*record]
 
-	required atomic.Bool
-	accounts atomic.Pointer[map[string]*account]
-	throttle throttle
-	spread   func() error
+	required     atomic.Bool
+	accounts     atomic.Pointer[map[string]*account]
+	throttle     throttle
+	spread       func() error
+	failedLogins atomic.Int64
 }
 
 // Open loads the users, and follows the changes that other nodes make.

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/steledb/stele/internal/kv/pebblekv"
@@ -39,8 +40,15 @@ type request struct {
 	Have  []string `json:"have"`
 }
 
+// History is what has become of the backups that a handler was asked for.
+type History struct {
+	// LastSent is when the last whole one was begun, in seconds since 1970, or 0.
+	LastSent atomic.Int64
+	Failures atomic.Int64
+}
+
 // Handler answers requests for backups of a store, which is nil if it is not an embedded one.
-func Handler(store *pebblekv.Store, log *slog.Logger) http.HandlerFunc {
+func Handler(store *pebblekv.Store, history *History, log *slog.Logger) http.HandlerFunc {
 	turns := make(chan struct{}, maxRunning)
 	return func(w http.ResponseWriter, r *http.Request) {
 		if store == nil {
@@ -62,9 +70,12 @@ func Handler(store *pebblekv.Store, log *slog.Logger) http.HandlerFunc {
 		case <-r.Context().Done():
 			return
 		}
+		began := time.Now()
 		if err := send(r.Context(), w, store, asked); err != nil {
+			history.Failures.Add(1)
 			log.Warn("a backup failed", "client", r.RemoteAddr, "error", err)
 		} else {
+			history.LastSent.Store(began.Unix())
 			log.Info("sent a backup", "client", r.RemoteAddr)
 		}
 	}

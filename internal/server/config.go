@@ -25,6 +25,8 @@ const (
 	DefaultHost       = "127.0.0.1"
 	DefaultCacheBytes = pebblekv.DefaultCacheBytes
 	MinCacheBytes     = 16 << 20
+	// DefaultSlowQuery is the flag's. A Config with none keeps no log.
+	DefaultSlowQuery = 100 * time.Millisecond
 )
 
 // Config is what `stele serve` takes as flags. The zero value serves from memory, on the default
@@ -61,6 +63,10 @@ type Config struct {
 	Ring             bool
 	Join             []string
 	Site, RingSecret string
+	// SlowQuery, if set, is the time from which a request is logged as slow.
+	SlowQuery time.Duration
+	// MoveTaken gives a protocol any free port if its default one is taken.
+	MoveTaken bool
 
 	Logger *slog.Logger
 	Now    func() time.Time
@@ -89,6 +95,9 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+// Check returns what [Start] would say of a config that is wrong in itself.
+func (c Config) Check() error { return c.withDefaults().validate() }
+
 func (c Config) validate() error {
 	_, err := netip.ParseAddr(c.Host)
 	switch {
@@ -96,6 +105,8 @@ func (c Config) validate() error {
 		return errors.New("--replica-set cannot be used with --store: each node is a mongos, so list several in the connection string")
 	case err != nil:
 		return fmt.Errorf("--host takes an IP address, such as %s, and %q is not one", DefaultHost, c.Host)
+	case c.SlowQuery < 0:
+		return errors.New("--slow-query must be a time such as 100ms, or 0 for no log")
 	case c.CacheBytes < MinCacheBytes:
 		return fmt.Errorf("--cache must be at least %dMiB", MinCacheBytes>>20)
 	}

@@ -24,7 +24,7 @@ func (s *Server) gatewayConfig(protocol, address string) hbase.Config {
 	number, _ := strconv.Atoi(port)
 	return hbase.Config{
 		Logger: c.Logger.With("protocol", protocol), Host: c.Advertise, Port: number, Periodic: c.Periodic,
-		Users: s.users, HTTPS: s.certificates != nil,
+		Users: s.users, HTTPS: s.certificates != nil, Meter: s.meterOf(protocol),
 	}
 }
 

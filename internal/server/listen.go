@@ -44,7 +44,8 @@ func (s *Server) serve(ctx context.Context) error {
 		h, url := p.open(s, advertised[p.name])
 		s.onClose(h.Close)
 		s.endpoints = append(s.endpoints, Endpoint{p.name, listener.Addr().String(), url})
-		loops = append(loops, func() { s.accept(ctx, listener, s.gate(p.name, h)) })
+		h = attended{s.gate(p.name, h), s.meterOf(p.name)}
+		loops = append(loops, func() { s.accept(ctx, listener, h) })
 	}
 	if s.ring != nil {
 		s.endpoints = append(s.endpoints, s.ringEndpoint)
@@ -68,6 +69,9 @@ func (s *Server) listen(p protocol) (net.Listener, error) {
 		port = p.defaultPort
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(s.config.Host, strconv.Itoa(port)))
+	if err != nil && !named && s.config.MoveTaken {
+		listener, err = net.Listen("tcp", net.JoinHostPort(s.config.Host, "0"))
+	}
 	if err == nil {
 		return listener, nil
 	}

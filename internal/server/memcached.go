@@ -25,5 +25,6 @@ func (s *Server) openMemcached(address string) (handler, string) {
 	}
 	return memcached.NewServer(items, memcached.Config{
 		Logger: c.Logger.With("protocol", "memcached"), Periodic: c.Periodic, MaxConnections: s.maxConnections, Now: c.Now, Users: s.users,
+		Meter: s.meterOf("memcached"),
 	}), address
 }

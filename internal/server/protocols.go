@@ -65,6 +65,7 @@ func (s *Server) openMongo(address string) (handler, string) {
 	uri := strings.TrimSuffix("mongodb://"+address+"/?"+options.Encode(), "?")
 	return mongo.NewServer(s.documents, mongo.Config{
 		Logger: c.Logger.With("protocol", "mongo"), Address: address, ReplicaSet: c.ReplicaSet, Periodic: c.Periodic, Users: s.users,
+		Meter: s.meterOf("mongo"),
 	}), uri
 }
 
@@ -85,16 +86,16 @@ func (s *Server) placeTables(address string) string {
 func (s *Server) openCQL(address string) (handler, string) {
 	c := s.config
 	_, port, _ := net.SplitHostPort(address)
-	return cql.NewServer(s.tables, cql.Config{Logger: c.Logger.With("protocol", "cql"), Periodic: c.Periodic, Users: s.users}),
-		"cqlsh " + c.Advertise + " " + port + s.ifTLS(" --ssl", "")
+	config := cql.Config{Logger: c.Logger.With("protocol", "cql"), Periodic: c.Periodic, Users: s.users, Meter: s.meterOf(table.Protocol)}
+	return cql.NewServer(s.tables, config), "cqlsh " + c.Advertise + " " + port + s.ifTLS(" --ssl", "")
 }
 
 // openAdmin counts the server healthy if it can make its commits durable.
 func (s *Server) openAdmin(address string) (handler, string) {
 	api := admin.NewServer(admin.Config{Logger: s.config.Logger.With("protocol", "http"), Users: s.users, Site: s.site(), Health: s.store.Sync})
 	embedded, _ := s.store.(*pebblekv.Store)
-	api.Handle("POST "+backup.Path, auth.Admin, backup.Handler(embedded, api.Logger))
-	api.Handle("GET /metrics", admin.LoggedIn, s.metricsHandler())
+	api.Handle("POST "+backup.Path, auth.Admin, backup.Handler(embedded, &s.backups, api.Logger))
+	s.handleMonitoring(api)
 	api.HandleRing(s.ring.Node())
 	api.HandleAdvice(s.advisor)
 	return api, s.ifTLS("https://", "http://") + address + "/healthz"

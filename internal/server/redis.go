@@ -18,5 +18,6 @@ func (s *Server) openRedis(address string) (handler, string) {
 	c := s.config
 	return redis.NewServer(s.structures, redis.Config{
 		Logger: c.Logger.With("protocol", "redis"), Periodic: c.Periodic, MaxConnections: s.maxConnections, Users: s.users,
+		Meter: s.meterOf("redis"),
 	}), s.ifTLS("rediss://", "redis://") + address
 }

@@ -31,6 +31,7 @@ func (s *Server) riakService() *riak.Service {
 	if s.riakWire == nil {
 		s.riakWire = riak.NewService(s.riak, riak.Config{
 			Logger: s.config.Logger.With("protocol", "riak"), Users: s.users, Site: s.site(), TLS: s.certificates.config(false),
+			WebMeter: s.meterOf("riak"), PBMeter: s.meterOf("riak-pb"),
 		})
 	}
 	return s.riakWire

@@ -19,8 +19,10 @@ import (
 
 	"github.com/steledb/stele/internal/advisor"
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/backup"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/item"
@@ -51,6 +53,9 @@ type Server struct {
 	usage        *usage.Recorder // nil with --no-sampling, as is the advisor
 	advisor      *advisor.Advisor
 	metrics      *prometheus.Registry
+	meters       map[string]*meter.Meter // by protocol
+	slowQueries  *meter.SlowLog
+	backups      backup.History
 	endpoints    []Endpoint
 
 	stop           context.CancelFunc
@@ -107,6 +112,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 
 func newServer(config Config) *Server {
 	s := &Server{config: config, stop: func() {}, failed: make(chan struct{}), metrics: prometheus.NewRegistry()}
+	s.meters, s.slowQueries = map[string]*meter.Meter{}, meter.NewSlowLog(config.SlowQuery, config.Logger)
 	s.slow.log, s.slow.period = config.Logger, cmp.Or(config.slowPeriod, slowPeriod)
 	s.slow.limitBytes = cmp.Or(config.slowLimit, max(config.CacheBytes, DefaultCacheBytes))
 	return s

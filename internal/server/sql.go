@@ -38,6 +38,6 @@ func (s *Server) openSQL(address string) (handler, string) {
 	if s.users.Required() {
 		login = " -p -u USER"
 	}
-	config := mysql.Config{Logger: logger, Users: s.users, TLS: s.certificates.config(false)}
+	config := mysql.Config{Logger: logger, Users: s.users, TLS: s.certificates.config(false), Meter: s.meterOf("sql")}
 	return mysql.NewServer(engine, config), "mysql -h " + host + " -P " + port + login
 }

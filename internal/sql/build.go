@@ -97,7 +97,7 @@ func rewrite(ctx *gms.Context, e gms.Expression) (gms.Expression, transform.Tree
 		return readJSONExactly(ctx, e)
 	}
 	query, _, err := transform.NodeExprsWithOpaque(ctx, subquery.Query, rewrite)
-	return subquery.WithQuery(meter(query, "a subquery")), transform.NewTree, err
+	return subquery.WithQuery(newMetered(query, "a subquery")), transform.NewTree, err
 }
 
 // rewriteInserted rewrites the rows of an INSERT, which are not among its children.

@@ -139,6 +139,7 @@ func (d *database) table(ctx *gms.Context, name string) (*table, error) {
 	if err := st.session.allow(d.name, name, See); err != nil {
 		return nil, err
 	}
+	st.session.traceTable(d.name, name)
 	found, err := d.source.Table(ctx, d.name, name)
 	switch {
 	case errors.Is(err, source.ErrNoTable) || errors.Is(err, source.ErrNoDatabase):

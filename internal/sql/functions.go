@@ -41,6 +41,9 @@ func (p provider) Function(ctx *gms.Context, _, name string) (gms.Function, bool
 		if !p.engine.snapshots {
 			return refused("%s on a store that nodes share")
 		}
+		if s, ours := ctx.Session.(*state); ours && name == "get_lock" {
+			s.trace.Waits = true
+		}
 		for _, f := range function.GetLockingFuncs(ctx, p.engine.namedLocks) {
 			if f.FunctionName() == name {
 				return f, true

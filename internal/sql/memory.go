@@ -48,13 +48,13 @@ type metered struct {
 	what string
 }
 
-func meter(node gms.Node, what string) *metered { return &metered{plan.UnaryNode{Child: node}, what} }
+func newMetered(node gms.Node, what string) *metered { return &metered{plan.UnaryNode{Child: node}, what} }
 
 func (m *metered) String() string   { return m.Child.String() }
 func (m *metered) IsReadOnly() bool { return m.Child.IsReadOnly() }
 
 func (m *metered) WithChildren(_ *gms.Context, children ...gms.Node) (gms.Node, error) {
-	return meter(children[0], m.what), nil
+	return newMetered(children[0], m.what), nil
 }
 
 // buildMetered builds the nodes that hold rows and cannot spill.
@@ -74,7 +74,7 @@ func (st *statement) buildMetered(ctx *gms.Context, node gms.Node, row gms.Row) 
 			rows, err = st.buildAsIs(ctx, n, row)
 		}
 	case *plan.Window:
-		if node, err = n.WithChildren(ctx, meter(n.Child, "a window function")); err != nil {
+		if node, err = n.WithChildren(ctx, newMetered(n.Child, "a window function")); err != nil {
 			return nil, err
 		}
 		return st.buildAsIs(ctx, node, row)

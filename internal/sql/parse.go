@@ -44,6 +44,8 @@ type parsed struct {
 	locking bool
 	// repeats says that its plan may have copies of its parts.
 	repeats bool
+	// ansiQuotes says that its double quotes are around names.
+	ansiQuotes bool
 	// retention is what an ALTER TABLE or a CREATE TABLE says to keep.
 	retention *source.Retention
 	// bulk, if set, has the rows of an INSERT that tree leaves out.
@@ -94,8 +96,8 @@ func parseFully(ctx *gms.Context, text string) (p *parsed, rest string, err erro
 	if len(text) > maxWords && countWords(text) > maxWords {
 		return nil, "", failf(codeTooDeep, "A request may have %d words and operators, besides its values", maxWords)
 	}
-	p = &parsed{}
 	options := gms.LoadSqlMode(ctx).ParserOptions()
+	p = &parsed{ansiQuotes: options.AnsiQuotes}
 	tree, end, err := ast.ParseOneWithOptions(ctx, text, options)
 	if err != nil && !errors.Is(err, ast.ErrEmpty) {
 		tree, end, err = p.parseExtension(ctx, text, options)

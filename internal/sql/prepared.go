@@ -41,6 +41,7 @@ func (s *Session) prepare(ctx *gms.Context, text string) (*Prepared, error) {
 	case p.markers > math.MaxUint16:
 		return nil, failf(codeTooManyMarkers, "Prepared statement contains too many placeholders")
 	}
+	s.traceStatement(p)
 	prepared := &Prepared{Parameters: p.markers, parsed: p}
 	switch p.tree.(type) {
 	case *ast.Prepare, *ast.Execute, *ast.Deallocate:

@@ -149,6 +149,7 @@ func (s *Session) request(parent context.Context, text string, do func(*gms.Cont
 	if limit := s.timeLimit(text); limit > 0 {
 		defer time.AfterFunc(limit, func() { cancel(errTimeout) }).Stop()
 	}
+	s.state.trace = Trace{hasText: text != "", tables: s.state.trace.tables[:0]}
 	s.show(text, cancel)
 	defer s.show("", nil)
 	defer s.restartIdleTimer()
@@ -201,6 +202,7 @@ func (s *Session) newContext(ctx context.Context, text string) *gms.Context {
 
 // dispatch runs a statement. What it does not list is refused.
 func (s *Session) dispatch(ctx *gms.Context, p *parsed, arguments []gms.Expression, out Results) (Outcome, error) {
+	s.traceStatement(p)
 	if len(arguments) != p.markers {
 		return Outcome{}, failf(codeArguments, "The statement has %d parameters, and was given %d", p.markers, len(arguments))
 	}

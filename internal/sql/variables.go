@@ -63,6 +63,7 @@ type state struct {
 	*gms.BaseSession
 	// statement is the one that is running.
 	statement *statement
+	trace     Trace
 	warnMu    sync.Mutex
 	// sizes has the memory of each of the user's variables, and variableBytes their sum.
 	sizes         map[string]int

@@ -94,6 +94,7 @@ func isLog(name string) bool { return strings.HasSuffix(name, ".log") }
 
 func (f *strictFile) Write(b []byte) (int, error) {
 	n, err := f.File.Write(b)
+	f.store.traffic.written.Add(int64(n))
 	if err != nil && isLog(f.name) {
 		f.store.halt(fmt.Errorf("write %s: %w", f.name, err))
 	}

@@ -32,7 +32,8 @@ type hotValues struct {
 }
 
 type hotShard struct {
-	mu sync.Mutex
+	mu           sync.Mutex
+	hits, misses int64
 	// slots is a hash table with linear probing, whose length is a power of two. A lookup is mostly cache
 	// misses, and a map in front of the slots would double them.
 	slots    []hotSlot
@@ -94,8 +95,10 @@ func (h *hotValues) get(hash uint64, key []byte) (kv.Item, bool) {
 	defer s.mu.Unlock()
 	at, found := s.find(hash)
 	if !found || !bytes.Equal(s.slots[at].key(), key) {
+		s.misses++
 		return kv.Item{}, false
 	}
+	s.hits++
 	slot := &s.slots[at]
 	slot.uses = min(slot.uses+1, maxHotUses)
 	return slot.item(), true

@@ -103,11 +103,12 @@ type Store struct {
 	// lastAbsent says that the last Get to reach Pebble found nothing.
 	lastAbsent atomic.Bool
 
-	gate  sync.RWMutex
-	clock clock
-	syncs syncs
-	feed  feed
-	room  room
+	gate    sync.RWMutex
+	clock   clock
+	syncs   syncs
+	feed    feed
+	room    room
+	traffic traffic
 
 	opened        atomic.Bool
 	halting       sync.Once
@@ -163,7 +164,7 @@ func (s *Store) openPebble() (err error) {
 		}
 	}
 	options := s.pebbleOptions()
-	careful := &carefulFS{FS: strictFS{disk, s}, store: s}
+	careful := &carefulFS{FS: strictFS{countedFS{disk, &s.traffic}, s}, store: s}
 	options.EventListener.BlobFileRewriteBegin = careful.noteRewrite
 	options.FS, options.ReadOnly, s.unflushed.replayed = careful, s.options.ReadOnly, s.options.ReadOnly
 	options.EnsureDefaults()

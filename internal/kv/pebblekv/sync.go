@@ -59,6 +59,7 @@ func (s *Store) leadSync() error {
 		return fmt.Errorf("sync the log: %w", err)
 	}
 	s.syncs.durable.Store(uint64(logged))
+	s.traffic.syncs.Add(1)
 	if noted {
 		s.feed.announce(logged)
 	}

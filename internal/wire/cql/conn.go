@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 )
 
@@ -30,10 +31,11 @@ const (
 // conn is one client's connection. Its workers take turns to get a request from the input. One
 // that finds another waiting for the client ends, so there is only one unless there is work for more.
 type conn struct {
-	server *Server
-	ctx    context.Context
-	cancel context.CancelFunc
-	out    output
+	server   *Server
+	ctx      context.Context
+	cancel   context.CancelFunc
+	out      output
+	measured *meter.Tally
 	// keyspace is the one that USE chose.
 	keyspace  atomic.Pointer[string]
 	caller    atomic.Pointer[auth.Caller]
@@ -48,7 +50,7 @@ type conn struct {
 	in             input
 	reading, ended bool
 	// backlogSince is when the last read ended, or a worker was last added for what it brought.
-	backlogSince          time.Time
+	backlogSince          meter.Time
 	workers, runningBytes int
 	// taken counts requests, and takenBefore is what it was when watch last ran.
 	taken, takenBefore uint64
@@ -63,6 +65,7 @@ func serve(ctx context.Context, s *Server, socket net.Conn) {
 	c.keyspace.Store(new(""))
 	c.caller.Store(new(s.Users.Anonymous()))
 	c.out.socket, c.out.sync, c.out.released.L = socket, c.sync, &c.out.mu
+	c.measured, c.out.answered = s.Meter.Tally(), c.record
 	c.watcher = time.AfterFunc(math.MaxInt64, c.watch) // until begin sets it
 	c.work()
 	c.helpers.Wait()
@@ -96,18 +99,19 @@ func (c *conn) next(r *request) bool {
 	c.runningBytes -= r.size
 	for fresh := false; !c.reading && !c.ended && c.runningBytes < maxRunningBytes; fresh = true {
 		if c.in.anonymous = !c.caller.Load().Admitted(); c.in.take(r) {
+			before := r.account.began
 			c.begin(r)
-			if len(c.in.frames.rest()) == 0 {
-				r.began = time.Time{}
-			} else if c.needsHelp(r, fresh) {
+			backlog := len(c.in.frames.rest()) > 0
+			if backlog && c.needsHelp(r, before, fresh) {
 				c.addWorkers(1)
 			}
+			r.hadBacklog = backlog
 			return true
 		}
 		if err := c.read(r); err != nil {
 			c.end()
 			if cqlerr.CodeOf(err) == cqlerr.CodeProtocol {
-				r.header, r.err, r.size = header{version: v5}, err, 0
+				r.header, r.err, r.size, r.account = header{version: v5}, err, 0, account{began: meter.Now()}
 				return true
 			}
 		}
@@ -128,7 +132,7 @@ func (c *conn) read(r *request) error {
 }
 
 func (c *conn) begin(r *request) {
-	r.size = len(r.body)
+	r.size, r.account = len(r.body), account{began: meter.Now(), op: r.op}
 	if r.flags&flagCompressed != 0 {
 		r.size = min(r.size*maxRatio, maxBodyBytes)
 	}
@@ -144,18 +148,17 @@ func (c *conn) begin(r *request) {
 }
 
 // needsHelp is asked when more input waits behind r. It lets one connection use several cores, and
-// overlap requests that wait for a disk or a network.
-func (c *conn) needsHelp(r *request, fresh bool) bool {
-	now, before := time.Now(), r.began
-	r.began = now
+// overlap requests that wait for a disk or a network. The worker took up its last request before.
+func (c *conn) needsHelp(r *request, before meter.Time, fresh bool) bool {
+	now := r.account.began
 	if fresh {
 		c.backlogSince = now
 		return false
 	}
-	if !before.IsZero() && now.Sub(before) >= backlogTime && !r.wasLarge {
+	if r.hadBacklog && time.Duration(now-before) >= backlogTime && !r.wasLarge {
 		return true
 	}
-	if now.Sub(c.backlogSince) < backlogTime {
+	if time.Duration(now-c.backlogSince) < backlogTime {
 		return false
 	}
 	c.backlogSince = now

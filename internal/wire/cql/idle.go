@@ -27,5 +27,6 @@ func (o *output) shed() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.ready, o.held, o.spare, o.wrapped = append([]byte(nil), o.ready...), append([]byte(nil), o.held...), nil, nil
+	o.accounts = append([]account(nil), o.accounts...)
 	o.kept.Store(0)
 }

@@ -4,6 +4,8 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"github.com/steledb/stele/internal/meter"
 )
 
 const (
@@ -22,6 +24,8 @@ type output struct {
 	socket net.Conn
 	// sync waits for the store.
 	sync func() error
+	// answered is told of each held request once its sync has ended.
+	answered func(*account, meter.Time)
 	// version and wrap are set by STARTUP. Wrap, if any, appends frames compressed or in segments.
 	version byte
 	wrap    func(dst, frames []byte) []byte
@@ -30,6 +34,9 @@ type output struct {
 	// ready may be written now, and held after a sync that starts from now on.
 	ready, held []byte
 	heldEvents  int
+	// accounts are those of the held replies, and take accountsBytes.
+	accounts      []account
+	accountsBytes int
 	// unwritten is the size of the write that is under way.
 	unwritten atomic.Int64
 	// kept is the size of the largest buffer that is kept for reuse.
@@ -65,11 +72,12 @@ func (o *output) queue(r *request, hold bool) (full bool) {
 		o.ready = r.appendReply(o.ready)
 		return len(o.ready) >= flushBytes
 	}
-	for len(o.held) >= maxHeldBytes {
+	for len(o.held)+o.accountsBytes >= maxHeldBytes {
 		o.startReleasing()
 		o.released.Wait()
 	}
 	o.held = r.appendReply(o.held)
+	o.accounts, o.accountsBytes = append(o.accounts, r.account), o.accountsBytes+accountBytes+len(r.account.statement.Text)
 	return false
 }
 
@@ -124,8 +132,13 @@ func (o *output) write(more []byte) {
 			_ = o.socket.Close() // so that reading ends too
 		}
 	}
-	if o.spare = reuse(replies, maxKeptReplyBytes); int64(cap(o.spare)) > o.kept.Load() {
-		o.kept.Store(int64(cap(o.spare)))
+	o.spare = reuse(replies, maxKeptReplyBytes)
+	o.noteKept(cap(o.spare))
+}
+
+func (o *output) noteKept(bytes int) {
+	if int64(bytes) > o.kept.Load() {
+		o.kept.Store(int64(bytes))
 	}
 }
 
@@ -139,20 +152,30 @@ func (o *output) startReleasing() {
 // release has a goroutine of its own so that the connection runs the next writes during a sync.
 func (o *output) release() {
 	var replies []byte
+	var accounts []account
 	for {
 		o.mu.Lock()
 		replies = reuse(replies, maxKeptReplyBytes)
 		o.released.Broadcast()
 		if len(o.held) == 0 {
-			o.held, o.releasing = replies, false
+			o.held, o.accounts, o.releasing = replies, accounts, false
 			o.mu.Unlock()
 			return
 		}
 		replies, o.held, o.heldEvents = o.held, replies, 0
+		accounts, o.accounts, o.accountsBytes = o.accounts, accounts, 0
 		o.mu.Unlock()
-		if err := o.sync(); err != nil {
+		err := o.sync()
+		if err != nil {
 			replies = unsynced(replies, err)
 		}
+		for i, now := 0, meter.Now(); i < len(accounts); i++ {
+			accounts[i].failed = accounts[i].failed || err != nil
+			o.answered(&accounts[i], now)
+		}
+		clear(accounts)
+		accounts = accounts[:0]
+		o.noteKept(cap(accounts) * accountBytes)
 		o.write(replies)
 	}
 }

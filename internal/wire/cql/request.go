@@ -6,8 +6,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/table"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/stmt"
@@ -27,10 +27,10 @@ type request struct {
 	header
 	body, inflated []byte
 	// size is what the request counts for in its connection's runningBytes.
-	size int
-	// began is when the request was taken up, if others were waiting, and wasLarge describes its reply.
-	began    time.Time
-	wasLarge bool
+	size    int
+	account account
+	// Of the worker's last request: whether others were waiting when it was taken up, and whether its reply was large.
+	hadBacklog, wasLarge bool
 	// err becomes the reply. If fatal, nothing can be read after this frame.
 	err   error
 	fatal bool
@@ -80,7 +80,12 @@ func (r *request) serve() {
 	if r.err != nil {
 		r.err = r.clientError(r.err)
 	}
-	r.out.add(r, r.result.MustSync && !r.server.Periodic)
+	hold := r.result.MustSync && !r.server.Periodic
+	if r.account.caller, r.account.failed = *r.caller.Load(), r.err != nil; !hold {
+		r.record(&r.account, meter.Now())
+	}
+	r.out.add(r, hold)
+	r.account = account{began: r.account.began}
 	if r.started && !wasStarted {
 		r.switchFraming()
 	}

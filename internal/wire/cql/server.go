@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/table"
 )
 
@@ -28,6 +29,7 @@ type Config struct {
 	// Periodic acknowledges writes before they are synced.
 	Periodic bool
 	Users    *auth.Users
+	Meter    *meter.Meter
 }
 
 // Server serves one engine to any number of connections.

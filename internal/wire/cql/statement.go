@@ -28,6 +28,7 @@ func (r *request) query() error {
 	if err != nil {
 		return err
 	}
+	r.account.keyspace, r.account.statement.Text = keyspace, text
 	return r.noteKeyspace(r.server.engine.Query(r.ctx, keyspace, text, &r.options, &r.result))
 }
 
@@ -41,6 +42,7 @@ func (r *request) prepare() (err error) {
 	if d.err != nil {
 		return d.err
 	}
+	r.account.keyspace, r.account.statement.Text = keyspace, text
 	if r.prepared, err = r.server.engine.Prepare(keyspace, text); err != nil {
 		return err
 	}
@@ -59,6 +61,7 @@ func (r *request) execute() (err error) {
 	if r.prepared, err = r.server.engine.Lookup(id); err != nil {
 		return err
 	}
+	r.account.statement.Prepared = r.prepared
 	// The columns of a condition's result depend on its outcome, so they go with each reply.
 	known := len(r.prepared.Columns) > 0
 	r.staleColumns = known && r.version >= v5 && !bytes.Equal(resultID, r.prepared.ResultID[:])
@@ -99,6 +102,9 @@ func (r *request) batch() error {
 	keyspace, err := r.parameters()
 	if err != nil {
 		return err
+	}
+	if r.account.keyspace, r.account.batched = keyspace, len(entries); len(entries) > 0 {
+		r.account.statement = table.BatchEntry{Text: entries[0].Text, Prepared: entries[0].Prepared}
 	}
 	r.skipColumns = false
 	return r.server.engine.Batch(r.ctx, keyspace, kind, entries, &r.options, &r.result)

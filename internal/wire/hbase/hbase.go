@@ -9,6 +9,7 @@ import (
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/model/cell/filter"
 )
@@ -28,6 +29,7 @@ type Config struct {
 	// Periodic acknowledges writes without waiting for a sync.
 	Periodic bool
 	Users    *auth.Users
+	Meter    *meter.Meter
 	// HTTPS says that clients reach the REST gateway over TLS.
 	HTTPS bool
 }

@@ -1,6 +1,7 @@
 package memcached
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"strings"
@@ -60,6 +61,7 @@ func (c *conn) parseBinary(input []byte) (used int) {
 		request: request{opcode: input[1], opaque: binary.BigEndian.Uint32(input[12:]), quiet: o.quiet},
 		cas:     binary.BigEndian.Uint64(input[16:]),
 	}
+	c.command = cmp.Or(o.name, c.command)
 	keyBytes, extrasBytes := int(binary.BigEndian.Uint16(input[2:])), int(input[4])
 	bodyBytes := int64(binary.BigEndian.Uint32(input[8:]))
 	valueBytes := bodyBytes - int64(keyBytes+extrasBytes)
@@ -119,10 +121,18 @@ func (c *conn) appendFailure(r *request, err error) {
 
 // answer replies to a request that is no operation.
 func (c *conn) answer(r *request, status uint16, text string) {
+	if status != statusOK {
+		c.measured.Failures++
+	}
 	if c.runPending(); status != statusOK || !r.quiet {
 		c.appendStatus(r, status, text)
 		c.sendIfLong()
 	}
+}
+
+func (c *conn) answerFailure(r *request, err error) {
+	status, text := describe(err)
+	c.answer(r, status, text)
 }
 
 func (c *conn) refuse(r *request, status uint16) { c.answer(r, status, statusTexts[status]) }
@@ -230,7 +240,7 @@ func (c *conn) binaryFlush(p *packet) {
 		delay = exptimeAt(p.extras)
 	}
 	if err := c.flushAll(delay); err != nil {
-		c.appendFailure(&p.request, err)
+		c.answerFailure(&p.request, err)
 	} else {
 		c.answer(&p.request, statusOK, "")
 	}
@@ -250,7 +260,7 @@ func (c *conn) binaryStats(p *packet) {
 	report, known, err := c.report(group)
 	switch {
 	case err != nil:
-		c.appendFailure(&p.request, err)
+		c.answerFailure(&p.request, err)
 	case !known:
 		c.refuse(&p.request, statusNotFound)
 	default:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/item"
 )
 
@@ -24,10 +25,14 @@ const (
 
 type conn struct {
 	*Server
-	ctx    context.Context
-	socket net.Conn
-	caller auth.Caller
-	tally  *tally
+	ctx      context.Context
+	socket   net.Conn
+	caller   auth.Caller
+	tally    *tally
+	measured meter.Pipeline
+	// command names the request that is being parsed, and queued counts its operations.
+	command string
+	queued  int
 	buffers
 	// parse takes one request from the start of the input. It returns zero if more must arrive first.
 	parse func(c *conn, input []byte) (used int)
@@ -90,8 +95,11 @@ func (c *conn) respond() {
 			c.parse = (*conn).parseBinary
 		}
 	}
+	c.measured.Begin()
 	rest := c.consume(c.in)
 	c.runPending()
+	c.sync()
+	c.measured.End(c.caller, func() []auth.Name { return []auth.Name{auth.Items} })
 	c.send()
 	c.keep(rest)
 }
@@ -104,7 +112,11 @@ func (c *conn) consume(input []byte) []byte {
 		if len(input) == 0 || len(input) < c.need {
 			break
 		}
+		c.command, c.queued = meter.Unknown, 0
 		used := c.parse(c, input)
+		if used > 0 || c.closing {
+			c.measured.Add(c.command, c.queued)
+		}
 		if used == 0 {
 			break
 		}
@@ -162,6 +174,7 @@ func (c *conn) queue(r request, kind item.Kind, key []byte) *item.Op {
 	c.requests, c.ops = append(c.requests, r), append(c.ops, item.Op{})
 	op := &c.ops[len(c.ops)-1]
 	op.Kind, op.Key = kind, key
+	c.queued++
 	return op
 }
 
@@ -178,6 +191,9 @@ func (c *conn) runPending() {
 				err = nil
 				c.unsynced = c.unsynced || op.Unsynced
 				c.tally.count(op)
+			}
+			if err != nil && c.retrievalErr == nil || err == nil && op.Status == item.NotNumeric { // a get fails once
+				c.measured.Failures++
 			}
 			r.reply(c, r, op, err)
 			c.sendIfLong()
@@ -200,22 +216,28 @@ func (c *conn) sendIfLong() {
 	}
 }
 
-// send closes the connection if the sync fails, since the replies would then claim too much.
+// sync makes the output fit to send. It closes the connection if it fails, since the replies would then claim too much.
+func (c *conn) sync() {
+	if !c.unsynced || len(c.out) == 0 || c.broken {
+		return
+	}
+	if c.unsynced = false; c.Periodic {
+		return
+	}
+	if err := c.items.Sync(c.ctx); err != nil {
+		c.logFailure(err)
+		c.closing, c.broken = true, true
+	}
+}
+
 func (c *conn) send() {
+	c.sync()
 	out := c.out
 	if c.out = c.out[:0]; len(out) == 0 || c.broken {
 		return
 	}
-	var err error
-	if c.unsynced && !c.Periodic {
-		err = c.items.Sync(c.ctx)
-		c.logFailure(err)
-	}
-	if c.unsynced = false; err == nil {
-		c.tally[bytesWritten].Add(uint64(len(out)))
-		_, err = c.socket.Write(out)
-	}
-	if err != nil {
+	c.tally[bytesWritten].Add(uint64(len(out)))
+	if _, err := c.socket.Write(out); err != nil {
 		c.closing, c.broken = true, true
 	}
 }

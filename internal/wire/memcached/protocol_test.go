@@ -15,6 +15,7 @@ import (
 
 	"github.com/steledb/stele/internal/cluster/clustertest"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/item"
 )
 
@@ -162,7 +163,7 @@ func TestGetDoesNotAllocate(t *testing.T) {
 	for _, requests := range []string{lines("get a absent|gets a|mg a v c t k|"), ask(0x0c, "", "a", "")} {
 		s, input := &script{piece: 1000}, []byte(requests)
 		c := &conn{Server: f.server, ctx: t.Context(), socket: s, tally: new(tally)}
-		c.in = make([]byte, 0, idleInputBytes)
+		c.in, c.measured.Tally = make([]byte, 0, idleInputBytes), meter.New("memcached", meter.NewSlowLog(0, nil)).Tally()
 		allocations := testing.AllocsPerRun(100, func() {
 			s.input = input
 			s.output.Reset()

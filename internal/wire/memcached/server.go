@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/item"
 )
 
@@ -44,6 +45,7 @@ type Config struct {
 	MaxConnections int
 	Now            func() time.Time
 	Users          *auth.Users
+	Meter          *meter.Meter
 }
 
 // Server serves one set of items to any number of connections.
@@ -81,6 +83,7 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer s.connections.Add(-1)
 	c := &conn{Server: s, ctx: ctx, socket: socket, caller: s.Users.Anonymous(), tally: &s.tallies[s.nextTally.Add(1)%uint32(len(s.tallies))]}
 	c.tally.add(totalConnections)
+	c.measured.Tally = s.Meter.Tally()
 	c.serve()
 }
 

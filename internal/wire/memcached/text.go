@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/steledb/stele/internal/model/item"
 )
@@ -64,7 +65,11 @@ func (c *conn) parseText(input []byte) (used int) {
 	}
 	l := &c.line
 	*l = line{text: text, args: c.words, after: input[end+1:]}
-	switch cmd := textCommandNamed[string(name)]; {
+	cmd := textCommandNamed[string(name)]
+	if cmd != nil {
+		c.command = cmd.name
+	}
+	switch {
 	case cmd == nil && len(l.args) > 0 && bytes.HasPrefix(l.args[len(l.args)-1], []byte("HTTP/")):
 		c.closing = true // a web page must not be able to send commands in the body of a request
 	case !c.caller.Admitted():
@@ -107,6 +112,9 @@ func (l *line) noreply() bool {
 
 // say answers a request that is no operation.
 func (c *conn) say(l *line, text string) {
+	if strings.HasPrefix(strings.TrimPrefix(strings.TrimPrefix(text, "CLIENT_"), "SERVER_"), "ERROR") {
+		c.measured.Failures++
+	}
 	if !l.quiet {
 		c.runPending()
 		c.appendLine(text)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -72,7 +73,9 @@ func (r *request) writeBatch(c *cursor, name string, room int64, wait time.Durat
 		waiting, cancel := context.WithTimeout(r.context(), wait)
 		defer cancel()
 		for err == nil && !done && w.docs == 0 && waiting.Err() == nil {
+			began := meter.Now()
 			tail.Await(waiting)
+			r.waitedSince(began)
 			if err = r.op.Env.Check(); err == nil {
 				done, err = w.fill(c, r.conn.addToBatch)
 			}
@@ -117,6 +120,9 @@ func (r *request) openCursor(ns document.Namespace, source document.Cursor, opti
 	}
 	kept := new(cursor)
 	*kept = c
+	if r.command.is(reads) {
+		kept.origin = r.body
+	}
 	if !options.awaitData {
 		kept.timeLeft = timeLeft(r.context())
 	}
@@ -174,6 +180,7 @@ func (r *request) getMore() error {
 	if err != nil {
 		return err
 	}
+	r.origin = c.origin
 	finished := true
 	defer func() { r.server.cursors.unpin(c, finished, r.server.engine.Now()) }()
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -41,6 +42,7 @@ type conn struct {
 	lastReplyID int32
 	request     request
 	login       login
+	measured    *meter.Tally
 	// These spare a request from allocating.
 	statement  statement
 	batch      batchWriter
@@ -68,7 +70,7 @@ type running struct {
 	body    bson.Doc
 	db      string
 	caller  auth.Caller
-	started time.Time
+	started meter.Time
 	// opID is given out only when somebody asks.
 	opID int64
 }
@@ -76,7 +78,7 @@ type running struct {
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, id: s.lastConnID.Add(1), socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	c.addToBatch, c.caller = c.batch.add, s.Users.Anonymous()
+	c.addToBatch, c.caller, c.measured = c.batch.add, s.Users.Anonymous(), s.Meter.Tally()
 	return c
 }
 
@@ -93,7 +95,10 @@ func (c *conn) serve() error {
 		for again := true; again; {
 			r := &c.request
 			r.reset(c, &m)
-			if err := r.serve(); err != nil {
+			r.began = meter.Now()
+			err := r.serve()
+			c.measured.Record(r.caller, meter.Since(r.began)-r.waited, r.failed || err != nil, r.describe)
+			if err != nil {
 				return err
 			}
 			again = r.moreToCome
@@ -116,7 +121,7 @@ func (c *conn) begin(r *request) context.Context {
 	if c.ctx.Err() != nil && !c.closing {
 		c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	}
-	c.running = running{command: r.command, body: r.body, db: r.db, caller: r.caller, started: time.Now()}
+	c.running = running{command: r.command, body: r.body, db: r.db, caller: r.caller, started: r.began}
 	return c.ctx
 }
 
@@ -141,11 +146,11 @@ func (c *conn) end(r *request) {
 
 // watchIfSlow reads the socket during a long command, to end it if its client leaves. As in
 // MongoDB a write runs on, since a client that asks for no reply may rightly have gone.
-func (c *conn) watchIfSlow(now time.Time) {
+func (c *conn) watchIfSlow(now meter.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	command := c.running.command
-	if command == nil || command.is(writes) && !command.is(reads) || c.peeked != nil || now.Sub(c.running.started) < watchPeriod {
+	if command == nil || command.is(writes) && !command.is(reads) || c.peeked != nil || time.Duration(now-c.running.started) < watchPeriod {
 		return
 	}
 	peeked, cancel := make(chan struct{}), c.cancel

@@ -33,6 +33,8 @@ type cursor struct {
 	session document.SessionID
 	txn     int64 // -1 outside a transaction
 	concern concern
+	// origin is that command, if it is a query.
+	origin bson.Doc
 	// timeLeft is what remains of maxTimeMS, which all the batches share. It is 0 if there is none.
 	timeLeft time.Duration
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -69,6 +70,7 @@ func (r *request) awaitTopologyChange() error {
 	if version == nil || !bson.Identical(version.Get("processId"), r.server.processID) {
 		return nil
 	}
+	defer r.waitedSince(meter.Now())
 	select {
 	case <-time.After(time.Duration(min(wait.AsInt(), maxHelloWait.Milliseconds())) * time.Millisecond):
 		r.moreToCome = r.message.flags&(flagExhaustAllowed|flagMoreToCome) == flagExhaustAllowed

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -68,7 +69,7 @@ func (c *conn) describe(viewer auth.Caller, idle bool, builds *[]*document.Build
 	if op.command.kind == opDelete {
 		kind = "remove"
 	}
-	elapsed := time.Since(op.started)
+	elapsed := meter.Since(op.started)
 	b.AddAll(bson.D("opid", bson.Int(op.opID), "lsid", op.body.Get("lsid"), "secs_running", int64(elapsed.Seconds()),
 		"microsecs_running", elapsed.Microseconds(), "op", kind, "ns", ns.String(), "command", shownCommand(withoutSecrets(op.body)),
 		"numYields", 0, "waitingForLock", false))

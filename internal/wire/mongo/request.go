@@ -9,6 +9,7 @@ import (
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -52,6 +53,14 @@ type request struct {
 	watching bool
 	// statements counts the writes of a batch, for serverStatus.
 	statements int
+
+	began meter.Time
+	// waited is how long it has waited for news, as it asked to. That is not part of its latency.
+	waited time.Duration
+	// failed is set if the command has failed, or any of its writes.
+	failed bool
+	// origin is the query whose cursor a getMore reads.
+	origin bson.Doc
 }
 
 // maxKeptDocs keeps one huge batch from holding its slice for the life of the connection.
@@ -96,7 +105,7 @@ func (r *request) serve() error {
 		r.concern.addError(&r.reply)
 		r.reply.Add("ok", bson.Double(1))
 	} else {
-		r.reply, r.moreToCome = bson.NewBuilder(head), false
+		r.reply, r.moreToCome, r.failed = bson.NewBuilder(head), false, true
 		r.addError(err)
 	}
 	r.addTimes()
@@ -318,6 +327,9 @@ func (r *request) configureOp() error {
 }
 
 func (r *request) context() context.Context { return r.op.Env.Context }
+
+// waitedSince ends a wait for news.
+func (r *request) waitedSince(began meter.Time) { r.waited += meter.Since(began) }
 
 // add appends names and values to the reply, as [bson.D] takes them. It is for commands off
 // the hot path.

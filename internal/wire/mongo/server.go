@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
 )
@@ -31,6 +32,7 @@ type Config struct {
 	// Periodic acknowledges writes before they are synced, unless they ask for j: true.
 	Periodic bool
 	Users    *auth.Users
+	Meter    *meter.Meter
 }
 
 // watchPeriod is how often long operations and idle cursors are looked for.
@@ -113,7 +115,8 @@ func (s *Server) watch() {
 		select {
 		case <-s.stop:
 			return
-		case now := <-ticker.C:
+		case <-ticker.C:
+			now := meter.Now()
 			for _, c := range s.connections() {
 				c.watchIfSlow(now)
 			}

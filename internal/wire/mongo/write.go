@@ -64,7 +64,7 @@ func (w *writeErrors) note(r *request, err error) (e *errcode.Error, goOn bool) 
 		e = &errcode.Error{Code: e.Code, Message: e.Message}
 	}
 	w.detailBytes += len(e.Message) + len(e.Extra)
-	r.session.failed = true
+	r.session.failed, r.failed = true, true
 	return e, w.fatal == nil && !r.args.flagOr("ordered", true) && !r.session.inTransaction
 }
 

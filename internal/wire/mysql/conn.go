@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/sql"
 )
 
@@ -57,6 +58,10 @@ type conn struct {
 	statements    map[uint32]*statement
 	lastStatement uint32
 	heldBytes     int // by the statements
+
+	measured *meter.Tally
+	// began is when the current request was taken up.
+	began meter.Time
 }
 
 // serveCommand returns an error only if the connection must end.
@@ -71,6 +76,7 @@ func (c *conn) serveCommand(ctx context.Context) error {
 	if !c.client.Caller.Admitted() && command != comChangeUser { // its user was removed, or logins were turned on
 		return c.refuse(sql.LoginDenied(c.client.User, c.client.Address, false))
 	}
+	c.began = meter.Now()
 	switch command {
 	case comQuit:
 		return io.EOF
@@ -109,10 +115,20 @@ func (c *conn) serveCommand(ctx context.Context) error {
 	default:
 		err = &sql.Error{Code: 1047, State: "08S01", Message: fmt.Sprintf("Unknown command %#02x", command)}
 	}
-	if err != nil {
+	if c.record(err); err != nil {
 		c.writeError(err)
 	}
 	return c.flush()
+}
+
+// record measures a command, or one statement of a command that has several.
+func (c *conn) record(err error) {
+	trace, now := c.session.TakeTrace(), meter.Now()
+	took := time.Duration(now - c.began)
+	if c.began = now; trace.Waits {
+		took = 0
+	}
+	c.measured.Record(c.client.Caller, took, err != nil, trace.Describe)
 }
 
 func (c *conn) acknowledge(err error) error {
@@ -136,6 +152,7 @@ func (c *conn) query(ctx context.Context, text string) error {
 		if err = r.end(outcome, rest != "", err); err != nil || rest == "" {
 			return err
 		}
+		c.record(nil)
 		if text = rest; len(c.out) > bufferBytes {
 			if err := c.flush(); err != nil {
 				return err

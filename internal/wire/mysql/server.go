@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/sql"
 )
 
@@ -27,6 +28,7 @@ const lastReplyTime = time.Second
 type Config struct {
 	Logger *slog.Logger
 	Users  *auth.Users
+	Meter  *meter.Meter
 	// TLS, if set, is required of every client.
 	TLS *tls.Config
 }
@@ -54,6 +56,7 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 		_ = socket.SetWriteDeadline(time.Now().Add(lastReplyTime))
 	})()
 	c := &conn{server: s, socket: socket, in: bufio.NewReader(socket), id: s.engine.NewID(), disconnect: disconnect}
+	c.measured = s.config.Meter.Tally()
 	defer c.endSession()
 	err := c.login(ctx)
 	for err == nil && ctx.Err() == nil {

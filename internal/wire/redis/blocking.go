@@ -94,6 +94,7 @@ func (c *conn) await(w *wait) {
 	served, err := c.server.engine.Release(&w.Waiter)
 	c.server.blocked.Add(-1)
 	c.profile.setBlocked(nil)
+	defer c.noteReply(c.out.Mark())
 	switch {
 	case err != nil:
 		c.out.Error(c.server.errorText(err))

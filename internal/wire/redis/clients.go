@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/structure/pubsub"
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
@@ -33,7 +34,7 @@ type profile struct {
 	mu                     sync.Mutex
 	name, library, version string
 	caller                 auth.Caller
-	active                 time.Time
+	active                 meter.Time
 	db, queued, watched    int
 	subscriptions          [pubsub.Kinds]int
 	protocol, commands     int64
@@ -58,7 +59,7 @@ func (c *conn) updateProfile() {
 	c.server.processed.Add(c.commands)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.active, p.db, p.watched, p.protocol, p.last = time.Now(), c.tx.DB, c.watch.Len(), c.protocol(), c.last
+	p.active, p.db, p.watched, p.protocol, p.last = max(p.active, c.measured.Began()), c.tx.DB, c.watch.Len(), c.protocol(), c.last
 	if p.commands, c.commands, p.queued = p.commands+c.commands, 0, -1; c.multi != nil {
 		p.queued = len(c.multi.requests)
 	}
@@ -98,7 +99,7 @@ func (c *conn) describe() string {
 	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=0 name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d watch=%d "+
 		"qbuf=0 qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem=0 tot-mem=0 events=r "+
 		"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s tot-cmds=%d\n",
-		c.id, c.in.socket.RemoteAddr(), c.in.socket.LocalAddr(), p.name, time.Since(c.created)/time.Second, time.Since(p.active)/time.Second,
+		c.id, c.in.socket.RemoteAddr(), c.in.socket.LocalAddr(), p.name, time.Since(c.created)/time.Second, meter.Since(p.active)/time.Second,
 		flags, p.db, p.subscriptions[pubsub.Channel], p.subscriptions[pubsub.Pattern], p.subscriptions[pubsub.Shard], p.queued, p.watched,
 		last, userName(p.caller), p.protocol, p.library, p.version, p.commands)
 }

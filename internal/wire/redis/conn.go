@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/model/structure/pubsub"
 	"github.com/steledb/stele/internal/wire/redis/resp"
@@ -51,6 +52,8 @@ type conn struct {
 	commands      int64 // since the profile was last updated
 
 	profile profile
+	// measured is the requests whose replies are in out.
+	measured meter.Pipeline
 }
 
 func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
@@ -58,6 +61,7 @@ func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
 	c.ctx, c.stop = context.WithCancel(ctx)
 	c.call = call{server: s, conn: c, caller: &c.caller, tx: c.tx, out: &c.out}
 	c.become(s.config.Users.Anonymous())
+	c.measured.Tally, c.profile.active = s.config.Meter.Tally(), meter.Now()
 	c.updateProfile()
 	return c
 }
@@ -73,13 +77,9 @@ func (c *conn) serve() {
 		c.args, c.in.start = args, c.in.start+length
 		switch {
 		case err != nil:
-			c.endBatch()
-			c.out.Error("ERR " + err.Error())
-			c.closing = true
+			c.hangUp("ERR " + err.Error())
 		case length == 0 && len(c.in.unused()) > maxAnonymousBytes && !c.caller.Admitted():
-			c.endBatch()
-			c.out.Error("ERR Protocol error: unauthenticated request is too long")
-			c.closing = true
+			c.hangUp("ERR Protocol error: unauthenticated request is too long")
 		case length == 0:
 			c.refill()
 		case len(args) > first:
@@ -95,6 +95,27 @@ func (c *conn) serve() {
 	}
 	c.endBatch()
 	c.flush()
+}
+
+// hangUp refuses input that cannot be read as a request.
+func (c *conn) hangUp(text string) {
+	c.endBatch()
+	c.measured.Add(meter.Unknown, 0)
+	c.fail(text)
+	c.closing = true
+}
+
+// fail replies to a request with an error.
+func (c *conn) fail(text string) {
+	c.measured.Failures++
+	c.out.Error(text)
+}
+
+// noteReply counts a request as failed if its reply, which starts at a mark, is an error.
+func (c *conn) noteReply(mark int) {
+	if mark < len(c.out.Bytes) && resp.Kind(c.out.Bytes[mark]) == resp.Error {
+		c.measured.Failures++
+	}
 }
 
 // closeRead wakes the connection's goroutine, and lets it send the replies that it has.
@@ -128,6 +149,7 @@ func (c *conn) flush() {
 	if c.unsynced && !c.server.config.Periodic {
 		err = c.server.engine.Sync(context.WithoutCancel(c.ctx))
 	}
+	c.measured.End(c.caller, func() []auth.Name { return []auth.Name{tableName(c.tx.DB, auth.All)} })
 	if err == nil && len(c.out.Bytes) > 0 {
 		c.in.anonymous = !c.caller.Admitted()
 		err = c.in.write(c.out.Bytes)

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/structure"
 )
 
@@ -24,6 +25,7 @@ type batch struct {
 	requests []request
 	mark     int // where their replies start
 	db       int
+	failures int // of the requests before them
 }
 
 func (c *conn) dispatch(args [][]byte) {
@@ -49,6 +51,9 @@ func (c *conn) dispatch(args [][]byte) {
 func (c *conn) route(cmd *command, args [][]byte, err error) {
 	if c.commands++; cmd != nil {
 		c.last = cmd
+		c.measured.Add(cmd.name, len(args)-1)
+	} else {
+		c.measured.Add(meter.Unknown, 0)
 	}
 	if err == nil && c.caller.Checked() {
 		db := c.tx.DB
@@ -73,7 +78,9 @@ func (c *conn) route(cmd *command, args [][]byte, err error) {
 	switch {
 	case cmd.flags&local != 0:
 		c.endBatch()
+		mark := c.out.Mark()
 		c.call.run(cmd, args)
+		c.noteReply(mark)
 		c.takeMessages()
 	case cmd.name == "get" && c.peek(args[1]):
 	case cmd.flags&(alone|blocks) != 0:
@@ -128,11 +135,13 @@ func (c *conn) runInBatch(r request) {
 		scope = c.scopeOf(r)
 	}
 	if !c.tx.Open() {
-		c.batch.mark, c.batch.db = c.out.Mark(), c.tx.DB
+		c.batch.mark, c.batch.db, c.batch.failures = c.out.Mark(), c.tx.DB, c.measured.Failures
 		c.tx.Begin(scope)
 	}
 	c.batch.requests = append(c.batch.requests, r)
+	mark := c.out.Mark()
 	c.runOpen(r)
+	c.noteReply(mark)
 	if len(c.batch.requests) >= maxBatchRequests || c.tx.Size() > maxBatchBytes || c.tx.HasWaiters() || c.tx.Err() != nil || c.outbox != nil {
 		c.endBatch()
 	}
@@ -146,12 +155,12 @@ func (c *conn) endBatch() {
 	}
 	c.batch.requests = requests[:0]
 	if err := c.server.surviving(c.tx.Commit); err != nil {
-		c.out.Bytes, c.tx.DB = c.out.Bytes[:c.batch.mark], c.batch.db
+		c.out.Bytes, c.tx.DB, c.measured.Failures = c.out.Bytes[:c.batch.mark], c.batch.db, c.batch.failures
 		for _, r := range requests {
 			if mayRunAgain(err, len(requests)) {
 				c.runSingly(r)
 			} else {
-				c.out.Error(c.server.errorText(err))
+				c.fail(c.server.errorText(err))
 			}
 		}
 	}
@@ -167,7 +176,9 @@ func mayRunAgain(err error, commands int) bool {
 
 // runSingly runs a request in a transaction of its own, and then waits if it blocks.
 func (c *conn) runSingly(r request) {
+	mark := c.out.Mark()
 	c.transact(c.scopeOf(r), func() { c.runOpen(r) })
+	c.noteReply(mark)
 	if waiting := c.call.waiting; waiting != nil {
 		c.call.waiting = nil
 		c.await(waiting)

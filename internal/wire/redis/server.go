@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/structure"
 )
 
@@ -35,6 +36,7 @@ type Config struct {
 	// MaxConnections is reported to clients. The listener enforces it.
 	MaxConnections int
 	Users          *auth.Users
+	Meter          *meter.Meter
 }
 
 // Server serves connections. It is safe for concurrent use.

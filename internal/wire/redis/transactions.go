@@ -61,7 +61,7 @@ func (c *conn) reject(cmd *command, err error) {
 	} else if c.multi != nil {
 		c.multi.requests, c.multi.doomed = nil, true
 	}
-	c.out.Error(text)
+	c.fail(text)
 }
 
 func (c *conn) discard() {

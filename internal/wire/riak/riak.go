@@ -14,6 +14,7 @@ import (
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/httpconn"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/object"
 )
 
@@ -36,6 +37,8 @@ type Config struct {
 	Site   httpconn.Site
 	// TLS, if set, is what a client of the protocol buffers must start before anything else.
 	TLS *tls.Config
+	// WebMeter and PBMeter measure the two ports.
+	WebMeter, PBMeter *meter.Meter
 }
 
 // Service is a store, and the count of what clients have asked of it.

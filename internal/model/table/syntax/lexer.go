@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"iter"
 	"strings"
 	"unicode/utf8"
 )
@@ -61,6 +62,22 @@ func lex(src string, at int) token {
 	}
 	t.start, t.end = at, at+t.end
 	return t
+}
+
+// Tokens yields the words and symbols of a statement as they are written, and a stand-in for each constant.
+// It ends at the first that is malformed.
+func Tokens(src, standIn string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for t := lex(src, 0); t.kind != tokenEnd && t.kind != tokenBad; t = lex(src, t.end) {
+			text := src[t.start:t.end]
+			if t.kind == tokenConstant {
+				text = standIn
+			}
+			if !yield(text) {
+				return
+			}
+		}
+	}
 }
 
 func skipSpace(src string, at int) (next int, closed bool) {

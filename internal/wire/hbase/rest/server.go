@@ -16,6 +16,7 @@ import (
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/httpconn"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/model/cell/filter"
 	"github.com/steledb/stele/internal/wire/hbase"
@@ -86,6 +87,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	r := &request{Request: httpRequest, server: s, engine: s.engine, out: w, status: http.StatusOK}
 	var found *route
 	var err error
+	began, failed := meter.Now(), true // which a panic leaves set
+	defer func() {
+		s.config.Meter.Tally().Record(r.caller, meter.Since(began), failed, func() (string, []auth.Name) { return r.describe(found) })
+	}()
 	if r.caller, err = s.config.Users.LogInHTTP(httpRequest); err == nil {
 		found, err = r.route()
 	}
@@ -100,7 +105,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 			}
 		}
 	}
-	if r.streamed {
+	own, _ := errors.AsType[*statusError](err)
+	absent := found != nil && own != nil && own.status == http.StatusNotFound // a row that is not there is an answer
+	if failed = err != nil && !absent; r.streamed {
 		if err != nil {
 			s.config.FaultOf(err)
 			panic(http.ErrAbortHandler) // a reply that ended in order would pass for the whole scan
@@ -118,6 +125,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(r.status)
 	_, _ = w.Write(r.body) // a client that left needs no answer
+}
+
+// describe implements [meter.Describe].
+func (r *request) describe(found *route) (shape string, tables []auth.Name) {
+	if found == nil {
+		return meter.Unknown, nil
+	} else if strings.HasPrefix(found.path, "/{name}") {
+		tables = []auth.Name{hbase.TableName(r.name)}
+	}
+	return r.Method + " " + found.path, tables
 }
 
 var headlines = map[int]string{

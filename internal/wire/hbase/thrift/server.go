@@ -19,6 +19,7 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/cell"
 	"github.com/steledb/stele/internal/wire/hbase"
 )
@@ -62,6 +63,11 @@ type conn struct {
 
 	name     string
 	sequence int32
+
+	// measured is the calls whose replies are held back. The last was about a table, or a scanner's.
+	measured    meter.Pipeline
+	lastTable   string
+	lastScanner int32
 }
 
 // ServeConn returns when the connection closes or ctx ends.
@@ -69,6 +75,7 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })() // a closed socket needs none
 	c := &conn{Server: s, ctx: ctx, socket: socket}
 	c.identify()
+	c.measured.Tally = s.Meter.Tally()
 	c.in.input = input{source: c, buffer: make([]byte, 0, firstInputBytes)}
 	c.out.buffer = &thrift.TMemoryBuffer{Buffer: new(bytes.Buffer)}
 	if !c.recognize() {
@@ -98,7 +105,7 @@ func (c *conn) flush() (err error) {
 	if c.unsynced {
 		c.unsynced, err = false, c.Sync(c.ctx, c.engine)
 	}
-	if err == nil {
+	if c.measured.End(c.caller, c.lastTables); err == nil {
 		_, err = c.socket.Write(buffer.Bytes())
 	}
 	if buffer.Reset(); buffer.Cap() > maxKeptBytes {
@@ -108,6 +115,15 @@ func (c *conn) flush() (err error) {
 		c.in.ended = err
 	}
 	return err
+}
+
+func (c *conn) lastTables() []auth.Name {
+	if c.lastTable != "" {
+		return []auth.Name{hbase.TableName(c.lastTable)}
+	} else if scanner, _, err := c.engine.Scanner(c.lastScanner); err == nil {
+		return []auth.Name{hbase.TableName(scanner.Table())}
+	}
+	return nil
 }
 
 // recognize chooses the transport and the protocol. A message starts with its protocol's mark, or in
@@ -135,6 +151,11 @@ func (c *conn) serveCall() bool {
 	m, kind := c.readCall()
 	if c.in.ended != nil {
 		return false
+	}
+	if c.lastTable, c.lastScanner = c.args.table, c.args.scanner; m != nil {
+		c.measured.Add(c.name, 0)
+	} else {
+		c.measured.Add(meter.Unknown, 0)
 	}
 	start := c.out.buffer.Len()
 	if c.framed {
@@ -180,6 +201,7 @@ func (c *conn) readCall() (m *method, kind thrift.TMessageType) {
 }
 
 func (c *conn) refuse(code int32, message string) {
+	c.measured.Failures++
 	c.out.message(c.name, thrift.EXCEPTION, c.sequence)
 	c.out.text(1, message)
 	c.out.i32(2, code)
@@ -210,6 +232,7 @@ func (c *conn) call(m *method) {
 
 // throw adds the exception that fits best among those that the method declares.
 func (c *conn) throw(m *method, err error) {
+	c.measured.Failures++
 	fault := c.FaultOf(err)
 	field, message := int16(ioError), fault.Class+": "+err.Error()
 	if errors.Is(err, cell.ErrTableExists) {

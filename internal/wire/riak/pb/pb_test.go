@@ -18,6 +18,7 @@ import (
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/auth/authtest"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/wire/riak"
 	"github.com/steledb/stele/internal/wire/riak/riaktest"
 )
@@ -201,6 +202,7 @@ func TestTLSComesFirst(t *testing.T) {
 // offline answers requests with no connection.
 func offline(t testing.TB) func(frame []byte) ([]byte, error) {
 	c := &conn{Service: riaktest.Open(t, riak.Config{}), ctx: context.Background(), socket: discard{}}
+	c.measured = meter.New("riak-pb", meter.NewSlowLog(0, nil)).Tally()
 	return func(frame []byte) ([]byte, error) {
 		c.out = c.out[:0]
 		err := c.dispatch(frame[4], frame[5:])

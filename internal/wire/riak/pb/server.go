@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/wire/riak"
 )
@@ -57,6 +58,9 @@ type conn struct {
 	whole int
 	// request is the current one. It lies here so that it is not allocated.
 	request message
+	// bucket is the one that it is about, once that is known.
+	bucket   object.Bucket
+	measured *meter.Tally
 }
 
 // ServeConn serves a connection until the client leaves or ctx ends, and then closes it.
@@ -67,6 +71,7 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 		_ = socket.SetReadDeadline(time.Unix(1, 0))
 		_ = socket.SetWriteDeadline(time.Now().Add(farewell))
 	})()
+	c.measured = c.PBMeter.Tally()
 	c.Connects.Add(1)
 	c.Connected.Add(1)
 	defer c.Connected.Add(-1)
@@ -111,7 +116,7 @@ func (c *conn) next() error {
 	var frame []byte
 	switch {
 	case size == 0:
-		c.fail(riak.Invalid("a message has no code"))
+		c.refuse(riak.Invalid("a message has no code"))
 		return nil
 	case size <= inputBytes:
 		frame, err = c.in.Peek(int(size))
@@ -121,7 +126,7 @@ func (c *conn) next() error {
 		if !c.caller.Admitted() {
 			refusal = auth.ErrLoginNeeded
 		}
-		c.fail(refusal)
+		c.refuse(refusal)
 		_, err = io.CopyN(io.Discard, c.in, size) // a client reads nothing until it has sent it all
 		return err
 	default:
@@ -141,14 +146,15 @@ func (c *conn) next() error {
 }
 
 func (c *conn) dispatch(code byte, body []byte) (err error) {
+	began, call := meter.Now(), callsByCode[code]
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.Logger.Error("a request panicked", "code", code, "panic", cause, "stack", string(debug.Stack()))
 			err = errors.New("internal error: see the server's log")
 		}
-		c.request = message{}
+		c.measured.Record(c.caller, meter.Since(began), err != nil, func() (string, []auth.Name) { return c.describe(call) })
+		c.request, c.bucket = message{}, object.Bucket{}
 	}()
-	call := callsByCode[code]
 	switch {
 	case c.TLS != nil && !c.secure && code != codeStartTLS:
 		return fmt.Errorf("%w: please STARTTLS first", auth.ErrLoginNeeded)
@@ -161,6 +167,22 @@ func (c *conn) dispatch(code byte, body []byte) (err error) {
 	}
 	c.level, c.request = call.level, message{rest: body}
 	return call.run(c, &c.request)
+}
+
+// describe implements [meter.Describe].
+func (c *conn) describe(call *call) (shape string, tables []auth.Name) {
+	if call == nil {
+		return meter.Unknown, nil
+	} else if c.bucket.Type != "" {
+		tables = []auth.Name{riak.NameOf(c.bucket)}
+	}
+	return call.name, tables
+}
+
+// refuse answers a message that is not read.
+func (c *conn) refuse(err error) {
+	c.measured.Record(c.caller, 0, true, nil)
+	c.fail(err)
 }
 
 // begin starts a message, whose fields are then appended to c.out.

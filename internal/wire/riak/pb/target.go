@@ -98,5 +98,6 @@ func (c *conn) admit(t *target, m *message, roles layout) error {
 			return riak.Invalid("Bucket cannot be zero-length")
 		}
 	}
+	c.bucket = t.Bucket
 	return riak.Permit(c.caller, c.level, t.Bucket)
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/httpconn"
+	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/wire/riak"
 )
@@ -50,6 +51,7 @@ type request struct {
 	out     http.ResponseWriter
 	caller  auth.Caller
 	query   url.Values
+	found   *route
 	// id and names are what the path has in its route's blanks.
 	id    object.ID
 	names map[string]string
@@ -76,7 +78,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	r := &request{Request: httpRequest, service: s.service, out: w}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Content-Security-Policy", "sandbox")
+	began, failed := meter.Now(), true // which a panic leaves set
+	defer func() { s.service.WebMeter.Tally().Record(r.caller, meter.Since(began), failed, r.outline) }()
 	err := r.serve()
+	failed = err != nil && (r.found == nil || !errors.Is(err, errNotFound)) // a key that is not there is an answer
 	if err == nil {
 		return
 	}
@@ -86,6 +91,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	}
 	auth.HTTPStatus(w.Header(), err)
 	_ = r.send(fault.Status, textType, []byte(fault.Message+"\n"))
+}
+
+// outline implements [meter.Describe].
+func (r *request) outline() (shape string, tables []auth.Name) {
+	if r.found == nil {
+		return meter.Unknown, nil
+	} else if r.found.level != 0 {
+		tables = []auth.Name{riak.NameOf(r.id.Bucket)}
+	}
+	return r.Method + " " + r.found.path, tables
 }
 
 func (r *request) faultOf(err error) riak.Fault {
@@ -101,9 +116,8 @@ func (r *request) serve() (err error) {
 	} else if !r.caller.Admitted() {
 		return auth.ErrLoginNeeded
 	}
-	found, err := r.route()
-	if err == nil && found.level != 0 {
-		err = riak.Permit(r.caller, found.level, r.id.Bucket)
+	if r.found, err = r.route(); err == nil && r.found.level != 0 {
+		err = riak.Permit(r.caller, r.found.level, r.id.Bucket)
 	}
 	if err != nil {
 		return err
@@ -122,7 +136,7 @@ func (r *request) serve() (err error) {
 	} else if r.err != nil {
 		return r.err
 	}
-	return found.run(r)
+	return r.found.run(r)
 }
 
 func (r *request) refuse(name, must string) {
