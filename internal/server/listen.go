@@ -43,6 +43,7 @@ func (s *Server) serve(ctx context.Context) error {
 		}
 		h, url := p.open(s, advertised[p.name])
 		s.onClose(h.Close)
+		s.handlers[p.name] = h
 		s.endpoints = append(s.endpoints, Endpoint{p.name, listener.Addr().String(), url})
 		h = attended{s.gate(p.name, h), s.meterOf(p.name)}
 		loops = append(loops, func() { s.accept(ctx, listener, h) })

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/backup"
 	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/table"
@@ -94,9 +93,11 @@ func (s *Server) openCQL(address string) (handler, string) {
 func (s *Server) openAdmin(address string) (handler, string) {
 	api := admin.NewServer(admin.Config{Logger: s.config.Logger.With("protocol", "http"), Users: s.users, Site: s.site(), Health: s.store.Sync})
 	embedded, _ := s.store.(*pebblekv.Store)
-	api.Handle("POST "+backup.Path, auth.Admin, backup.Handler(embedded, &s.backups, api.Logger))
+	s.backups = backup.NewSender(embedded, api.Logger)
+	api.HandleBackups(s.backups)
+	s.addConsole(api, address)
 	s.handleMonitoring(api)
 	api.HandleRing(s.ring.Node())
 	api.HandleAdvice(s.advisor)
-	return api, s.ifTLS("https://", "http://") + address + "/healthz"
+	return api, s.ifTLS("https://", "http://") + address + "/"
 }

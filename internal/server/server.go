@@ -55,8 +55,9 @@ type Server struct {
 	metrics      *prometheus.Registry
 	meters       map[string]*meter.Meter // by protocol
 	slowQueries  *meter.SlowLog
-	backups      backup.History
+	backups      *backup.Sender
 	endpoints    []Endpoint
+	handlers     map[string]handler // by protocol
 
 	stop           context.CancelFunc
 	serving        sync.WaitGroup // the accept loops and the connections
@@ -113,6 +114,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 func newServer(config Config) *Server {
 	s := &Server{config: config, stop: func() {}, failed: make(chan struct{}), metrics: prometheus.NewRegistry()}
 	s.meters, s.slowQueries = map[string]*meter.Meter{}, meter.NewSlowLog(config.SlowQuery, config.Logger)
+	s.handlers = map[string]handler{}
 	s.slow.log, s.slow.period = config.Logger, cmp.Or(config.slowPeriod, slowPeriod)
 	s.slow.limitBytes = cmp.Or(config.slowLimit, max(config.CacheBytes, DefaultCacheBytes))
 	return s

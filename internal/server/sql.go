@@ -5,15 +5,9 @@ package server
 import (
 	"net"
 
-	"github.com/steledb/stele/internal/ring/ringstore"
+	"github.com/steledb/stele/internal/server/languages"
 	"github.com/steledb/stele/internal/sql"
-	"github.com/steledb/stele/internal/sql/source"
-	"github.com/steledb/stele/internal/sql/source/cells"
-	"github.com/steledb/stele/internal/sql/source/collections"
-	"github.com/steledb/stele/internal/sql/source/items"
-	"github.com/steledb/stele/internal/sql/source/objects"
-	"github.com/steledb/stele/internal/sql/source/structures"
-	"github.com/steledb/stele/internal/sql/source/tables"
+	"github.com/steledb/stele/internal/wire/admin/query"
 	"github.com/steledb/stele/internal/wire/mysql"
 )
 
@@ -21,18 +15,7 @@ import (
 func (s *Server) openSQL(address string) (handler, string) {
 	c := s.config
 	logger := c.Logger.With("protocol", "sql")
-	itemSource := items.New(s.items)
-	if s.ring != nil {
-		itemSource = items.OnRing(ringstore.Items{Store: s.ring})
-	}
-	engine := sql.New(s.store, []source.Source{
-		collections.New(s.documents),
-		structures.New(s.structures),
-		cells.New(s.cells),
-		itemSource,
-		objects.New(s.riak, s.objects),
-		tables.New(s.tables), // last, since it has every other name
-	}, sql.Options{Logger: logger, Periodic: c.Periodic, Pool: s.documents.Pool()})
+	engine := sql.New(s.store, s.sources(), sql.Options{Logger: logger, Periodic: c.Periodic, Pool: s.documents.Pool()})
 	host, port, _ := net.SplitHostPort(address)
 	login := " -u root"
 	if s.users.Required() {
@@ -40,4 +23,9 @@ func (s *Server) openSQL(address string) (handler, string) {
 	}
 	config := mysql.Config{Logger: logger, Users: s.users, TLS: s.certificates.config(false), Meter: s.meterOf("sql")}
 	return mysql.NewServer(engine, config), "mysql -h " + host + " -P " + port + login
+}
+
+// addSQL shares the port's engine, so that each sees and can end the other's statements.
+func (s *Server) addSQL(all map[string]query.Language, address string) {
+	all["sql"] = languages.SQL{Engine: s.handlerOf("sql", s.openSQL, address).(*mysql.Server).Engine(), Meter: s.meterOf("sql")}
 }

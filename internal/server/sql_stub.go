@@ -5,6 +5,8 @@ package server
 import (
 	"context"
 	"net"
+
+	"github.com/steledb/stele/internal/wire/admin/query"
 )
 
 const noSQL = "this build of Stele has no SQL: build it with -tags gms_pure_go"
@@ -20,3 +22,5 @@ func (withoutSQL) ServeConn(_ context.Context, conn net.Conn) {
 }
 
 func (withoutSQL) Close() {}
+
+func (s *Server) addSQL(map[string]query.Language, string) {}

@@ -1,5 +1,5 @@
-// Package admin serves the HTTP port: the health check, the API, and profiles for `go tool pprof`.
-// Once there are users, every route but the health check needs a login.
+// Package admin serves the HTTP port: the console, the health check, the API, and profiles for `go tool pprof`.
+// Once there are users, every route needs a login but the health check, the console's own files and logging in.
 package admin
 
 import (
@@ -36,6 +36,8 @@ type Server struct {
 	*httpconn.Server
 	Config
 	routes *http.ServeMux
+	// sessions are browsers' logins.
+	sessions tokens
 }
 
 // NewServer returns a server, to which [Server.Handle] may add routes before its first connection.
@@ -45,7 +47,9 @@ func NewServer(config Config) *Server {
 	s.Handle("GET /debug/pprof/profile", auth.Admin, cpuProfile)
 	s.Handle("GET /debug/pprof/{name}", auth.Admin, namedProfile)
 	s.handleUsers()
-	s.Server = httpconn.NewServer(s.routes, config.Site, maxHeaderBytes, config.Logger)
+	s.handleSessions()
+	s.handleFiles()
+	s.Server = httpconn.NewServer(confined(s.routes), config.Site, maxHeaderBytes, config.Logger)
 	return s
 }
 
@@ -56,7 +60,7 @@ const LoggedIn auth.Level = 0
 // [auth.From] gives the handler its caller, from the request's context.
 func (s *Server) Handle(pattern string, level auth.Level, handler http.HandlerFunc) {
 	s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		caller, err := s.Users.LogInHTTP(r)
+		caller, err := s.callerOf(r)
 		if err == nil && level != LoggedIn {
 			err = caller.Check(level, auth.Everything)
 		}

@@ -52,7 +52,10 @@ func (s *Server) conclude(w http.ResponseWriter, err error) {
 		return
 	}
 	status := auth.HTTPStatus(w.Header(), err)
-	if status == 0 {
+	if errors.Is(err, errNoSession) {
+		status = http.StatusUnauthorized
+		w.Header().Set("WWW-Authenticate", `Bearer realm="Stele"`) // Basic would make a browser ask for a password
+	} else if status == 0 {
 		status = http.StatusServiceUnavailable
 		if !errors.Is(err, context.Canceled) {
 			s.Logger.Error("a request failed", "error", err)

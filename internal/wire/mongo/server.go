@@ -78,7 +78,13 @@ func NewServer(engine *document.Engine, config Config) *Server {
 
 // ServeConn serves a connection until the client leaves or ctx ends, and then closes it.
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
+	s.ServeAs(ctx, socket, s.Users.Anonymous())
+}
+
+// ServeAs is [Server.ServeConn] for a client that has logged in elsewhere.
+func (s *Server) ServeAs(ctx context.Context, socket net.Conn, caller auth.Caller) {
 	c := newConn(s, socket)
+	c.caller = caller
 	s.mu.Lock()
 	s.conns[c] = struct{}{}
 	s.mu.Unlock()

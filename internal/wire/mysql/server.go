@@ -65,5 +65,8 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	s.config.Logger.Debug("a connection ended", "client", socket.RemoteAddr(), "cause", err)
 }
 
+// Engine returns the engine that it serves.
+func (s *Server) Engine() *sql.Engine { return s.engine }
+
 // Close does nothing, since only connections hold anything.
 func (s *Server) Close() {}

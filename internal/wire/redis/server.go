@@ -74,7 +74,13 @@ func NewServer(engine *structure.Engine, config Config) *Server {
 
 // ServeConn returns when the connection closes or ctx ends.
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
+	s.ServeAs(ctx, socket, s.config.Users.Anonymous())
+}
+
+// ServeAs is [Server.ServeConn] for a client that has logged in elsewhere.
+func (s *Server) ServeAs(ctx context.Context, socket net.Conn, caller auth.Caller) {
 	c := newConn(ctx, s, socket)
+	c.become(caller)
 	s.accepted.Add(1)
 	s.mu.Lock()
 	s.conns[c.id] = c
