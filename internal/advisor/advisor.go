@@ -56,9 +56,7 @@ func (a *Advisor) Findings(ctx context.Context, caller auth.Caller) ([]Finding, 
 			continue
 		}
 		found := s.Judge(a.evidence(s))
-		if len(found) > 0 {
-			a.doubt(s)
-		}
+		a.ask(s, len(found) > 0)
 		for _, f := range found {
 			if f.Target == "" {
 				f.Target = s.Target

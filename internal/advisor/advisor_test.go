@@ -132,8 +132,30 @@ func TestASmallChangeToALargeTargetIsSeenAtOnce(t *testing.T) {
 		wantFindings(t, a, 2*time.Second, 1)
 		s.put("7", 0)
 		wantFindings(t, a, 2*time.Second, 0)
-		if read := s.pages.Load() - pages; read > 4 {
+		if read := s.pages.Load() - pages; read > 6 {
 			t.Errorf("that took %d pages", read)
+		}
+	})
+}
+
+func TestSteadyWritesCostAHundredthOfTheTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, shelves := running(t, 10_000)
+		s := shelves[0]
+		for n := range usage.LargestKept {
+			s.put(fmt.Sprint(n), CriticalBytes)
+		}
+		time.Sleep(time.Minute)
+		pages := s.pages.Load()
+		for n := range 3000 { // which add to the large keys, and in all come to many times the target's keys
+			target := s.recorder.Target(s.id)
+			for range 10 {
+				target.Write(target.SampleWrite(100), fmt.Append(nil, n%usage.LargestKept), 100)
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+		if read := s.pages.Load() - pages; read > 3100 || read < 1000 {
+			t.Errorf("it read for %d ms of 300,000", read)
 		}
 	})
 }
@@ -172,6 +194,7 @@ func TestDataThatChangesUnseenIsCheckedWhenShown(t *testing.T) {
 		s := shelves[0]
 		s.put("7", 2*LargeBytes)
 		wantFindings(t, a, 2*time.Second, 1)
+		time.Sleep(time.Minute)
 		s.mu.Lock()
 		delete(s.sizes, "7") // as by expiry
 		s.mu.Unlock()

@@ -35,6 +35,8 @@ type Finding struct {
 	Evidence string `json:"evidence"`
 	// Fix runs as it stands in the model's own shell: its prose is in that language's comments.
 	Fix string `json:"fix"`
+	// Language is that of the fix, such as "sql", where it is not the model's own.
+	Language string `json:"language,omitempty"`
 	// Reveals has what a caller must be allowed to read to be shown it. Left empty, it is the subject's name.
 	Reveals []auth.Name `json:"-"`
 }

@@ -89,7 +89,7 @@ func (a *Advisor) Sizes(ctx context.Context, caller auth.Caller, target string) 
 			continue
 		}
 		e := a.evidence(s)
-		a.doubt(s)
+		a.ask(s, true)
 		report := SizeReport{s.Target, s.Unit, e.Complete, e.Sizes.Keys, e.Sizes.Bytes, buckets(e.Sizes.Histogram[:]), []KeySize{}}
 		for _, size := range e.Sizes.Largest[:min(len(e.Sizes.Largest), usage.LargestKept)] {
 			report.Largest = append(report.Largest, KeySize{s.Describe(size.Key, false), size.Bytes, size.Items})

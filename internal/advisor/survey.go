@@ -1,7 +1,6 @@
 package advisor
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -19,15 +18,24 @@ const (
 	// A walk ends with the key that takes it past either of these.
 	maxWalkKeys  = 2_000_000
 	maxWalkBytes = 2 << 30
-	// A target that has changed a little is walked again after this many times what its last walk took.
-	rewalkAfter = 100
-	// A key is measured if it is among the few that took the most bytes in a round, and took this many.
-	grownKeys, grownBytes = 4, 4 << 10
-	// The largest keys are measured again after any write, if they hold this much. Walks keep up with the others.
+	// A key is measured at once if it is among the grownKeys that took the most bytes in a round, and it has
+	// taken grownBytes and one grownShare of its size.
+	grownKeys, grownBytes, grownShare = 4, 4 << 10, 16
+	// The largest keys are checked after any write, if they hold this much. Walks keep up with the others.
 	watchedBytes, watchedItems = 100_000, 1000
-	// Data also changes by expiry and on other nodes. What is shown is checked once it is this old.
+	// Data also changes by expiry and on other nodes. What is shown is looked at again once it is this old.
 	doubtAfter = 5 * time.Second
 	retryAfter = 10 * time.Second
+)
+
+// How many times its last duration passes before a job is done again.
+const (
+	// routineSpacing is after a write.
+	routineSpacing = 200
+	// askedSpacing is after a write, if someone has since asked for advice.
+	askedSpacing = 20
+	// doubtSpacing is with no write, if someone has been shown the result.
+	doubtSpacing = 1000
 )
 
 // survey is what is known of a subject's stored data, and what is yet to be looked at. It is under the
@@ -38,23 +46,27 @@ type survey struct {
 	// skewed is what the last walk found. Later measures see only a few keys, so they can refute it but not show it.
 	skewed bool
 
-	walk, measure scan
-	// written is what the subject has taken since its last walk began.
+	// The jobs count all keys, measure those that have grown, and check the largest.
+	walk, grow, check scan
+	// written is what the subject has taken since its last walk began, and grown what some keys have since
+	// they were measured.
 	written usage.Changes
-	grown   [][]byte
+	grown   map[string]int64
 }
 
 // scan is the state of a job that is done again and again.
 type scan struct {
-	wanted, running bool
-	ended           time.Time
-	took            time.Duration
-	failed          bool
+	wanted, asked, running, failed bool
+	ended                          time.Time
+	took                           time.Duration
 }
 
-// ready reports whether the job should start, given how many times its last duration must pass between runs.
-func (s *scan) ready(spacing time.Duration) bool {
-	return s.wanted && !s.running && time.Since(s.ended) >= s.took*spacing && (!s.failed || time.Since(s.ended) >= retryAfter)
+func (s *scan) rested(spacing time.Duration) bool {
+	return !s.running && time.Since(s.ended) >= s.took*spacing && (!s.failed || time.Since(s.ended) >= retryAfter)
+}
+
+func (s *scan) due() bool {
+	return s.wanted && (s.rested(routineSpacing) || s.asked && s.rested(askedSpacing))
 }
 
 // Run keeps the sizes of stored data up to date until ctx ends.
@@ -108,7 +120,7 @@ type job struct {
 func (a *Advisor) finish(j job, took time.Duration, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	*j.state = scan{wanted: j.state.wanted || err != nil, ended: time.Now(), took: took, failed: err != nil}
+	*j.state = scan{wanted: j.state.wanted || err != nil, asked: j.state.asked, ended: time.Now(), took: took, failed: err != nil}
 }
 
 // plan returns the jobs to start, and whether any others are under way or put off.
@@ -128,22 +140,24 @@ func (a *Advisor) plan(ctx context.Context, atOnce bool) (jobs []job, waiting bo
 		if changes, changed := a.usage.Find(s.ID).TakeChanges(); changed {
 			v.note(changes)
 		}
-		spacing := time.Duration(rewalkAfter)
-		if atOnce || v.muchChanged() {
-			spacing = 0
-		}
-		if v.measure.ready(0) && (atOnce || measures < maxScans) {
-			keys := v.suspects()
-			if v.measure.wanted, v.grown = false, nil; s.Measure != nil && len(keys) > 0 {
-				v.measure.running, measures = true, measures+1
-				jobs = append(jobs, job{s.Target, &v.measure, func(ctx context.Context, p Pause) error { return a.measure(ctx, p, s, v, keys) }})
+		measure := func(state *scan, keys [][]byte) {
+			if state.wanted, state.asked = false, false; s.Measure != nil && len(keys) > 0 {
+				state.running, measures = true, measures+1
+				jobs = append(jobs, job{s.Target, state, func(ctx context.Context, p Pause) error { return a.measure(ctx, p, s, v, keys) }})
 			}
 		}
-		if v.walk.ready(spacing) && (atOnce || walks < maxScans) {
-			v.walk.wanted, v.walk.running, v.written, walks = false, true, usage.Changes{}, walks+1
+		if v.grow.wanted && v.grow.rested(0) && (atOnce || measures < maxScans) {
+			measure(&v.grow, v.takeGrown())
+		}
+		if v.check.wanted && v.check.rested(0) && (atOnce || v.check.due() && measures < maxScans) {
+			measure(&v.check, v.watched())
+		}
+		urgent := v.written.Wholesale || v.walk.asked && v.muchChanged()
+		if v.walk.wanted && v.walk.rested(0) && (atOnce || (urgent || v.walk.rested(routineSpacing)) && walks < maxScans) {
+			v.walk.wanted, v.walk.asked, v.walk.running, v.written, walks = false, false, true, usage.Changes{}, walks+1
 			jobs = append(jobs, job{s.Target, &v.walk, func(ctx context.Context, p Pause) error { return a.walk(ctx, p, s, v) }})
 		}
-		waiting = waiting || v.walk.wanted || v.walk.running || v.measure.wanted || v.measure.running
+		waiting = waiting || slices.ContainsFunc([]scan{v.walk, v.grow, v.check}, func(s scan) bool { return s.wanted || s.running })
 	}
 	return jobs, waiting, nil
 }
@@ -152,15 +166,14 @@ func (a *Advisor) plan(ctx context.Context, atOnce bool) (jobs []job, waiting bo
 func (a *Advisor) enrol(subjects []Subject) (walks, measures int) {
 	present := make(map[usage.ID]bool, len(subjects))
 	for _, s := range subjects {
-		present[s.ID] = true
-		switch v := a.surveys[s.ID]; {
-		case v == nil:
-			a.surveys[s.ID] = &survey{walk: scan{wanted: true}}
-		case v.walk.running && v.measure.running:
-			walks, measures = walks+1, measures+1
-		case v.walk.running:
+		if present[s.ID] = true; a.surveys[s.ID] == nil {
+			a.surveys[s.ID] = &survey{walk: scan{wanted: true}, grown: map[string]int64{}}
+		}
+		v := a.surveys[s.ID]
+		if v.walk.running {
 			walks++
-		case v.measure.running:
+		}
+		if v.grow.running || v.check.running {
 			measures++
 		}
 	}
@@ -169,52 +182,69 @@ func (a *Advisor) enrol(subjects []Subject) (walks, measures int) {
 }
 
 func (v *survey) note(c usage.Changes) {
-	v.walk.wanted, v.measure.wanted = true, true
+	v.walk.wanted, v.grow.wanted, v.check.wanted = true, true, true
 	v.written = usage.Changes{Writes: v.written.Writes + c.Writes, Bytes: v.written.Bytes + c.Bytes, Wholesale: v.written.Wholesale || c.Wholesale}
 	for _, k := range c.Keys[:min(len(c.Keys), grownKeys)] {
-		if !k.Cut && k.Count >= grownBytes && len(v.grown) < usage.LargestKept && !hasKey(v.grown, k.Key) {
-			v.grown = append(v.grown, k.Key)
+		if _, known := v.grown[string(k.Key)]; !k.Cut && (known || len(v.grown) < 4*usage.LargestKept) {
+			v.grown[string(k.Key)] += k.Count
 		}
 	}
 }
 
 // muchChanged reports whether the writes since the last walk come to a quarter of what it read.
 func (v *survey) muchChanged() bool {
-	return v.written.Wholesale || 4*v.written.Bytes >= v.sizes.Bytes || 4*v.written.Writes >= max(v.sizes.Items, v.sizes.Keys)
+	return 4*v.written.Bytes >= v.sizes.Bytes || 4*v.written.Writes >= max(v.sizes.Items, v.sizes.Keys)
 }
 
-// suspects returns the keys to measure: those that grew, and those that may have shrunk.
-func (v *survey) suspects() [][]byte {
-	keys := v.grown
+// takeGrown returns the keys that have taken enough to be worth their measure. The largest go on adding up.
+func (v *survey) takeGrown() (keys [][]byte) {
+	var atMost int64 // of a key that is not among them
+	if len(v.sizes.Largest) >= usage.LargestKept {
+		atMost = v.sizes.Largest[usage.LargestKept-1].Bytes
+	}
+	for key, bytes := range v.grown {
+		size, i := atMost, slices.IndexFunc(v.sizes.Largest, func(size usage.Size) bool { return string(size.Key) == key })
+		if i >= 0 {
+			size = v.sizes.Largest[i].Bytes
+		}
+		enough := bytes >= max(grownBytes, size/grownShare)
+		if enough {
+			keys = append(keys, []byte(key))
+		}
+		if enough || i < 0 {
+			delete(v.grown, key)
+		}
+	}
+	return keys
+}
+
+func (v *survey) watched() (keys [][]byte) {
 	for _, size := range v.sizes.Largest {
-		if (size.Bytes >= watchedBytes || size.Items >= watchedItems) && !hasKey(keys, size.Key) {
+		if size.Bytes >= watchedBytes || size.Items >= watchedItems {
 			keys = append(keys, size.Key)
 		}
 	}
 	return keys
 }
 
-func hasKey(keys [][]byte, key []byte) bool {
-	return slices.ContainsFunc(keys, func(k []byte) bool { return bytes.Equal(k, key) })
-}
-
-// doubt has a subject's sizes checked if they are old, since someone is relying on them.
-func (a *Advisor) doubt(s Subject) {
+// ask hurries what is yet to be done for a subject. If its sizes are being shown, and are old, it has them
+// looked at again.
+func (a *Advisor) ask(s Subject, shown bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	wake := s.Walk != nil
 	if v := a.surveys[s.ID]; v != nil {
-		if v.walk.running || time.Since(v.walk.ended) < max(doubtAfter, 10*rewalkAfter*v.walk.took) {
-			if v.measure.running || time.Since(v.measure.ended) < max(doubtAfter, rewalkAfter*v.measure.took) {
-				return
-			}
-			v.measure.wanted = true
-		} else {
-			v.walk.wanted = true
+		for _, state := range []*scan{&v.walk, &v.check} {
+			state.wanted = state.wanted || shown && time.Since(state.ended) >= doubtAfter && state.rested(doubtSpacing)
+			state.asked = state.wanted
 		}
+		wake = v.walk.wanted || v.check.wanted
 	}
-	select {
-	case a.asked <- struct{}{}:
-	default:
+	if wake {
+		select {
+		case a.asked <- struct{}{}:
+		default:
+		}
 	}
 }
 

@@ -72,6 +72,9 @@ func (a advised) await(rule, target string, present bool) advisor.Finding {
 func (a advised) cure(rule, target string, then ...string) advisor.Finding {
 	a.t.Helper()
 	found := a.await(rule, target, true)
+	if found.Language != "sql" {
+		a.t.Errorf("got %+v", found)
+	}
 	for _, statement := range append(strings.Split(found.Fix, ";\n"), then...) {
 		a.want(statement, "")
 	}

@@ -29,6 +29,7 @@ type sampler struct {
 
 	// These are under the target's lock.
 	samples int
+	began   time.Time // when samples was last 0, while every request is sampled
 	timer   *time.Timer
 }
 
@@ -41,8 +42,11 @@ func (s *sampler) pick() Weight {
 }
 
 // count notes a sample that pick chose.
-func (s *sampler) count(t *Target) {
+func (s *sampler) count(t *Target, now time.Time) {
 	skip := s.skip.Load()
+	if skip == 0 && (s.samples == 0 || now.Sub(s.began) >= samplerPeriod) {
+		s.samples, s.began = 0, now
+	}
 	if s.samples++; s.samples < samplesPerStep || skip+1 == maxWeight {
 		return
 	}
@@ -102,7 +106,7 @@ func (t *Target) sampled(f *flow, w Weight, picked bool) Weight {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if picked {
-		f.count(t)
+		f.count(t, now)
 	}
 	f.total += int64(w)
 	f.turn(now)

@@ -29,6 +29,15 @@ func TestFewRequestsAreCountedExactly(t *testing.T) {
 	}
 }
 
+func TestLightTrafficIsAllSampled(t *testing.T) {
+	r, now := stopped()
+	for n := range 10 * samplesPerStep {
+		if *now = now.Add(samplerPeriod / 100); r.Target(1).SampleRead(1) != 1 {
+			t.Fatalf("request %d was not", n)
+		}
+	}
+}
+
 func TestManyRequestsAreEstimatedFromFewSamples(t *testing.T) {
 	const requests = 400_000
 	r := New(nil)

@@ -42,7 +42,7 @@ func (d design) isCover(index *schema.Index) bool {
 func (d design) unused(index *schema.Index, severity advisor.Severity, evidence string) advisor.Finding {
 	f := advisor.Finding{Rule: "unused-index", Severity: severity, Evidence: advisor.Printable("The index " + index.Name + " " + evidence)}
 	if f.Fix = "DROP INDEX " + cql.in(d.Keyspace, index.Name) + ";"; index.Kind != schema.CQLIndex {
-		f.Fix = fmt.Sprintf("DROP INDEX %s ON %s;", sql(index.Name), sql.in(d.Keyspace, d.Name))
+		f.Language, f.Fix = sqlLanguage, fmt.Sprintf("DROP INDEX %s ON %s;", sql(index.Name), sql.in(d.Keyspace, d.Name))
 	}
 	return f
 }

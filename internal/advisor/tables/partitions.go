@@ -37,6 +37,9 @@ func (d design) judgePartitions(s advisor.Subject, e advisor.Evidence) (found []
 	if hot, ok := s.HotKeys(e); ok {
 		found = append(found, advisor.Finding{Rule: "hot-key", Severity: advisor.Warning, Evidence: hot.Evidence, Fix: d.rekey(d.cool(hot.Writes))})
 	}
+	for i := 0; i < len(found) && d.madeInSQL(); i++ {
+		found[i].Language = sqlLanguage
+	}
 	return found
 }
 

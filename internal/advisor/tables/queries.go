@@ -83,7 +83,7 @@ func (d design) wasteful(t tally, seen variety) (f advisor.Finding, found bool) 
 	f.Evidence = fmt.Sprintf("%s ran about %s times. Each run examined %s %s to return %s.", d.queryText(&t.Shape, d.Name),
 		advisor.Count(t.runs), counted(examined, "row"), reach(&t.Shape), advisor.Count((t.returned+t.runs/2)/t.runs))
 	if t.SQL {
-		f.Rule, f.Fix = "missing-index", d.indexFor(&t.Shape)
+		f.Rule, f.Language, f.Fix = "missing-index", sqlLanguage, d.indexFor(&t.Shape)
 	} else {
 		f.Rule, f.Fix = "multi-partition-query", d.aidFor(&t.Shape, seen)
 	}
@@ -124,7 +124,8 @@ func (d design) againstOrder(reads string, inSQL bool) advisor.Finding {
 	order := "CLUSTERING ORDER BY (" + cql.ordered(reversed) + ")"
 	switch {
 	case inSQL && len(d.PartitionKey) == 1 && d.View == nil && len(d.Views)+len(d.Static) == 0 && !d.HasCounters() && !d.Compact:
-		f.Fix = comment("This copies the table, which takes no writes meanwhile.") + fmt.Sprintf("ALTER TABLE %s DROP PRIMARY KEY, ADD PRIMARY KEY (%s, %s);",
+		f.Language = sqlLanguage
+		f.Fix = comment("Each clause copies the table. Stop its writers first.") + fmt.Sprintf("ALTER TABLE %s DROP PRIMARY KEY, ADD PRIMARY KEY (%s, %s);",
 			sql.in(d.Keyspace, d.Name), sql.list(d.PartitionKey), sql.ordered(reversed))
 	case d.HasCounters():
 		f.Fix = comment("A table of counters can have no view. Move the rows to a table WITH " + order + ".")

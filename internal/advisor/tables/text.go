@@ -12,6 +12,9 @@ import (
 	"github.com/steledb/stele/internal/model/table/traffic"
 )
 
+// sqlLanguage is the language of a fix that is not in CQL.
+const sqlLanguage = "sql"
+
 // quoter writes a name as one of the two languages must have it.
 type quoter func(name string) string
 

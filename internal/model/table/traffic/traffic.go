@@ -52,8 +52,6 @@ type Shape struct {
 	Reverse bool
 	// Resumed marks a later page or part of a query, which adds to its work and not to its runs.
 	Resumed bool
-	// Index is the space of the index that it reads, if it does.
-	Index kv.Space
 	// Aids is [Shape.AidsIn] the definition that it ran under.
 	Aids uint64
 
@@ -124,7 +122,7 @@ func (s *Shape) appendKey(key []byte) []byte {
 			key[len(key)-1] = 1
 		}
 	}
-	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(s.Index)), s.Aids)
+	key = binary.AppendUvarint(key, s.Aids)
 	for _, t := range s.Terms() {
 		key = append(binary.AppendUvarint(key, uint64(t.Column)), byte(t.Use))
 	}
@@ -139,15 +137,6 @@ func Of(recorder *usage.Recorder, table *schema.Table) *usage.Target {
 // Record counts a query that has been read, and of whose rows so many were wanted. If it is sampled, describe
 // is called for what the query does not tell: the terms, the language, and whether it filters or is resumed.
 func Record(t *usage.Target, q *rows.Query, returned int, describe func() Shape) {
-	var index kv.Space
-	if q.Search != nil {
-		index = q.Search.Index.Space
-	} else if q.Lookup != nil {
-		index = q.Lookup.Index.Space
-	}
-	if index != 0 {
-		t.IndexRead(uint64(index))
-	}
 	w := t.SampleRead(q.Examined)
 	if w == 0 {
 		return
@@ -156,7 +145,7 @@ func Record(t *usage.Target, q *rows.Query, returned int, describe func() Shape)
 		t.Read(w, partition)
 	}
 	s := describe()
-	s.Spans, s.Reverse, s.Index = q.Tokens != nil, q.Reverse, index
+	s.Spans, s.Reverse = q.Tokens != nil, q.Reverse
 	s.Aids, _ = s.AidsIn(q.Table)
 	var key [128]byte
 	t.Query(w, s.appendKey(key[:0]), q.Examined, returned, func() any { return s })

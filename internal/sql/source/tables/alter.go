@@ -81,7 +81,7 @@ func (m *model) awaitQuiet(ctx context.Context, database, name string, change so
 func (r *relation) checkNoNull(ctx context.Context, c *column) error {
 	var refusal error
 	q := &rows.Query{Table: r.stored, Tokens: &allTokens, Slices: rows.AllRows}
-	_, err := r.read(ctx, r.model.engine.Store(), q, restrictions{{column: c, null: true}}, nil, func(source.Row) bool {
+	err := r.read(ctx, r.model.engine.Store(), q, restrictions{{column: c, null: true}}, nil, func(source.Row) bool {
 		refusal = c.refuse("a row has NULL there, so it cannot be NOT NULL")
 		return false
 	})

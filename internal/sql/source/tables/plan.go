@@ -11,7 +11,6 @@ import (
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
-	"github.com/steledb/stele/internal/model/table/traffic"
 	"github.com/steledb/stele/internal/model/table/types"
 	"github.com/steledb/stele/internal/sql/source"
 	"github.com/steledb/stele/internal/text/ngram"
@@ -39,6 +38,7 @@ type planner struct {
 	request      *source.Request
 	restrictions restrictions
 	scan         source.Scan
+	tally        tally
 }
 
 // choice is a way to read by an index.
@@ -61,7 +61,7 @@ func (r *relation) Plan(ctx context.Context, request *source.Request) (*source.S
 		if at < 0 {
 			return nil, fmt.Errorf("%w: %s", source.ErrNoIndex, match.Index)
 		}
-		traffic.Of(r.model.engine.Usage(), r.stored).IndexRead(uint64(r.indexes[at].Space)) // MATCH needs it, whatever is read
+		r.noteRead(&r.indexes[at]) // MATCH needs it, whatever is read
 		best = choice{merit: uniqueMerit - 1, index: &r.indexes[at], search: &rows.Search{Index: r.indexes[at].Index, Words: match.Terms}}
 	}
 	if slices.ContainsFunc(p.restrictions, func(r restriction) bool { return r.isImpossible() }) {
@@ -196,6 +196,7 @@ func (p *planner) considerOrdered(x *index) choice {
 }
 
 func (p *planner) byIndex(c choice) {
+	p.noteRead(c.index)
 	p.scan.Index, p.scan.Ordered = c.index.Name, c.ordered
 	q := rows.Query{Slices: rows.AllRows, Search: c.search}
 	first := p.restrictions.on(c.index.parts[0].column)
@@ -234,26 +235,27 @@ func (p *planner) split(q rows.Query, most int) {
 }
 
 func (p *planner) add(q rows.Query, tests restrictions) {
-	r, places, first := p.relation, p.request.Columns, len(p.scan.Parts) == 0
+	r, places := p.relation, p.request.Columns
 	q.Table = r.stored
 	p.scan.Parts = append(p.scan.Parts, func(ctx context.Context, from kv.Reader, yield func(source.Row) bool) error {
 		own := q
-		passed, err := r.read(ctx, from, &own, tests, places, yield)
-		if err == nil {
-			p.record(&own, first, passed)
-		}
+		passed, stopped := 0, false
+		err := r.read(ctx, from, &own, tests, places, func(row source.Row) bool {
+			passed, stopped = passed+1, !yield(row)
+			return !stopped
+		})
+		p.record(&own, passed, stopped || err != nil)
 		return err
 	})
 }
 
-// read yields some columns of the rows that pass the tests, and counts those.
-func (r *relation) read(ctx context.Context, from kv.Reader, q *rows.Query, tests restrictions, places []int, yield func(source.Row) bool) (passed int, _ error) {
+// read yields some columns of the rows that pass the tests.
+func (r *relation) read(ctx context.Context, from kv.Reader, q *rows.Query, tests restrictions, places []int, yield func(source.Row) bool) error {
 	values := make(source.Row, len(places))
 	err := r.model.engine.Read(ctx, from, q, func(row *rows.Row) (_ rows.Step, err error) {
 		if !tests.hold(row) {
 			return rows.NextRow, nil
 		}
-		passed++
 		for i, place := range places {
 			if place == len(r.columns) {
 				values[i] = keyOf(r.stored, row).encode()
@@ -266,5 +268,5 @@ func (r *relation) read(ctx context.Context, from kv.Reader, q *rows.Query, test
 		}
 		return rows.NextRow, nil
 	})
-	return passed, translate(err, source.ErrUnsupported)
+	return translate(err, source.ErrUnsupported)
 }

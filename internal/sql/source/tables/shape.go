@@ -2,21 +2,43 @@ package tables
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/traffic"
 )
 
-// record counts one part of the scan for the advisor, once it has been read and so many of its rows have passed.
-func (p *planner) record(q *rows.Query, first bool, passed int) {
+func (r *relation) noteRead(x *index) {
+	traffic.Of(r.model.engine.Usage(), r.stored).IndexRead(uint64(x.Space))
+}
+
+// tally adds up the parts of a scan, so that the advisor sees one query however many cores shared it.
+type tally struct {
+	mu                      sync.Mutex
+	parts, examined, passed int
+	// resumed means that some parts have been recorded already.
+	resumed bool
+}
+
+// record takes a part that has been read, and of whose rows so many passed. After one that was stopped, the
+// others may never be read.
+func (p *planner) record(q *rows.Query, passed int, stopped bool) {
+	t := &p.tally
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.parts, t.examined, t.passed = (t.parts+1)%len(p.scan.Parts), t.examined+q.Examined, t.passed+passed
+	if t.parts > 0 && !stopped {
+		return
+	}
+	resumed := t.resumed
+	q.Examined, passed = t.examined, t.passed
+	t.examined, t.passed, t.resumed = 0, 0, t.parts > 0
 	// The engine sorts what the scan does not, and keeps only the limit.
-	if limit := p.request.Limit; limit > 0 && !p.scan.Ordered && len(p.request.Order) > 0 && !slices.Contains(p.scan.Exact, false) {
-		if passed = int(min(int64(passed), limit)); !first {
-			passed = 0
-		}
+	if limit := p.request.Limit; limit > 0 && !slices.Contains(p.scan.Exact, false) {
+		passed = int(min(int64(passed), limit))
 	}
 	traffic.Record(traffic.Of(p.model.engine.Usage(), p.stored), q, passed, func() traffic.Shape {
-		s := traffic.Shape{SQL: true, Resumed: !first, Filters: q.Tokens != nil}
+		s := traffic.Shape{SQL: true, Resumed: resumed, Filters: q.Tokens != nil}
 		for i := range p.restrictions {
 			switch r := &p.restrictions[i]; {
 			case len(r.among) == 1 || r.null:

@@ -286,7 +286,7 @@ func (w writer) explain(ctx context.Context, tx *kv.Joint, err error) error {
 		places[i] = i
 	}
 	duplicate := duplicateError(cause)
-	_, err = w.read(ctx, w.model.engine.Newest(tx), rows.QueryAt(w.stored, cause.Position), nil, places, func(row source.Row) bool {
+	err = w.read(ctx, w.model.engine.Newest(tx), rows.QueryAt(w.stored, cause.Position), nil, places, func(row source.Row) bool {
 		duplicate.Existing = slices.Clone(row)
 		return false
 	})
