@@ -137,13 +137,14 @@ func TestANodeThatHasJustStartedDefersToTheOthers(t *testing.T) {
 	s := newScene(t, "", "", "", "", "")
 	s.machine("a").crash()
 	for i := range objects {
-		s.check(s.put("b", numbered(i), nil, object.Quorums{}))
+		s.check(s.put("b", numbered(i), nil, object.Quorums{Sloppy: object.No}))
 	}
-	for _, m := range s.machines { // so that nothing repairs it
+	for _, m := range s.machines[1:] { // they lose their hints
 		m.crash()
-		s.bug = map[bool]string{true: "never compare trees"}[m.name == "a"]
 		s.check(m.start())
 	}
+	s.bug = "never compare trees"
+	s.check(s.machine("a").start())
 	s.run(10 * time.Second)
 	for _, p := range s.members() {
 		if found, err := s.list(p.name); len(found) != objects {
