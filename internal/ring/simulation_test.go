@@ -290,10 +290,10 @@ func (h *history) client(p *process, do func(*process)) {
 
 func (h *history) request() {
 	h.client(pick(h, h.machines...).process, func(p *process) {
-		switch kind := h.IntN(10); {
-		case kind == 0:
+		switch kind := h.IntN(10); kind {
+		case 0:
 			h.increment(p)
-		case kind == 1:
+		case 1:
 			h.list(p)
 		default:
 			h.update(p, pick(h, registers...), kind > 3, kind > 6 && !h.restores)
