@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [gms_pure_go, compat, vitess]
+  build-tags: [gms_pure_go, compat, release, vitess]
 
 linters:
   default: standard

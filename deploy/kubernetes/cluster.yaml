@@ -12,6 +12,7 @@
 #   kubectl get service --selector planetscale.com/component=vtgate,!planetscale.com/cell
 #
 # Then: stele serve --store 'vitess://stele:PASSWORD@SERVICE:3306/stele?ca=ca.crt'
+# Or run the nodes in the cluster, with stele.yaml.
 apiVersion: planetscale.com/v2
 kind: VitessCluster
 metadata:

@@ -125,6 +125,8 @@ func compile(target string) (*build, error) {
 	}
 	if version, stamped := strings.CutPrefix(info.Main.Version, "v"); stamped {
 		b.version = version
+	} else {
+		fmt.Fprintln(os.Stderr, "release: Go found no .git folder, so this build has no version or commit")
 	}
 	for _, setting := range info.Settings {
 		if setting.Key == "vcs.time" {
