@@ -130,6 +130,20 @@ func TestMissingAndShortFilesAreNamed(t *testing.T) {
 	}
 }
 
+func TestAMissingLogIsNamedThoughOlderOnesRemain(t *testing.T) {
+	disk := filled(t, false)
+	last := must(takeInventory(disk, "data")).lastLog
+	check(disk.Remove(disk.PathJoin("data", last)))
+	if must(takeInventory(disk, "data")).lastLog == "" {
+		t.Fatal("no log is kept for reuse")
+	}
+	for _, readOnly := range []bool{true, false} {
+		if err := readBack(t, Options{FS: disk, ReadOnly: readOnly}, last); !errors.Is(err, kv.ErrDamaged) || !strings.Contains(err.Error(), last) {
+			t.Errorf("without %s: %v", last, err)
+		}
+	}
+}
+
 func TestADamagedBlobFileIsNotRewritten(t *testing.T) {
 	disk := filled(t, true)
 	for _, name := range must(disk.List("data")) {
@@ -224,6 +238,7 @@ func FuzzJournal(f *testing.F) {
 		f.Add(must(readFile(disk, disk.PathJoin("data", name))), uint32(2))
 	}
 	f.Fuzz(func(t *testing.T, journal []byte, number uint32) {
+		firstUnflushedLog(journal) // which must return
 		if at := max(manifestDamage(journal), logDamage(journal, number)); at >= len(journal) {
 			t.Errorf("damage at byte %d of %d", at, len(journal))
 		}

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"io"
+
+	"github.com/cockroachdb/pebble/v2/record"
 )
 
 // Pebble's manifest and its logs are journals: blocks of chunks, each with a checksum. It takes a bad chunk
@@ -73,6 +76,28 @@ func manifestDamage(journal []byte) int {
 		at = next
 	}
 	return bad
+}
+
+// firstUnflushedLog returns the number from which a manifest's tables lack the logs' commits, or 0. A record has it
+// as its first field, or else after the comparer's name.
+func firstUnflushedLog(manifest []byte) (number uint64) {
+	const comparerTag, logTag = 1, 2
+	for records := record.NewReader(bytes.NewReader(manifest), 0); ; {
+		next, err := records.Next()
+		if err != nil {
+			return number
+		}
+		edit, err := io.ReadAll(next)
+		if err != nil {
+			return number
+		}
+		if len(edit) > 1 && edit[0] == comparerTag { // whose length takes one byte
+			edit = edit[min(2+int(edit[1]), len(edit)):]
+		}
+		if len(edit) > 1 && edit[0] == logTag {
+			number, _ = binary.Uvarint(edit[1:])
+		}
+	}
 }
 
 // logDamage returns the offset of a bad chunk that a later one knows to have been synced, or -1. A log's

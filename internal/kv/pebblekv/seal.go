@@ -79,6 +79,8 @@ func inspectFolder(disk vfs.FS, dir string) error {
 		return damaged(path, fmt.Errorf("it is not as %s says that it was at the last stop", sealFile))
 	case found.lastLog == "" && string(seal) == brokenSeal:
 		return damaged(disk.PathJoin(dir, "*.log"), fs.ErrNotExist)
+	case string(seal) == brokenSeal && found.lastLogNumber < firstUnflushedLog(manifest): // older ones are kept for reuse
+		return damaged(disk.PathJoin(dir, fmt.Sprintf("%06d.log", firstUnflushedLog(manifest))), fs.ErrNotExist)
 	case sealed || found.lastLog == "":
 		return nil
 	}
