@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -76,10 +77,12 @@ func (x *Index) encode() []byte {
 	return fmt.Appendf(text, "\n%x\n", sha256.Sum256(text))
 }
 
+var errDamagedIndex = errors.New("it is damaged: its checksum differs")
+
 func decodeIndex(stored []byte) (*Index, error) {
 	text := stored[:max(0, len(stored)-2*sha256.Size-2)]
 	if !bytes.Equal(stored[len(text):], fmt.Appendf(nil, "\n%x\n", sha256.Sum256(text))) {
-		return nil, errors.New("it is damaged: its checksum differs")
+		return nil, errDamagedIndex
 	}
 	x := new(Index)
 	if err := json.Unmarshal(text, x); err != nil {
@@ -128,7 +131,11 @@ func copyChecked(to io.Writer, from io.Reader, digest string) error {
 
 // writeFile gives a file its name only once it is whole and synced. The caller syncs the folder.
 func writeFile(path string, write func(io.Writer) error) error {
-	draft, err := os.OpenFile(path+draftSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	// An old draft may be a link to what has since become a file of another folder's backup.
+	if err := os.Remove(path + draftSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	draft, err := os.OpenFile(path+draftSuffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

@@ -62,6 +62,9 @@ func Restore(ctx context.Context, dir, data string, progress Progress) (index *I
 		made = append(made, file.Name)
 		err := writeFile(filepath.Join(data, file.Name), func(w io.Writer) error { return copyFile(io.MultiWriter(w, count), source, file.SHA256) })
 		if err != nil {
+			if now, _ := readIndex(dir); now != nil && !slices.Equal(now.Files, index.Files) {
+				return nil, fmt.Errorf("nothing was restored, since a newer backup has replaced the one in %s meanwhile: try again", dir)
+			}
 			return nil, fmt.Errorf("nothing was restored: %s, which is the store's %s: %w", source, file.Name, err)
 		}
 	}

@@ -42,6 +42,8 @@ func Take(ctx context.Context, dir string, ask Ask, progress Progress) (index *I
 	earlier, err := readIndex(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		earlier = new(Index)
+	} else if errors.Is(err, errDamagedIndex) {
+		return nil, 0, fmt.Errorf("%w. Delete that file if the folder is this store's, or choose a new folder", err)
 	} else if err != nil {
 		return nil, 0, err
 	}
