@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -28,6 +30,41 @@ func harm(t *testing.T, disk vfs.FS, choose func(kv.Pair, *kv.Batch)) {
 	_, err = store.Commit(t.Context(), &batch)
 	check(t, err)
 	check(t, store.Close())
+}
+
+func TestCheckReadsTheUsers(t *testing.T) {
+	config := inMemory(vfs.NewMem())
+	config.Users = []server.User{{Name: "ada", Password: "a password", Grants: []string{"admin:*"}}}
+	running, _ := startHere(t, config)
+	check(t, running.Close())
+	store, err := pebblekv.Open(pebblekv.Options{FS: config.FS})
+	check(t, err)
+	var batch kv.Batch
+	for pair, err := range store.Scan(t.Context(), kv.Whole(kv.FirstSpace+1)) {
+		if check(t, err); strings.Contains(string(pair.Key.Bytes), "ada") {
+			batch.Set(pair.Key.Clone(), []byte("\x00{"))
+		}
+	}
+	_, err = store.Commit(t.Context(), &batch)
+	check(t, errors.Join(err, store.Close()))
+	if found, err := server.Check(t.Context(), config, nil); err != nil || !strings.Contains(fmt.Sprint(found.Problems), "the users") {
+		t.Errorf("the check gives %v, %v", found.Problems, err)
+	}
+}
+
+func TestARingMembersFolderCanBeRepaired(t *testing.T) {
+	config := inMemory(vfs.NewMem())
+	member := config
+	member.Ring, member.Ports = true, maps.Clone(config.Ports)
+	member.Ports["ring"] = 0
+	running, _ := startHere(t, member)
+	check(t, running.Close())
+	if failures, err := server.Repair(t.Context(), config, nil); err != nil || len(failures) > 0 {
+		t.Error(failures, err)
+	}
+	if _, err := server.Start(t.Context(), config); !strings.Contains(fmt.Sprint(err), "ring member") {
+		t.Errorf("serving it alone gives %v", err)
+	}
 }
 
 func TestCheckFindsAndRepairMendsWhatIsDerived(t *testing.T) {

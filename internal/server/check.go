@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
@@ -82,6 +83,11 @@ func Check(ctx context.Context, config Config, visit func(object string)) (found
 			found.Problems = append(found.Problems, Problem{Err: err})
 		}
 	}
+	if users, err := auth.Open(ctx, s.store, auth.Options{}); err != nil {
+		found.Problems = append(found.Problems, Problem{Err: fmt.Errorf("the users: %w", err)})
+	} else {
+		users.Close()
+	}
 	if err := s.openModels(ctx, os.TempDir()); err != nil {
 		found.Problems = append(found.Problems, Problem{Err: err})
 		return found, nil
@@ -140,6 +146,7 @@ func Repair(ctx context.Context, config Config, problems []Problem) (failures []
 			return nil, errors.New("a damaged file cannot be repaired, so nothing was changed: restore a backup")
 		}
 	}
+	config.repairing = true
 	s := newServer(config.withDefaults())
 	defer func() { err = cmp.Or(err, s.Close()) }()
 	if err := s.unlessFailed(func() error { return s.openData(ctx, 0) }); err != nil {

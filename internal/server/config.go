@@ -71,6 +71,8 @@ type Config struct {
 	Logger *slog.Logger
 	Now    func() time.Time
 
+	// repairing means that nothing is served, so that the folder may be a ring member's.
+	repairing bool
 	// fileLimit, if set, stands for the process's limit on open files.
 	fileLimit uint64
 	// These let a test put faults into the store, and shed slow clients sooner.

@@ -130,7 +130,7 @@ func (s *Server) openData(ctx context.Context, storeFiles int) error {
 		store = c.wrapStore(store)
 	}
 	s.store, s.closers = store, append(s.closers, store.Close)
-	if !c.Ring && c.Store == "" {
+	if !c.Ring && c.Store == "" && !c.repairing {
 		if err := checkWhole(ctx, store); err != nil {
 			return err
 		}
