@@ -1,6 +1,8 @@
 package rows
 
 import (
+	"slices"
+
 	"github.com/steledb/stele/internal/model/table/schema"
 )
 
@@ -38,6 +40,11 @@ type Mutation struct {
 	Cells []Cell
 	// Expect is for a mutation in a [Share].
 	Expect Expectation
+}
+
+// adds reports whether m does anything but delete rows, columns or elements.
+func (m Mutation) adds() bool {
+	return m.Kind == Update && (m.Marker || len(m.Cells) > 0 || slices.ContainsFunc(m.Ops, Op.adds))
 }
 
 // OpKind says what an [Op] does.
@@ -87,4 +94,14 @@ type Write struct {
 	// If, when set, decides whether the mutations are applied. What it reads through the guard
 	// is unchanged at the commit. It is run again after a conflict.
 	If func(*Guard) (bool, error)
+}
+
+func (o Op) adds() bool {
+	switch o.Kind {
+	case Delete, Remove, DeleteIndex:
+		return false
+	case Set, SetKey, SetIndex, SetField:
+		return o.Value != nil
+	}
+	return true
 }

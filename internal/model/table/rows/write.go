@@ -289,7 +289,7 @@ func (w *writer) group() {
 
 func (w *writer) attempt() (applied bool, err error) {
 	w.batch.Reset()
-	w.batch.Frees = !slices.ContainsFunc(w.write.Mutations, func(m Mutation) bool { return m.Kind == Update })
+	w.batch.Frees = !slices.ContainsFunc(w.write.Mutations, Mutation.adds)
 	w.arena.reset()
 	w.claimer.reset()
 	w.notes, w.marks, w.clock = w.notes[:0], w.marks[:0], w.store.now()
