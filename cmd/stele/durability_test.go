@@ -172,7 +172,7 @@ func underLoad(t *testing.T, load *mixedload.Load, session *mixedload.Session, s
 	ended, enough := make(chan error, 1), load.Record()["relay"]+steps
 	go func() { ended <- session.RunWhile(ctx, func(int) bool { return !done.Load() }) }()
 	for deadline := time.Now().Add(time.Minute); load.Record()["relay"] < enough; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
+		if len(ended) > 0 || time.Now().After(deadline) {
 			stop()
 			t.Fatalf("the load stands still: %v", <-ended)
 		}

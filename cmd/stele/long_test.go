@@ -22,6 +22,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/steledb/stele/internal/server"
 	"github.com/steledb/stele/internal/server/mixedload"
 )
 
@@ -82,6 +83,10 @@ func greetings(size int) map[string]greeting {
 	})
 	message := binary.LittleEndian.AppendUint32(nil, uint32(21+len(command)))
 	query := "\x03SELECT '" + value + "' AS v"
+	field := func(to []byte, number byte, text string) []byte {
+		return append(binary.AppendUvarint(append(to, number<<3|2), uint64(len(text))), text...)
+	}
+	put := field([]byte{11}, 1, "b") // to which are added a key, a content and return_body
 	return map[string]greeting{
 		"sql": {[]string{
 			"\x26\x00\x00\x01\x00\x82\x00\x00" + strings.Repeat("\x00", 28) + "root\x00\x00",
@@ -92,9 +97,13 @@ func greetings(size int) map[string]greeting {
 			"\x04\x00\x00\x01\x01" + long("\x00\x01\x00\x0bCQL_VERSION\x00\x053.0.0"),
 			"\x04\x00\x00\x02\x07" + long(long("SELECT (text)'"+value+"' AS v FROM system.local")+"\x00\x01\x00"),
 		}, "v!"},
-		"redis":      {[]string{fmt.Sprintf("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n%s\r\nGET k\r\n", len(value), value)}, "v!"},
-		"memcached":  {[]string{fmt.Sprintf("set k 0 0 %d\r\n%s\r\nget k\r\n", len(value), value)}, "v!"},
-		"hbase":      {[]string{"\x80\x01\x00\x01" + long("getRow") + "1234\x0b\x00\x01" + long("absent") + "\x0b\x00\x02" + long(value) + "\x00"}, "absent"},
+		"redis":     {[]string{fmt.Sprintf("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n%s\r\nGET k\r\n", len(value), value)}, "v!"},
+		"memcached": {[]string{fmt.Sprintf("set k 0 0 %d\r\n%s\r\nget k\r\n", len(value), value)}, "v!"},
+		"hbase":     {[]string{"\x80\x01\x00\x01" + long("getRow") + "1234\x0b\x00\x01" + long("absent") + "\x0b\x00\x02" + long(value) + "\x00"}, "absent"},
+		"riak-pb":   {[]string{long(string(field(field(put, 2, "k"), 4, string(field(nil, 1, value)))) + "\x38\x01")}, "v!"},
+		"riak": {[]string{fmt.Sprintf("PUT /buckets/b/keys/k?returnbody=true HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/plain\r\n"+
+			"Content-Length: %d\r\n\r\n%s", len(value), value)}, "v!"},
+		"http":       {[]string{"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"}, "200 OK"},
 		"hbase-rest": {[]string{"GET /version/cluster HTTP/1.1\r\nHost: localhost\r\nAccept: text/plain\r\n\r\n"}, "200 OK"},
 	}
 }
@@ -126,6 +135,11 @@ func TestAConnectionWorksAfterGivingUpItsBuffers(t *testing.T) {
 	conns, all := map[string]net.Conn{}, greetings(30_000)
 	if _, hasSQL := mixedload.New().Record()["sql"]; !hasSQL {
 		delete(all, "sql")
+	}
+	for _, protocol := range server.Protocols() {
+		if _, has := greetings(0)[protocol]; !has {
+			t.Errorf("%s has no greeting", protocol)
+		}
 	}
 	for protocol, g := range all {
 		conns[protocol] = greet(t, addresses[protocol], g)

@@ -164,7 +164,7 @@ func (s *Session) Deletes(name string) bool {
 	return changeOf(int(s.load.acknowledged[name].Load()) + 1).deletes()
 }
 
-// Run makes so many steps in all lanes at once. Each stops early at its first error, or when ctx ends.
+// Run makes so many steps in all lanes at once. All stop early at the first error, or when ctx ends.
 func (s *Session) Run(ctx context.Context, steps int) error {
 	return s.RunWhile(ctx, func(made int) bool { return made < steps })
 }
@@ -172,11 +172,14 @@ func (s *Session) Run(ctx context.Context, steps int) error {
 // RunWhile is Run for as long as more is true, which is asked between a lane's steps.
 func (s *Session) RunWhile(ctx context.Context, more func(made int) bool) error {
 	var group sync.WaitGroup
+	var failed atomic.Bool
 	failures := make([]error, len(s.lanes))
 	for i, name := range s.Lanes() {
 		group.Go(func() {
-			for n := 0; more(n) && failures[i] == nil && ctx.Err() == nil; n++ {
-				failures[i] = s.Step(ctx, name)
+			for n := 0; more(n) && !failed.Load() && ctx.Err() == nil; n++ {
+				if failures[i] = s.Step(ctx, name); failures[i] != nil {
+					failed.Store(true)
+				}
 			}
 		})
 	}

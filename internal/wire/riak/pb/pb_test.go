@@ -180,7 +180,7 @@ func TestEveryCallNeedsItsGrant(t *testing.T) {
 		if level == 0 {
 			c.want(`253 1:"user0" 2:"wrong"`, "Authentication failed")
 			c.want("1", "Security is enabled")
-			c.want(`253 1:"`+strings.Repeat("u", inputBytes)+`"`, "Security is enabled")
+			c.want(`253 1:"`+strings.Repeat("u", eagerBytes)+`"`, "Security is enabled")
 		}
 	}
 }

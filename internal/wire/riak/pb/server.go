@@ -18,15 +18,17 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/idle"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/wire/riak"
 )
 
 const (
-	// inputBytes is also the largest request of a client that has yet to log in.
-	inputBytes = 16 << 10
-	// outputBytes is how much is written without waiting for more, and the most that an idle connection keeps.
+	inputBytes = 4 << 10
+	// eagerBytes is the largest request whose memory is taken before it arrives, or that may come before a login.
+	eagerBytes = 16 << 10
+	// outputBytes is how much is written without waiting for more, and the most that a busy connection keeps.
 	outputBytes      = 64 << 10
 	handshakeTimeout = 10 * time.Second
 	// farewell is how long a client has to take its last replies when the server stops.
@@ -85,9 +87,19 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 }
 
 // Read sends the replies so far before it waits.
-func (c *conn) Read(b []byte) (int, error) {
+func (c *conn) Read(b []byte) (n int, err error) {
 	if err := c.flush(); err != nil {
 		return 0, err
+	}
+	if cap(c.out) > idle.KeptBytes {
+		silent, err := idle.Await(c.socket, func() bool { return c.ctx.Err() != nil }, func() (err error) {
+			n, err = c.socket.Read(b)
+			return err
+		})
+		if !silent || n > 0 {
+			return n, err
+		}
+		c.out = nil
 	}
 	return c.socket.Read(b)
 }
@@ -121,6 +133,9 @@ func (c *conn) next() error {
 	case size <= inputBytes:
 		frame, err = c.in.Peek(int(size))
 		_, _ = c.in.Discard(len(frame))
+	case size <= eagerBytes:
+		frame = make([]byte, size)
+		_, err = io.ReadFull(c.in, frame)
 	case size > riak.MaxRequestBytes || !c.caller.Admitted():
 		refusal := fmt.Errorf("%w: a request has at most %d bytes", object.ErrTooLarge, riak.MaxRequestBytes)
 		if !c.caller.Admitted() {
