@@ -200,6 +200,7 @@ func TestSQLManagesUsers(t *testing.T) {
 	_, root, as := startGuardedSQL(t)
 	for _, test := range [][2]string{
 		{"CREATE USER 'app'@'%' IDENTIFIED BY 'old'", ""}, {"CREATE USER IF NOT EXISTS app IDENTIFIED BY 'other'", ""},
+		{"SET PASSWORD FOR 'app'@'%' = 'newer'", ""}, {"SET PASSWORD FOR nobody='p'", "Error 1396.*"}, {"SET @password = 'p'", ""},
 		{"ALTER USER app IDENTIFIED WITH caching_sha2_password BY 'app-s3cret'", ""}, {"GRANT SELECT ON `mongo\\_%`.* TO app", ""},
 		{"GRANT SELECT, INSERT, UPDATE, DELETE ON shop.t TO app", ""}, {"GRANT ALL ON logs.* TO app", ""}, {"FLUSH PRIVILEGES", ""},
 		{"REVOKE SELECT ON shop.t FROM app", ".*still have.*"}, {"REVOKE INSERT, UPDATE, DELETE ON shop.* FROM app", ""},
@@ -215,7 +216,7 @@ func TestSQLManagesUsers(t *testing.T) {
 		root.want(test[0], test[1])
 	}
 	for _, statement := range []string{
-		"CREATE USER u IDENTIFIED 's3cret'", "SET PASSWORD = 's3cret'", "SET PASSWORD FOR app = 's3cret'", "SHOW PROCESSLIST /* IDENTIFIED BY 's3cret' */",
+		"CREATE USER u IDENTIFIED 's3cret'", "SET PASSWORD = s3cret", "SET PASSWORD FOR app 's3cret'", "SHOW PROCESSLIST /* IDENTIFIED BY 's3cret' */",
 		"SELECT * FROM information_schema.processlist /* IDENTIFIED BY 's3cret' */", "SELECT 1; CREATE USER u IDENTIFIED BY 's3cret'",
 	} {
 		if got := root.try(statement); strings.Contains(got, "s3cret") || got == "" {
@@ -225,6 +226,9 @@ func TestSQLManagesUsers(t *testing.T) {
 	app := as("app")
 	app.want("SELECT v FROM shop.t", "one")
 	app.want("ALTER USER app IDENTIFIED BY 'own'", "")
+	app.want("SET PASSWORD FOR root = 'taken'", "Error 1227.*")
+	app.want("set password = 'app-s3cret'", "")
+	as("app").want("SELECT v FROM shop.t", "one")
 	root.want("REVOKE ALL PRIVILEGES, GRANT OPTION FROM app", "")
 	app.want("SELECT v FROM shop.t", denied)
 }

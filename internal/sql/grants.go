@@ -81,11 +81,13 @@ func withoutPassword(text string) string {
 	return text
 }
 
+var errPasswordSyntax = failf(codeSyntax, "You have an error in your SQL syntax, which is not quoted since it may have a password. "+
+	"The forms are CREATE USER name IDENTIFIED BY '...', the same with ALTER, and SET PASSWORD [FOR name] = '...'")
+
 // hidePassword keeps the error of a statement that may have a password from quoting it.
 func hidePassword(failure *Error, text string) *Error {
 	if failure.Code == codeSyntax && beforePassword.MatchString(text) {
-		return failf(codeSyntax, "You have an error in your SQL syntax, which is not quoted since it may have a password. "+
-			"The form is CREATE USER name IDENTIFIED BY '...', or the same with ALTER")
+		return errPasswordSyntax
 	}
 	return failure
 }

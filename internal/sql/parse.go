@@ -99,7 +99,11 @@ func parseFully(ctx *gms.Context, text string) (p *parsed, rest string, err erro
 	options := gms.LoadSqlMode(ctx).ParserOptions()
 	p = &parsed{ansiQuotes: options.AnsiQuotes}
 	tree, end, err := ast.ParseOneWithOptions(ctx, text, options)
-	if err != nil && !errors.Is(err, ast.ErrEmpty) {
+	if _, sets := tree.(*ast.Set); (sets || err != nil) && setPassword.MatchString(text) {
+		if tree, end, err = parseSetPassword(ctx, text, options); err != nil {
+			return nil, "", errPasswordSyntax
+		}
+	} else if err != nil && !errors.Is(err, ast.ErrEmpty) {
 		tree, end, err = p.parseExtension(ctx, text, options)
 	}
 	if err != nil && !errors.Is(err, ast.ErrEmpty) {

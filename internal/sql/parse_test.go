@@ -53,7 +53,7 @@ func FuzzParse(f *testing.F) {
 	for _, text := range []string{
 		"ALTER TABLE `a``b`.c KEEP 3 weeks BY `x y`; SELECT 1", "/* c */ CREATE NGRAM INDEX i ON t (a)", "CREATE NGRAM INDEX",
 		"CREATE TABLE t (a TEXT COMMENT 'with parser ngram', FULLTEXT (a) /*!50100 WITH PARSER `ngram` */) /* KEEP 1 DAYS */",
-		"SELECT ?, MATCH (a) AGAINST (?) FROM t;;", "-- nothing",
+		"SELECT ?, MATCH (a) AGAINST (?) FROM t;;", "-- nothing", "SET PASSWORD FOR 'a'@'%' = 'p'; SELECT 1",
 	} {
 		f.Add(text)
 	}

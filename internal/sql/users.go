@@ -5,6 +5,7 @@ package sql
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -115,6 +116,17 @@ func alterUser(ctx *gms.Context, caller auth.Caller, tree *ast.DDL) error {
 		return err
 	}
 	return eachAccount(ctx, []ast.AccountName{tree.User}, tree.IfExists, func(name string) error { return caller.AlterUser(ctx, name, change) })
+}
+
+// setPassword matches up to the password, which the parser would take for the value of a variable.
+var setPassword = regexp.MustCompile(`(?i)^` + spacePattern + `*SET\s+PASSWORD(?:\s+FOR\s+(?:CURRENT_USER(?:\(\))?|([^=;]+?)))?\s*=`)
+
+// parseSetPassword reads the statement as the ALTER USER that it stands for.
+func parseSetPassword(ctx *gms.Context, text string, options ast.ParserOptions) (ast.Statement, int, error) {
+	m := setPassword.FindStringSubmatch(text)
+	start := "ALTER USER " + cmp.Or(m[1], quote(ctx.Client().User)) + " IDENTIFIED BY "
+	tree, end, err := ast.ParseOneWithOptions(ctx, start+text[len(m[0]):], options)
+	return tree, end - len(start) + len(m[0]), err
 }
 
 // privileges are MySQL's words for each level. A statement must list all of a level's, since it gives them all.
