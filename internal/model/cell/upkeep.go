@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/cluster"
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -40,7 +41,7 @@ func (e *Engine) sweepPeriodically() {
 	for {
 		select {
 		case <-ticker.C:
-			e.logUpkeep(e.upkeep(e.running, backgroundRest))
+			e.logUpkeep(contain.Panic(func() error { return e.upkeep(e.running, backgroundRest) }))
 		case <-e.running.Done():
 			return
 		}
@@ -177,7 +178,7 @@ func (e *Engine) Compact(ctx context.Context, table string, major bool) error {
 	}
 	ended := make(chan error, 1)
 	e.background.Go(func() {
-		err := e.sweep(e.running, t, true, grace, 0)
+		err := contain.Panic(func() error { return e.sweep(e.running, t, true, grace, 0) })
 		t.activity.compacting.Add(-1)
 		e.logUpkeep(err)
 		ended <- err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/cluster"
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/model/document/errcode"
 )
 
@@ -43,7 +44,7 @@ func (e *Engine) every(ctx context.Context, period time.Duration, name string, j
 }
 
 func (e *Engine) runJob(ctx context.Context, name string, job func(context.Context) error) {
-	if err := job(ctx); err != nil && ctx.Err() == nil {
+	if err := contain.Panic(func() error { return job(ctx) }); err != nil && ctx.Err() == nil {
 		e.log.Warn("background job failed", "job", name, "error", err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -35,7 +36,7 @@ func (e *Engine) sweepWhenDue(ctx context.Context) {
 		now, began := e.now(), time.Now()
 		g, err := e.current(ctx, now)
 		if err == nil && g.Space != 0 && now >= max(rested, g.sweepAt()) {
-			err = e.sweep(ctx, g)
+			err = contain.Panic(func() error { return e.sweep(ctx, g) })
 			rested = e.now() + max(minRest, restFactor*Instant(time.Since(began).Milliseconds()))
 		}
 		e.warn(ctx, "cannot remove expired memcached items", err)

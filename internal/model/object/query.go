@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
 )
@@ -144,7 +145,7 @@ func (e *Engine) eachPart(from kv.Reader, visit func(part int) error) error {
 	var group errgroup.Group
 	for part := range parts {
 		if e.node != nil && from == kv.Reader(e.store) {
-			group.Go(func() error { return visit(part) })
+			group.Go(func() error { return contain.Panic(func() error { return visit(part) }) })
 		} else if err := visit(part); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
 )
@@ -54,7 +55,11 @@ func (e *Engine) reapWhenDue(ctx context.Context) {
 			return
 		case <-time.After(tombstoneLife):
 		}
-		left, err := e.reap(ctx)
+		var left bool
+		err := contain.Panic(func() (err error) {
+			left, err = e.reap(ctx)
+			return err
+		})
 		if err != nil && ctx.Err() == nil {
 			e.options.Logger.Warn("reaping Riak's tombstones", "error", err)
 		} else if left {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -33,7 +34,7 @@ func (e *Engine) repeat(ctx context.Context, job string, period time.Duration, s
 		case <-ctx.Done():
 			return
 		}
-		err := step(ctx)
+		err := contain.Panic(func() error { return step(ctx) })
 		if err != nil && !failing && ctx.Err() == nil {
 			e.log.Warn("could not "+job, "error", err)
 		}

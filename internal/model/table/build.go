@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
@@ -71,7 +72,7 @@ func (e *Engine) build(ctx context.Context, name catalog.Name) {
 	for pause := firstBuildPause; !e.endBuild(ctx, name); {
 		held, unlock, err := e.node.Lock(ctx, "build "+name.Database+"."+name.Object)
 		if err == nil {
-			err = e.rows.Build(held, name.Database, name.Object)
+			err = contain.Panic(func() error { return e.rows.Build(held, name.Database, name.Object) })
 			unlock()
 		}
 		if err == nil || ctx.Err() != nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/postings"
@@ -91,7 +92,8 @@ func (s *Store) packWhenDue(ctx context.Context) {
 			return
 		}
 		start := time.Now()
-		if err := s.packDue(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, kv.ErrReadOnly) {
+		err := contain.Panic(func() error { return s.packDue(ctx) })
+		if err != nil && ctx.Err() == nil && !errors.Is(err, kv.ErrReadOnly) {
 			s.log.Error("packing a search index failed", "error", err)
 		}
 		rest = max(packPause, min(time.Since(start), sweepPeriod))

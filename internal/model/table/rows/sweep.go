@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/rows/record"
@@ -33,9 +34,9 @@ func (s *Store) sweepPeriodically(ctx context.Context) {
 	defer ticker.Stop()
 	rested := time.Now().Add(sweepPeriod / 2)
 	for {
-		err := s.finishPurges(ctx)
+		err := contain.Panic(func() error { return s.finishPurges(ctx) })
 		if start := time.Now(); start.After(rested) {
-			err = errors.Join(err, s.sweepDue(ctx))
+			err = errors.Join(err, contain.Panic(func() error { return s.sweepDue(ctx) }))
 			rested = time.Now().Add(restPerWork * time.Since(start))
 		}
 		if err != nil && ctx.Err() == nil {

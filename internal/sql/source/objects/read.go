@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/sql/source"
@@ -105,10 +106,11 @@ func (t *table) states(ctx context.Context, from kv.Reader, keys []string) ([]ob
 	states := make([]object.State, len(keys))
 	for i, key := range keys {
 		if id := (object.ID{Bucket: t.bucket, Key: key}); id.Check() == nil {
-			group.Go(func() (err error) {
+			get := func() (err error) {
 				states[i], err = t.store.Get(ctx, id, object.Quorums{})
 				return err
-			})
+			}
+			group.Go(func() error { return contain.Panic(get) })
 		}
 	}
 	return states, group.Wait()
