@@ -11,11 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/server"
 )
 
 // gcPercent trades memory for speed. The heap limit keeps the trade within the budget.
 const gcPercent = 400
+
+// defaultRequestBytes has room for the largest request that any protocol allows.
+const defaultRequestBytes = 4 << 30
 
 const (
 	defaultData = "./stele-data"
@@ -26,6 +30,7 @@ func serveCommand() *cobra.Command {
 	var (
 		config     server.Config
 		cache      = byteSize(server.DefaultCacheBytes)
+		requests   = byteSize(defaultRequestBytes)
 		durability = choice{"sync", []string{"sync", "periodic"}}
 		logFormat  = choice{"text", []string{"text", "json"}}
 		logLevel   slog.Level
@@ -48,7 +53,7 @@ func serveCommand() *cobra.Command {
 			}
 			config.CacheBytes = int64(cache)
 			config.Periodic = durability.value == "periodic"
-			return serve(cmd, config)
+			return serve(cmd, config, int64(requests))
 		},
 	}
 	names := strings.Join(server.Protocols(), ", ")
@@ -66,6 +71,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.TLS.ClientCAFile, "tls-client-ca", "", "a PEM `file` with the authorities whose certificates name Thrift's users")
 	flags.Var(&durability, "durability", "sync before acknowledging a write, or every 100 ms")
 	flags.Var(&cache, "cache", "the memory budget, such as 1GiB")
+	flags.Var(&requests, "request-memory", "what running requests may hold together beyond --cache, after which large ones are refused")
 	flags.Var((*byteSize)(&config.ReserveBytes), "disk-reserve", "refuse writes at this much free space (default 5% of the disk, at most 1GiB)")
 	flags.Lookup("disk-reserve").DefValue = ""
 	flags.Var((*byteSize)(&config.MemcachedLimitBytes), "memcached-limit", "evict memcached's least recently used items beyond this size")
@@ -82,7 +88,7 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-func serve(cmd *cobra.Command, config server.Config) error {
+func serve(cmd *cobra.Command, config server.Config, requestBytes int64) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
@@ -90,6 +96,7 @@ func serve(cmd *cobra.Command, config server.Config) error {
 		debug.SetMemoryLimit(server.HeapLimit(config.CacheBytes))
 	}
 	go server.TrimMemory(cmd.Context())
+	go headroom.Watch(cmd.Context(), server.HeapLimit(config.CacheBytes)+requestBytes, config.Logger)
 	began := time.Now()
 	running, err := server.Start(cmd.Context(), config)
 	if err != nil {

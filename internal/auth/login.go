@@ -66,7 +66,14 @@ func (u *Users) LogInScrambled(ctx context.Context, address, name string, nonce,
 	if !ok {
 		return u.Anonymous(), false
 	}
-	return Caller{u, a}, true
+	return u.admit(address, a), true
+}
+
+func (u *Users) admit(address string, a *account) Caller {
+	if u.LoggedIn != nil {
+		u.LoggedIn(address)
+	}
+	return Caller{u, a}
 }
 
 // LogInCertified returns the user that a client's verified certificate has as its common name, or else nobody.
@@ -88,7 +95,7 @@ func (u *Users) attempt(ctx context.Context, address, name string, check func(so
 	if err != nil {
 		return u.Anonymous(), err
 	} else if right {
-		return Caller{u, a}, nil
+		return u.admit(address, a), nil
 	}
 	if u.failedLogins.Add(1); news {
 		if u.account(name) == nil {

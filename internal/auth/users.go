@@ -122,6 +122,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Exposed means that other machines can reach the server, so that it needs logins even with no users.
 	Exposed bool
+	// LoggedIn, if set, is told the address of each client that proves a password.
+	LoggedIn func(address string)
 }
 
 // Users is the users of a store. It is safe for concurrent use. A nil *Users has none, and never will.

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/steledb/stele/internal/idle"
 )
 
 const (
@@ -41,7 +43,7 @@ func NewServer(handler http.Handler, site Site, maxHeaderBytes int, log *slog.Lo
 func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	for first := []byte(nil); ; {
-		one := &oneConn{Conn: conn, done: make(chan struct{}), first: first}
+		one := &oneConn{Conn: conn, done: make(chan struct{}), first: first, whole: idle.Whole(ctx)}
 		listener := &oneListener{conn: one}
 		_ = s.http.Serve(listener) // it ends with the error of the second Accept
 		if listener.accepted {

@@ -16,7 +16,8 @@ const parkTime = 2 * time.Second
 // net/http is told that it has ended, and gets it again with the next.
 type oneConn struct {
 	net.Conn
-	done chan struct{}
+	done  chan struct{}
+	whole func()
 	// first is what ended its last silence.
 	first []byte
 	// deadlines is 2 when a reply has ended. net/http sets one read deadline to await the next request,
@@ -37,6 +38,9 @@ func (c *oneConn) Read(b []byte) (int, error) {
 		n := copy(b, c.first)
 		c.first = c.first[n:]
 		return n, nil
+	}
+	if len(b) == 1 { // as net/http watches for a client that leaves, once it has the request's body
+		c.whole()
 	}
 	if c.deadlines.Load() != 1 || len(b)%1024 != 0 { // or the buffer has the start of a request
 		return c.Conn.Read(b)

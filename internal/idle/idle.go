@@ -1,4 +1,5 @@
-// Package idle lets a connection that has fallen silent give up the buffers which its last requests made it grow.
+// Package idle lets a connection that has fallen silent give up the buffers which its last requests made it grow,
+// and say that it is silent only because it waits for a reply.
 package idle
 
 import (

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"iter"
+
+	"github.com/steledb/stele/internal/headroom"
 )
 
 // Txn reads a snapshot overlaid with its own writes, which it buffers until Commit.
@@ -144,10 +146,15 @@ func (t *Txn) Scan(ctx context.Context, span Span) iter.Seq2[Pair, error] {
 }
 
 // Stage buffers a copy of the batch's writes if its conditions hold in the transaction's view.
-// After [ErrConflict] or [ErrTooLarge] nothing of it is staged. The batch's note is not used.
+// After [ErrConflict], [ErrTooLarge] or [headroom.ErrShort] nothing of it is staged. The batch's note is not used.
 func (t *Txn) Stage(ctx context.Context, batch *Batch) error {
-	if t.buffer.Size()+batch.Size() > MaxBatchBytes {
+	held := t.buffer.Size() + batch.Size()
+	if held > MaxBatchBytes {
 		return ErrTooLarge
+	}
+	// It asks in steps, so that what a commit adds, just before it frees the rest, is seldom refused.
+	if held/headroom.SmallBytes > t.buffer.Size()/headroom.SmallBytes && headroom.Short(held) {
+		return headroom.ErrShort
 	}
 	keys := make([]Key, len(batch.Conditions))
 	for i, condition := range batch.Conditions {

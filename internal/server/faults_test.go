@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"log/slog"
 	"net"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,6 +21,7 @@ import (
 
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/server/mixedload"
+	"github.com/steledb/stele/internal/wire/redis/redistest"
 )
 
 // loaded starts a server of every protocol, and makes a load's tables in it.
@@ -47,10 +50,12 @@ func addressesOf(s *Server) map[string]string {
 type mined struct {
 	kv.Store
 	left atomic.Int64
+	// within is part of the stack of the calls that count.
+	within string
 }
 
 func (m *mined) tread() {
-	if m.left.Load() > 0 && bytes.Contains(debug.Stack(), []byte("/internal/wire/")) && m.left.Add(-1) == 0 {
+	if m.left.Load() > 0 && bytes.Contains(debug.Stack(), []byte(m.within)) && m.left.Add(-1) == 0 {
 		panic("a bug")
 	}
 }
@@ -83,7 +88,7 @@ func (m *mined) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
 // A lock that a panic left would stop the step from being made again, on the same connection. A lease would
 // keep its table's keys after the drop, and a snapshot would fail the store's Close.
 func TestAPanicEndsOnlyItsRequest(t *testing.T) {
-	store := new(mined)
+	store := &mined{within: "/internal/wire/"}
 	s, load, session := loaded(t, Config{wrapStore: func(inner kv.Store) kv.Store { store.Store = inner; return store }})
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
@@ -125,6 +130,99 @@ func TestAPanicEndsOnlyItsRequest(t *testing.T) {
 			return
 		}
 	}
+}
+
+func TestAPanicInWorkThatARequestStartedEndsOnlyThat(t *testing.T) {
+	for _, c := range []struct{ within, protocol, request string }{
+		{"rows.(*Store).Build", "cql", "CREATE INDEX IF NOT EXISTS by_v ON churn.t (v)"},
+		{"cell.(*sweep).run", "hbase", `majorCompact {1:"thrift_own"}`},
+	} {
+		store := &mined{within: c.within}
+		s, load, session := loaded(t, Config{wrapStore: func(inner kv.Store) kv.Store { store.Store = inner; return store }})
+		ask := session.Asker(t.Context())
+		store.left.Store(1)
+		if _, err := ask(c.protocol, c.request); store.left.Swap(0) > 0 {
+			t.Errorf("%s met no panic: %v", c.request, err)
+		}
+		_, err := ask(c.protocol, c.request)
+		check(t, err)
+		check(t, session.Run(t.Context(), 20))
+		check(t, session.Verify(t.Context(), load.Record()))
+		check(t, s.Close())
+	}
+}
+
+func TestAPanicInUpkeepEndsOnlyThatRound(t *testing.T) {
+	store := &mined{within: "structure.(*Engine).repeat"}
+	s, _, _ := loaded(t, Config{wrapStore: func(inner kv.Store) kv.Store { store.Store = inner; return store }})
+	redis := redistest.Dial(t, addressesOf(s)["redis"])
+	redis.Want("SELECT 13", "+OK")
+	store.left.Store(1)
+	redis.Want("SET brief v PX 1", "+OK")
+	redis.Await("DBSIZE", "0")
+	if store.left.Load() > 0 {
+		t.Error("the upkeep met no panic")
+	}
+}
+
+func TestAServerStartsOnAFullDiskAndDeletes(t *testing.T) {
+	const reserve = 64 << 20
+	disk := vfs.NewMem()
+	config := Config{FS: disk, ReserveBytes: reserve}
+	s, load, session := loaded(t, config)
+	lanes := slices.DeleteFunc(session.Lanes(), func(lane string) bool { return lane == "mongo-transaction" }) // whose count is a write
+	for _, lane := range lanes {
+		for !session.Deletes(lane) {
+			check(t, session.Step(t.Context(), lane))
+		}
+	}
+	asks := func(script string) {
+		ask := session.Asker(t.Context())
+		for line := range strings.Lines(strings.TrimSpace(script)) {
+			protocol, request, _ := strings.Cut(strings.TrimSpace(line), " ")
+			if _, err := ask(protocol, request); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+				t.Errorf("%s: %v", request, err)
+			}
+		}
+	}
+	asks(`
+		cql CREATE TABLE churn.parts (k int, c int, v text, m map<int, int>, l list<int>, PRIMARY KEY (k, c))
+		cql INSERT INTO churn.parts (k, c, v, m, l) VALUES (1, 1, 'v', {1: 1, 2: 2}, [1, 2])
+		mongo {"insert": "parts", "documents": [{"_id": 1, "v": "a b"}, {"_id": 2, "v": "c"}]}
+		mongo {"createIndexes": "parts", "indexes": [{"key": {"v": "text"}, "name": "words"}]}
+		redis RPUSH list a b c
+		redis XADD stream 1 f v
+		redis XADD stream 2 f v
+		sql CREATE TABLE churn.sql (id INT AUTO_INCREMENT PRIMARY KEY, v VARCHAR(9) UNIQUE)
+		sql INSERT INTO churn.sql (v) VALUES ('a'), ('b')`)
+	session.Close()
+	check(t, s.Close())
+	disk.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: reserve, TotalBytes: 1 << 30})
+	_, addresses := startAll(t, config)
+	session = load.Connect(t, addresses)
+	defer session.Close()
+	for _, lane := range lanes {
+		if err := session.Step(t.Context(), lane); err != nil {
+			t.Error(err)
+		}
+	}
+	asks(`
+		cql DELETE v, m[1], l[0] FROM churn.parts WHERE k = 1 AND c = 1
+		cql DELETE FROM churn.parts WHERE k = 1 AND c > 0
+		mongo {"findAndModify": "parts", "query": {"_id": 1}, "remove": true}
+		mongo {"dropIndexes": "parts", "index": "words"}
+		redis LTRIM list 0 0
+		redis XTRIM stream MAXLEN 1
+		redis EXPIRE list -1
+		sql DELETE FROM churn.sql WHERE v = 'a'
+		sql TRUNCATE churn.sql
+		sql DROP TABLE churn.sql
+		hbase majorCompact {1:"thrift_own"}`)
+	if _, err := session.Asker(t.Context())("cql", "UPDATE churn.parts SET v = null, m[1] = 1 WHERE k = 1 AND c = 1"); err == nil {
+		t.Error("a write passes beside a delete")
+	}
+	check(t, session.Verify(t.Context(), load.Record()))
+	check(t, session.Empty(t.Context()))
 }
 
 func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
@@ -207,7 +305,7 @@ func TestSlowClientsHoldUpNobodyAndAreShed(t *testing.T) {
 	check(t, session.Verify(t.Context(), load.Record()))
 	held := func() (total int64) {
 		for key := range s.slow.holders.Range {
-			total += key.(*metered).received.Load() + key.(*metered).unsent.Load()
+			total += key.(*metered).held()
 		}
 		return total
 	}

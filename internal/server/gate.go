@@ -16,11 +16,13 @@ type gate struct {
 	// tls is nil if the port has none, or if its protocol starts it by itself.
 	tls *tls.Config
 	// isHTTP is set for a port whose handler tells a browser's requests from others.
-	isHTTP bool
+	isHTTP    bool
+	strangers *strangers
 }
 
 func (s *Server) gate(protocol string, h handler) handler {
 	g := &gate{handler: h, log: s.config.Logger.With("protocol", protocol), isHTTP: protocol == "http" || protocol == "hbase-rest" || protocol == "riak"}
+	g.strangers = &s.strangers
 	if protocol != "sql" && protocol != "riak-pb" {
 		// Only Thrift asks for a client's certificate, which would make a browser prompt for one.
 		g.tls = s.certificates.config(protocol == "hbase")
@@ -37,6 +39,9 @@ func (g *gate) ServeConn(ctx context.Context, conn net.Conn) {
 			return
 		}
 		defer func() { _ = conn.Close() }() // which tells the client that nothing was cut off
+		if len(conn.(secured).ConnectionState().VerifiedChains) > 0 {
+			g.strangers.loggedIn(conn.RemoteAddr().String())
+		}
 	}
 	if !g.isHTTP {
 		conn = &screened{Conn: conn, log: g.log}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/cluster"
+	"github.com/steledb/stele/internal/idle"
 	"github.com/steledb/stele/internal/model/table"
 )
 
@@ -86,12 +87,15 @@ func (s *Server) listen(p protocol) (net.Listener, error) {
 
 func (s *Server) accept(ctx context.Context, listener net.Listener, h handler) {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	for ctx.Err() == nil {
+	for warned := (time.Time{}); ctx.Err() == nil; {
 		switch conn, err := listener.Accept(); {
-		case err == nil && s.connections.Add(1) > int64(s.maxConnections):
+		case err == nil && s.connections.Add(1) > int64(s.maxConnections) && !s.strangers.evict():
 			s.connections.Add(-1)
 			_ = conn.Close()
-			s.config.Logger.Warn("refused a connection over the limit, which follows `ulimit -n`", "limit", s.maxConnections)
+			if time.Since(warned) >= time.Second { // or clients could fill the log's disk
+				warned = time.Now()
+				s.config.Logger.Warn("refused a connection over the limit, which follows `ulimit -n`", "limit", s.maxConnections)
+			}
 		case err == nil:
 			s.serving.Go(func() { s.serveConn(ctx, conn, h) })
 		case ctx.Err() == nil:
@@ -105,6 +109,9 @@ func (s *Server) accept(ctx context.Context, listener net.Listener, h handler) {
 func (s *Server) serveConn(ctx context.Context, conn net.Conn, h handler) {
 	defer s.connections.Add(-1)
 	defer func() { _ = conn.Close() }()
+	if s.users.Required() {
+		defer s.strangers.add(conn)()
+	}
 	served := make(chan struct{})
 	defer close(served)
 	defer context.AfterFunc(ctx, func() {
@@ -120,7 +127,7 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn, h handler) {
 				"client", conn.RemoteAddr(), "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	counted := &metered{Conn: quicken(conn), all: &s.slow}
+	counted := &metered{Conn: quicken(conn), all: &s.slow, stopped: ctx.Done()}
 	defer s.slow.holders.Delete(counted)
-	h.ServeConn(ctx, counted)
+	h.ServeConn(idle.WithWhole(ctx, counted.noteWhole), counted)
 }

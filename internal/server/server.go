@@ -64,6 +64,7 @@ type Server struct {
 	connections    atomic.Int64
 	maxConnections int
 	slow           slowClients
+	strangers      strangers
 	closers        []func() error // in the order of opening
 	closeOnce      sync.Once
 	closeErr       error
@@ -116,6 +117,7 @@ func newServer(config Config) *Server {
 	s.meters, s.slowQueries = map[string]*meter.Meter{}, meter.NewSlowLog(config.SlowQuery, config.Logger)
 	s.handlers = map[string]handler{}
 	s.slow.log, s.slow.period = config.Logger, cmp.Or(config.slowPeriod, slowPeriod)
+	s.strangers.grace, s.strangers.byAddress = s.slow.period, map[string][]*stranger{}
 	s.slow.limitBytes = cmp.Or(config.slowLimit, max(config.CacheBytes, DefaultCacheBytes))
 	return s
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"runtime/metrics"
@@ -10,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/steledb/stele/internal/headroom"
 )
 
 const (
@@ -18,12 +21,14 @@ const (
 	slowBytes  = 256 << 10
 	// minHeldBytes is the least that is worth counting.
 	minHeldBytes = 32 << 10
+	// memoryPeriods is how many periods a large request may wait for memory while it arrives.
+	memoryPeriods = 5
 )
 
 // slowClients bounds the memory that requests which are half sent, and replies which are left unread, take
-// in all. It knows no protocol: a connection holds what it has sent since its last reply, and the reply that
-// is being written. That overstates a client which wants no replies, so none is dropped until the heap
-// bears it out.
+// in all. It knows no protocol: a connection that is being read holds what it has sent since its last reply
+// or [idle.Whole], and any holds the reply that is being written. That overstates a client which wants no
+// replies, so none is dropped until the heap bears it out.
 type slowClients struct {
 	log        *slog.Logger
 	period     time.Duration
@@ -37,9 +42,45 @@ type metered struct {
 	all                     *slowClients
 	received, unsent, moved atomic.Int64
 	listed                  atomic.Bool
+	// awaited says that the server waits for the client, and not the client for the server.
+	awaited atomic.Bool
+	stopped <-chan struct{}
+}
+
+func (c *metered) held() int64 {
+	if c.awaited.Load() {
+		return c.received.Load() + c.unsent.Load()
+	}
+	return c.unsent.Load()
+}
+
+func (c *metered) noteWhole() { c.received.Store(0) }
+
+// awaitMemory holds up a large request while memory is short. It gives up, since those that wait may be what holds it.
+func (c *metered) awaitMemory() error {
+	const looksEachPeriod = 40
+	for looks := 0; headroom.Short(int(c.received.Load())); looks++ {
+		if looks == memoryPeriods*looksEachPeriod {
+			c.all.log.Warn("closed a connection", "client", c.RemoteAddr(), "error", headroom.ErrShort)
+			return errors.Join(headroom.ErrShort, c.Close())
+		}
+		select {
+		case <-time.After(c.all.period / looksEachPeriod):
+		case <-c.stopped:
+			return net.ErrClosed
+		}
+	}
+	return nil
 }
 
 func (c *metered) Read(b []byte) (int, error) {
+	if c.received.Load() >= minHeldBytes {
+		if err := c.awaitMemory(); err != nil {
+			return 0, err
+		}
+		c.awaited.Store(true)
+		defer c.awaited.Store(false)
+	}
 	n, err := c.Conn.Read(b)
 	if c.received.Add(int64(n)) >= minHeldBytes {
 		c.list(n)
@@ -93,7 +134,7 @@ func (s *slowClients) shed() {
 	var total int64
 	for key := range s.holders.Range {
 		c := key.(*metered)
-		if bytes := c.received.Load() + c.unsent.Load(); c.moved.Swap(0) < slowBytes && bytes >= minHeldBytes {
+		if bytes := c.held(); c.moved.Swap(0) < slowBytes && bytes >= minHeldBytes {
 			slow, total = append(slow, holder{c, bytes}), total+bytes
 		}
 	}

@@ -23,7 +23,8 @@ func (c Config) isExposed() bool { return !netip.MustParseAddr(c.Host).IsLoopbac
 
 func (s *Server) openUsers(ctx context.Context) (err error) {
 	c := s.config
-	if s.users, err = auth.Open(ctx, s.store, auth.Options{Logger: c.Logger, Exposed: c.isExposed()}); err != nil {
+	options := auth.Options{Logger: c.Logger, Exposed: c.isExposed(), LoggedIn: s.strangers.loggedIn}
+	if s.users, err = auth.Open(ctx, s.store, options); err != nil {
 		return err
 	}
 	s.onClose(s.users.Close)

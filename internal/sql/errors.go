@@ -11,6 +11,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/analyzer/analyzererrors"
 	"github.com/dolthub/go-mysql-server/sql/types"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/sql/source"
 )
@@ -145,6 +146,7 @@ var storeCodes = []struct {
 	{kv.ErrRetryable, codeConflict, "Nothing was committed; try restarting transaction: %v"},
 	{kv.ErrTooLarge, codeTooLarge, "A transaction may write 128 MiB, index entries included; change fewer rows at a time: %v"},
 	{kv.ErrNoSpace, codeFull, "%v"},
+	{headroom.ErrShort, codeOutOfMemory, "Out of memory: %v"},
 	{source.ErrStale, codeStale, "Table definition has changed, please retry transaction: %v"},
 	{source.ErrNoDatabase, codeUnknownDatabase, "%v"},
 	{source.ErrNoTable, codeNoTable, "%v"},

@@ -7,6 +7,8 @@ import (
 
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/plan"
+
+	"github.com/steledb/stele/internal/headroom"
 )
 
 // smallShare is how many statements can each hold so little of the engine's memory that none is refused it.
@@ -21,6 +23,8 @@ func (st *statement) charge(bytes int, what string) error {
 	case all > max(shared, st.memoryLimit) && own > shared/smallShare:
 		return failf(codeOutOfMemory, "Out of memory: %s needs more than is left of the %d bytes that running statements share; try again",
 			what, shared)
+	case headroom.Short(int(own)):
+		return numbered(headroom.ErrShort)
 	}
 	return nil
 }
@@ -48,7 +52,9 @@ type metered struct {
 	what string
 }
 
-func newMetered(node gms.Node, what string) *metered { return &metered{plan.UnaryNode{Child: node}, what} }
+func newMetered(node gms.Node, what string) *metered {
+	return &metered{plan.UnaryNode{Child: node}, what}
+}
 
 func (m *metered) String() string   { return m.Child.String() }
 func (m *metered) IsReadOnly() bool { return m.Child.IsReadOnly() }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/cell/filter"
@@ -235,6 +236,8 @@ func (r *reader) keep(strip filter.Strip) {
 	r.result.add(r.cell.Family, r.cell.Qualifier, value, r.cell.Timestamp)
 	if r.result.Size()+r.repeatedKeyBytes() > MaxResultBytes {
 		r.done, r.err = true, failure(ErrTooLarge, "a reply has at most %d bytes: read row %.100q in batches", MaxResultBytes, r.row)
+	} else if headroom.Short(r.result.Size()) {
+		r.done, r.err = true, headroom.ErrShort
 	}
 }
 

@@ -1,11 +1,15 @@
 package structure
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/steledb/stele/internal/headroom"
+)
 
 // MaxHoardBytes is the most that one [Hoard] holds. Only tests change it.
 var MaxHoardBytes = 1 << 30
 
-// ErrHoardFull means that an operation would gather more than [MaxHoardBytes].
+// ErrHoardFull means that an operation would gather more than [MaxHoardBytes], or than the server has to spare.
 var ErrHoardFull = errors.New("an operation would hold too much in memory")
 
 // Hoard counts what an operation gathers before it replies or writes, since a value may be larger than
@@ -21,7 +25,7 @@ func (t *Tx) Hoard() Hoard { return Hoard{tx: t} }
 // Count adds an item that the caller keeps, and reports whether the transaction can go on.
 func (h *Hoard) Count(item []byte) bool {
 	const overheadBytes = 48
-	if h.bytes += overheadBytes + len(item); h.bytes > MaxHoardBytes {
+	if h.bytes += overheadBytes + len(item); h.bytes > MaxHoardBytes || headroom.Short(h.bytes) {
 		h.tx.Fail(ErrHoardFull)
 	}
 	return h.tx.err == nil

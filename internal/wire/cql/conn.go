@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/idle"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 )
@@ -36,6 +37,7 @@ type conn struct {
 	cancel   context.CancelFunc
 	out      output
 	measured *meter.Tally
+	whole    func()
 	// keyspace is the one that USE chose.
 	keyspace  atomic.Pointer[string]
 	caller    atomic.Pointer[auth.Caller]
@@ -59,7 +61,7 @@ type conn struct {
 }
 
 func serve(ctx context.Context, s *Server, socket net.Conn) {
-	c := &conn{server: s, in: input{socket: socket}, workers: 1}
+	c := &conn{server: s, in: input{socket: socket}, workers: 1, whole: idle.Whole(ctx)}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	defer c.cancel()
 	c.keyspace.Store(new(""))
@@ -99,6 +101,7 @@ func (c *conn) next(r *request) bool {
 	c.runningBytes -= r.size
 	for fresh := false; !c.reading && !c.ended && c.runningBytes < maxRunningBytes; fresh = true {
 		if c.in.anonymous = !c.caller.Load().Admitted(); c.in.take(r) {
+			c.whole()
 			before := r.account.began
 			c.begin(r)
 			backlog := len(c.in.frames.rest()) > 0

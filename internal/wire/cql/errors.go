@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/stmt"
@@ -29,6 +30,7 @@ var storeErrors = []struct {
 	// As Cassandra's guardrail on disk usage answers. No driver retries it.
 	{kv.ErrNoSpace, cqlerr.CodeInvalid},
 	{kv.ErrTooLarge, cqlerr.CodeInvalid},
+	{headroom.ErrShort, cqlerr.CodeOverloaded},
 	// Drivers retry after this one only what the application marked as idempotent.
 	{context.Canceled, cqlerr.CodeOverloaded},
 }

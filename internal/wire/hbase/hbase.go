@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/cell"
@@ -98,6 +99,7 @@ var faults = []struct {
 	{cell.ErrNotCounter, doNotRetry, http.StatusBadRequest},
 	{kv.ErrUnknownOutcome, doNotRetry, http.StatusInternalServerError},
 	{kv.ErrNoSpace, ours + "quotas.SpaceLimitingException", http.StatusInsufficientStorage},
+	{headroom.ErrShort, ioException, http.StatusServiceUnavailable},
 	{kv.ErrRetryable, ioException, http.StatusServiceUnavailable},
 	{kv.ErrConflict, ioException, http.StatusServiceUnavailable},
 	{context.Canceled, ioException, http.StatusServiceUnavailable},

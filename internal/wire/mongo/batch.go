@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
@@ -24,6 +25,8 @@ const (
 type batchWriter struct {
 	reply      *bson.Builder
 	docs, room int64
+	// only says that no batch follows, so that this one may not end early.
+	only bool
 	// overflow is a document that would have made the reply too large.
 	overflow bson.Doc
 	// watch, if set, is asked for its token after each document.
@@ -32,7 +35,7 @@ type batchWriter struct {
 }
 
 func (w *batchWriter) add(doc bson.Doc) bool {
-	if w.docs > 0 && w.reply.Len()+len(doc) > bson.MaxDocBytes {
+	if size := w.reply.Len() + len(doc); w.docs > 0 && (size > bson.MaxDocBytes || !w.only && headroom.Short(size)) {
 		w.overflow = doc.Clone()
 		return false
 	}
@@ -64,7 +67,7 @@ func (r *request) writeBatch(c *cursor, name string, room int64, wait time.Durat
 	mark = r.reply.OpenDoc("cursor")
 	array := r.reply.OpenArray(name)
 	w := &r.conn.batch
-	*w = batchWriter{reply: &r.reply, room: room}
+	*w = batchWriter{reply: &r.reply, room: room, only: c.singleBatch}
 	defer func() { *w = batchWriter{} }()
 	w.watch, r.watching = c.source.(resumable)
 

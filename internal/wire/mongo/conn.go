@@ -83,7 +83,7 @@ func newConn(s *Server, socket net.Conn) *conn {
 }
 
 // serve returns nil when the client leaves or the server stops, and otherwise why it gave up.
-func (c *conn) serve() error {
+func (c *conn) serve(whole func()) error {
 	for {
 		var m message
 		if err := c.readMessage(&m); err != nil {
@@ -92,6 +92,7 @@ func (c *conn) serve() error {
 			}
 			return nil
 		}
+		whole()
 		for again := true; again; {
 			r := &c.request
 			r.reset(c, &m)

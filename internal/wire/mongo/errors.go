@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -20,6 +21,7 @@ var storeErrors = []struct {
 	{kv.ErrConflict, errcode.WriteConflict},
 	// As from a mongos. After NotWritablePrimary a driver would shun this node until its next heartbeat.
 	{kv.ErrRetryable, errcode.HostUnreachable},
+	{headroom.ErrShort, errcode.ExceededMemoryLimit},
 	{kv.ErrNoSpace, errcode.OutOfDiskSpace},
 	{kv.ErrTooLarge, errcode.TransactionTooLarge},
 }

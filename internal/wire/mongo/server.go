@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/idle"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -96,7 +97,7 @@ func (s *Server) ServeAs(ctx context.Context, socket net.Conn, caller auth.Calle
 		s.gone.add(c.snapshotTally())
 	}()
 	defer context.AfterFunc(ctx, c.shutDown)()
-	if err := c.serve(); err != nil {
+	if err := c.serve(idle.Whole(ctx)); err != nil {
 		s.Logger.Info("closing a connection", "client", socket.RemoteAddr().String(), "reason", err)
 	}
 }

@@ -44,6 +44,7 @@ type conn struct {
 	socket     net.Conn
 	id         uint32
 	disconnect func()
+	whole      func()
 
 	in       *bufio.Reader
 	payload  []byte
@@ -71,6 +72,7 @@ func (c *conn) serveCommand(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.whole()
 	f := &fields{rest: payload}
 	command := f.number(1)
 	if !c.client.Caller.Admitted() && command != comChangeUser { // its user was removed, or logins were turned on

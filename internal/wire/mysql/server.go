@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/idle"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/sql"
 )
@@ -56,7 +57,7 @@ func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 		_ = socket.SetWriteDeadline(time.Now().Add(lastReplyTime))
 	})()
 	c := &conn{server: s, socket: socket, in: bufio.NewReader(socket), id: s.engine.NewID(), disconnect: disconnect}
-	c.measured = s.config.Meter.Tally()
+	c.measured, c.whole = s.config.Meter.Tally(), idle.Whole(ctx)
 	defer c.endSession()
 	err := c.login(ctx)
 	for err == nil && ctx.Err() == nil {

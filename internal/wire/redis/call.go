@@ -2,6 +2,7 @@ package redis
 
 import (
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
@@ -9,7 +10,10 @@ import (
 // maxReplyBytes stops a command whose reply could be larger than memory. Only tests change it.
 var maxReplyBytes = 1 << 30
 
-const errReplyTooLarge replyError = "ERR the reply would be larger than 1 GiB"
+const errReplyTooLarge replyError = "ERR the reply would be larger than 1 GiB, or than --request-memory has left"
+
+// isTooLarge may say no to a size that it has just refused, so its caller must fail at once.
+func isTooLarge(replyBytes int) bool { return replyBytes > maxReplyBytes || headroom.Short(replyBytes) }
 
 // call is one run of a command.
 type call struct {
@@ -51,7 +55,7 @@ func (c *call) run(cmd *command, args [][]byte) {
 // boundReply fails the transaction, which ends its scans, once a reply is too large. It is for a command
 // that cannot return the error, or has written already.
 func (c *call) boundReply(reply *resp.Writer) {
-	if len(reply.Bytes) > maxReplyBytes {
+	if isTooLarge(len(reply.Bytes)) {
 		c.tx.Fail(errReplyTooLarge)
 	}
 }

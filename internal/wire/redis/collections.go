@@ -77,7 +77,7 @@ func randomMembers[T sampler[V], V any](open func(*structure.Tx, []byte) (T, err
 				c.out.Bulk(p.Member)
 				write(c.out, p.Value)
 			}
-			if len(c.out.Bytes) > maxReplyBytes {
+			if isTooLarge(len(c.out.Bytes)) {
 				return errReplyTooLarge
 			}
 		}

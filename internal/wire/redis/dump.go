@@ -24,7 +24,10 @@ func payloadError(err error) error {
 }
 
 // dumper copies a value out of the model, until it has copied too much.
-type dumper struct{ bytes int }
+type dumper struct {
+	bytes   int
+	refused bool
+}
 
 func (d *dumper) keep(b []byte) []byte {
 	const overheadBytes = 32
@@ -32,7 +35,10 @@ func (d *dumper) keep(b []byte) []byte {
 	return bytes.Clone(b)
 }
 
-func (d *dumper) full() bool { return d.bytes > maxReplyBytes }
+func (d *dumper) full() bool {
+	d.refused = d.refused || isTooLarge(d.bytes)
+	return d.refused
+}
 
 // value returns what a key holds. Asking for the kind that it has cannot fail.
 func (d *dumper) value(tx *structure.Tx, name []byte) rdb.Value {

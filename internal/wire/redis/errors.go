@@ -47,7 +47,7 @@ var modelErrors = []struct {
 	{auth.ErrLoginNeeded, string(errNoAuth)},
 	{structure.ErrWrongType, "WRONGTYPE Operation against a key holding the wrong kind of value"},
 	{kv.ErrTooLarge, fmt.Sprintf("ERR this would write more than %d MiB at once, and nothing was written", kv.MaxBatchBytes>>20)},
-	{structure.ErrHoardFull, "ERR this would hold more than 1 GiB in memory at once, and nothing was written"},
+	{structure.ErrHoardFull, "ERR this would hold more than 1 GiB in memory at once, or more than --request-memory has left, and nothing was written"},
 	{kv.ErrNoSpace, "OOM command not allowed: " + kv.ErrNoSpace.Error()},
 	{kv.ErrRetryable, "TRYAGAIN the store is briefly unavailable, and nothing was written"},
 	{kv.ErrUnknownOutcome, "IOERR the store did not answer, and the write may or may not have happened"},

@@ -69,7 +69,7 @@ func (c *call) writeFields(h structure.Hash, names [][]byte) error {
 	c.out.Array(len(names))
 	for _, name := range names {
 		f, found := h.Get(name)
-		if c.out.Maybe(f.Value, found); len(c.out.Bytes) > maxReplyBytes {
+		if c.out.Maybe(f.Value, found); isTooLarge(len(c.out.Bytes)) {
 			return errReplyTooLarge
 		}
 	}
@@ -108,7 +108,7 @@ func allFields(names, values bool) func(*call, structure.Hash) error {
 			if values {
 				c.out.Bulk(f.Value)
 			}
-			if len(c.out.Bytes) > maxReplyBytes {
+			if isTooLarge(len(c.out.Bytes)) {
 				return errReplyTooLarge
 			}
 		}

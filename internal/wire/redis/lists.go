@@ -202,7 +202,7 @@ func listRange(c *call) error {
 	}
 	c.out.Array(int(to - from))
 	for _, element := range l.Range(from, to, false) {
-		if c.out.Bulk(element); len(c.out.Bytes) > maxReplyBytes {
+		if c.out.Bulk(element); isTooLarge(len(c.out.Bytes)) {
 			return errReplyTooLarge
 		}
 	}

@@ -189,7 +189,7 @@ func (c *call) writeScored(members iter.Seq2[[]byte, float64], withScores bool) 
 			c.out.Bulk(member)
 			c.out.Double(score)
 		}
-		if len(c.out.Bytes) > maxReplyBytes {
+		if isTooLarge(len(c.out.Bytes)) {
 			return errReplyTooLarge
 		}
 	}

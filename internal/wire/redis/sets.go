@@ -151,7 +151,7 @@ func combineSets(operation setOperation) func(*call) error {
 		mark, found := c.out.Mark(), 0
 		for member := range operation(c.tx, sets) {
 			found++
-			if c.out.Bulk(member); len(c.out.Bytes) > maxReplyBytes {
+			if c.out.Bulk(member); isTooLarge(len(c.out.Bytes)) {
 				return errReplyTooLarge
 			}
 		}

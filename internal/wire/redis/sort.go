@@ -170,7 +170,7 @@ func sortKey(c *call) error {
 	c.out.Array(len(items) * len(o.gets))
 	for _, item := range items {
 		for _, pattern := range o.gets {
-			if c.out.Maybe(c.follow(pattern, item.element)); len(c.out.Bytes) > maxReplyBytes {
+			if c.out.Maybe(c.follow(pattern, item.element)); isTooLarge(len(c.out.Bytes)) {
 				return errReplyTooLarge
 			}
 		}

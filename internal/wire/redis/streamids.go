@@ -110,7 +110,7 @@ func (c *call) entry(e structure.Entry) {
 func (c *call) entries(all iter.Seq[structure.Entry], count int64) (n int, err error) {
 	mark := c.out.Mark()
 	for e := range all {
-		if c.entry(e); len(c.out.Bytes) > maxReplyBytes {
+		if c.entry(e); isTooLarge(len(c.out.Bytes)) {
 			return 0, errReplyTooLarge
 		}
 		if n++; int64(n) == count {

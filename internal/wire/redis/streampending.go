@@ -182,7 +182,7 @@ func (c *claim) take(p structure.Pending, pending bool) (dropped bool) {
 	c.group.Assign(c.consumer, p)
 	if c.claimed++; c.justID {
 		c.streamID(p.ID)
-	} else if c.entry(e); len(c.out.Bytes) > maxReplyBytes {
+	} else if c.entry(e); isTooLarge(len(c.out.Bytes)) {
 		c.tx.Fail(errReplyTooLarge)
 	}
 	return false

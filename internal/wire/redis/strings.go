@@ -50,7 +50,7 @@ func mget(c *call) error {
 	for _, name := range c.args[1:] {
 		if s, err := c.tx.String(name); err != nil {
 			c.out.Null()
-		} else if c.out.Maybe(s.Bytes(), s.Exists()); len(c.out.Bytes) > maxReplyBytes {
+		} else if c.out.Maybe(s.Bytes(), s.Exists()); isTooLarge(len(c.out.Bytes)) {
 			return errReplyTooLarge
 		}
 	}

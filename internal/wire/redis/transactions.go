@@ -3,6 +3,7 @@ package redis
 import (
 	"strings"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/structure"
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
@@ -39,6 +40,9 @@ func (c *conn) queue(cmd *command, args [][]byte) {
 	}
 	if m.bytes > resp.MaxRequestBytes {
 		c.reject(cmd, errorf("ERR the transaction is larger than %d MiB", resp.MaxRequestBytes>>20))
+		return
+	} else if !m.doomed && headroom.Short(m.bytes) {
+		c.reject(cmd, errorf("ERR %v", headroom.ErrShort))
 		return
 	}
 	if cmd.name == "select" {

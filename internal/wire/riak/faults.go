@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/object"
 )
@@ -56,6 +57,7 @@ var faults = []struct {
 	{auth.ErrDenied, http.StatusForbidden, "Permission denied", false},
 	{kv.ErrUnknownOutcome, http.StatusInternalServerError, "", false},
 	{kv.ErrNoSpace, http.StatusInsufficientStorage, "enospc", false},
+	{headroom.ErrShort, http.StatusServiceUnavailable, "overload", false},
 	{kv.ErrRetryable, http.StatusServiceUnavailable, "all_nodes_down", false},
 	{kv.ErrConflict, http.StatusServiceUnavailable, "", false},
 	{context.DeadlineExceeded, http.StatusServiceUnavailable, "timeout", true},

@@ -7,6 +7,7 @@
 package accum
 
 import (
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 )
@@ -87,7 +88,7 @@ func checkMemory(name string, bytes int) error {
 	if bytes > MaxBytes {
 		return errcode.New(errcode.ExceededMemoryLimit, "%s used too much memory and cannot spill to disk. Memory limit: %d bytes", name, MaxBytes)
 	}
-	return nil
+	return headroom.Check(bytes)
 }
 
 func orNull(v bson.Value) bson.Value {

@@ -36,7 +36,7 @@ type arrayBuilder struct {
 
 // push appends v, and reports whether there was room for it.
 func (a *arrayBuilder) push(v bson.Value) bool {
-	if a.full = a.full || len(a.builder.Buf)+v.Size() > maxValueBytes; a.full {
+	if a.full = a.full || isTooLarge(len(a.builder.Buf)+v.Size()); a.full {
 		return false
 	}
 	if a.count == 0 {

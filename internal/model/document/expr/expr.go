@@ -117,7 +117,7 @@ func (c *compiler) object(spec bson.Doc) (Expr, error) {
 		for i, v := range values {
 			size += len(names[i]) + 2 + v.Size()
 		}
-		if size > maxValueBytes {
+		if isTooLarge(size) {
 			return op.tooLarge()
 		}
 		b := bson.NewBuilder(make([]byte, 0, size))

@@ -164,7 +164,7 @@ func setField(op *operation, v []bson.Value) (bson.Value, error) {
 		return op.nullOr(4161105, "an object as 'input'", input)
 	}
 	size := input.Size() + len(target) + 2 + value.Size()
-	if size > maxValueBytes {
+	if isTooLarge(size) {
 		return op.tooLarge()
 	}
 	b := bson.NewBuilder(make([]byte, 0, size))

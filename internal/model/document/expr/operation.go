@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/eval"
@@ -100,8 +101,10 @@ func (op *operation) wrongType(code errcode.Code, wanted string, found bson.Valu
 	return op.fail(code, "needs %s, but found %s", wanted, found.Type)
 }
 
+func isTooLarge(valueBytes int) bool { return valueBytes > maxValueBytes || headroom.Short(valueBytes) }
+
 func (op *operation) tooLarge() (bson.Value, error) {
-	return op.fail(errcode.ExceededMemoryLimit, "would use too much memory: the limit is %d bytes", maxValueBytes)
+	return op.fail(errcode.ExceededMemoryLimit, "would use too much memory: the limit is %d bytes, or what --request-memory has left", maxValueBytes)
 }
 
 // array makes an array, unless it would be too large.
@@ -110,7 +113,7 @@ func (op *operation) array(values []bson.Value) (bson.Value, error) {
 	for _, v := range values {
 		size += v.Size()
 	}
-	if size > maxValueBytes {
+	if isTooLarge(size) {
 		return op.tooLarge()
 	}
 	return bson.ArrayOf(values...), nil

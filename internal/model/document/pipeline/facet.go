@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 )
@@ -86,6 +87,8 @@ func (f *facetRun) gather(stages []*stage, total *int) {
 	f.err = Drain(out, func(doc bson.Doc) error {
 		if *total += len(doc); *total > maxGatheredBytes {
 			return errcode.New(4031700, "the document constructed by $facet exceeds the limit of %d bytes", maxGatheredBytes)
+		} else if headroom.Short(*total) {
+			return headroom.ErrShort
 		}
 		f.out.Push(n, bson.Document(doc))
 		n++

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/expr"
@@ -140,6 +141,8 @@ func (g *graphSearch) visit(node bson.Doc) error {
 	}
 	if g.found.Len()+len(node) > maxGatheredBytes {
 		return errcode.New(40099, "$graphLookup reached maximum memory consumption")
+	} else if headroom.Short(g.found.Len()) {
+		return headroom.ErrShort
 	}
 	g.found.Push(len(g.visited)-1, bson.Document(node))
 	return g.joiner.Env.Step()

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"slices"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/eval"
@@ -46,6 +47,8 @@ func (r *lookupRun) gather(doc bson.Doc) error {
 func (r *lookupRun) pushMatch(doc bson.Doc) error {
 	if r.matches.Len()+len(doc) > maxGatheredBytes {
 		return errcode.New(4568, "Total size of documents in %s matching pipeline's $lookup stage exceeds %d bytes", r.foreign.ns.Collection, maxGatheredBytes)
+	} else if headroom.Short(r.matches.Len()) {
+		return headroom.ErrShort
 	}
 	r.matches.Push(r.count, bson.Document(doc))
 	r.count++

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/object"
 )
 
@@ -26,7 +27,7 @@ func Map(ctx context.Context, task object.MapTask, read func(object.ID) (object.
 			}
 			if size += sizeOf(outputs[i].Results); size > MaxHeldBytes {
 				return errTooMuch
-			} else if err = cmp.Or(err, ctx.Err()); err != nil {
+			} else if err = cmp.Or(err, ctx.Err(), headroom.Check(size)); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/object"
 )
 
@@ -96,6 +97,8 @@ func (r *run) push(i int, values [][]byte) error {
 	}
 	if h.reducedBytes+h.freshBytes > MaxHeldBytes {
 		return errTooMuch
+	} else if headroom.Short(h.reducedBytes + h.freshBytes) {
+		return headroom.ErrShort
 	}
 	return r.ctx.Err()
 }

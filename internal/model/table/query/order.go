@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/restrict"
@@ -102,7 +103,7 @@ func (o *sorter) note(s *Select, row *rows.Row, start int) error {
 	if len(o.keys)+entryBytes*len(o.entries) > selector.MaxResultBytes {
 		return cqlerr.Invalid("ORDER BY over several partitions needs more than %d bytes: add a LIMIT, or sort in the client", selector.MaxResultBytes)
 	}
-	return nil
+	return headroom.Check(len(o.keys) + entryBytes*len(o.entries))
 }
 
 // sort rewrites the result with its first rows, in order.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/table/cqlerr"
 	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
@@ -122,6 +123,8 @@ func (o *Output) appendItems(dst []byte) ([]byte, error) {
 		}
 		if len(dst) > MaxResultBytes {
 			return dst[:start], errTooLarge
+		} else if headroom.Short(len(dst)) {
+			return dst[:start], headroom.ErrShort
 		}
 	}
 	if o.list.json {

@@ -1,6 +1,7 @@
 package pb
 
 import (
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/model/object/mapreduce"
 	"github.com/steledb/stele/internal/wire/riak"
@@ -11,7 +12,7 @@ func (c *conn) more(code byte, stream bool) error {
 	if !stream && len(c.out) > riak.MaxReplyBytes {
 		return riak.ErrTooLong
 	} else if !stream {
-		return nil
+		return headroom.Check(len(c.out))
 	}
 	err := c.send()
 	c.begin(code)

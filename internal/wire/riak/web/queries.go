@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/model/object/mapreduce"
 	"github.com/steledb/stele/internal/wire/riak"
@@ -113,7 +114,7 @@ func (r *request) mapReduce() error {
 		if kept[phase], size = append(kept[phase], list[1:len(list)-1]), size+len(list); size > riak.MaxReplyBytes {
 			return riak.ErrTooLong
 		}
-		return nil
+		return headroom.Check(size)
 	})
 	if err != nil {
 		fault := r.faultOf(err)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/eval"
@@ -181,7 +182,7 @@ func (p *Partition) Add(doc bson.Doc) error {
 	if p.bytes > maxPartitionBytes {
 		return errcode.New(errcode.ExceededMemoryLimit, "the inputs of one partition of $setWindowFields exceed %d bytes", maxPartitionBytes)
 	}
-	return nil
+	return headroom.Check(p.bytes)
 }
 
 func (p *Partition) read(column *[]bson.Value, e expr.Expr, doc bson.Doc) error {
