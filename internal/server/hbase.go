@@ -12,7 +12,7 @@ import (
 )
 
 func (s *Server) openCells(ctx context.Context) (err error) {
-	if s.cells, err = cell.Open(ctx, s.store, cell.Options{Logger: s.config.Logger, Now: s.config.Now}); err == nil {
+	if s.cells, err = cell.Open(ctx, s.store, cell.Options{Logger: s.config.Logger, Now: s.config.Now, Usage: s.usage}); err == nil {
 		s.onClose(s.cells.Close)
 	}
 	return err

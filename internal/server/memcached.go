@@ -10,7 +10,8 @@ import (
 
 func (s *Server) openItems(ctx context.Context) (err error) {
 	c := s.config
-	if s.items, err = item.Open(ctx, s.store, item.Options{Logger: c.Logger, Now: c.Now, LimitBytes: c.MemcachedLimitBytes}); err == nil {
+	options := item.Options{Logger: c.Logger, Now: c.Now, LimitBytes: c.MemcachedLimitBytes, Usage: s.usage}
+	if s.items, err = item.Open(ctx, s.store, options); err == nil {
 		s.onClose(s.items.Close)
 	}
 	return err

@@ -8,7 +8,8 @@ import (
 )
 
 func (s *Server) openStructures(ctx context.Context) (err error) {
-	if s.structures, err = structure.Open(ctx, s.store, structure.Options{Logger: s.config.Logger, Now: s.config.Now}); err == nil {
+	options := structure.Options{Logger: s.config.Logger, Now: s.config.Now, Usage: s.usage}
+	if s.structures, err = structure.Open(ctx, s.store, options); err == nil {
 		s.onClose(s.structures.Close)
 	}
 	return err

@@ -13,7 +13,9 @@ import (
 
 func (s *Server) openObjects(ctx context.Context) (err error) {
 	c := s.config
-	options := object.Options{Logger: c.Logger, Now: c.Now, Node: "riak@" + c.Advertise, Periodic: c.Periodic, Mapper: mapreduce.Map}
+	options := object.Options{
+		Logger: c.Logger, Now: c.Now, Node: "riak@" + c.Advertise, Periodic: c.Periodic, Mapper: mapreduce.Map, Usage: s.usage,
+	}
 	if options.Replica = c.Ring; !c.Ring && c.Store == "" { // a repair of a member's folder must leave its tombstones
 		if _, options.Replica, err = ringstore.IsMember(ctx, s.store); err != nil {
 			return err

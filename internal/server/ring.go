@@ -95,9 +95,10 @@ func (s *Server) openRing(ctx, serving context.Context) error {
 	}
 	s.onClose(network.Close)
 	context.AfterFunc(serving, func() { time.AfterFunc(stopGrace, network.Stop) }) // or a client's request could hold the stop up
-	store, err := ringstore.Open(network.Context(), ringstore.Config{Store: s.store, Objects: s.objects, Users: s.users, Ring: ring.Config{
-		Name: name, Site: c.Site, Clock: network, Transport: network, Rand: rand.Uint64, Logger: log, Periodic: c.Periodic,
-	}})
+	store, err := ringstore.Open(network.Context(), ringstore.Config{
+		Store: s.store, Objects: s.objects, Users: s.users, Usage: s.usage,
+		Ring: ring.Config{Name: name, Site: c.Site, Clock: network, Transport: network, Rand: rand.Uint64, Logger: log, Periodic: c.Periodic},
+	})
 	if err != nil {
 		return err
 	}

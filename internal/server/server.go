@@ -161,6 +161,7 @@ func (s *Server) openModels(ctx context.Context, spillDir string) (err error) {
 	}
 	s.documents, err = document.Open(ctx, store, document.Options{
 		Logger: c.Logger, QueryMemoryBytes: pebblekv.QueryBytes(c.CacheBytes), TempDir: spillDir, TempRoom: spillRoom, Now: c.Now,
+		Usage: s.usage,
 	})
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ type Shape struct {
 func (s *Shape) worth() int64 { return s.inherited + s.Runs + s.Examined }
 
 // Query adds a sampled run to the shape that has the given key, on which it keeps no hold. For a new shape it
-// calls describe, if that is not nil, under the target's lock. The result must be small, and hold no values.
+// calls describe, if that is not nil, under the target's lock. The result must be small. No value in it is shown.
 func (t *Target) Query(w Weight, key []byte, examined, returned int, describe func() any) {
 	if t == nil || w == 0 || len(key) > MaxShapeBytes {
 		return

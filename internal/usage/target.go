@@ -84,6 +84,17 @@ func (t *Target) Overhaul() {
 	t.markChanged()
 }
 
+// Touch notes that writes which were counted earlier can now be read, as when their transaction commits. It takes
+// a lock only while writes are few: otherwise the target already counts as changed.
+func (t *Target) Touch() {
+	if t == nil || t.writes.skip.Load() != 0 {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.markChanged()
+}
+
 func (t *Target) markChanged() {
 	if !t.changed {
 		t.changed = true

@@ -24,6 +24,7 @@ import (
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/usage"
 )
 
 // The ways in which a request can be wrong. Any other error, apart from a filter's, is the store's.
@@ -56,6 +57,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Now is the clock of timestamps, TTLs and idle scanners.
 	Now func() time.Time
+	// Usage, if set, is told of sampled requests.
+	Usage *usage.Recorder
 }
 
 // Engine keeps HBase's tables in a store. It is safe for concurrent use.
@@ -64,6 +67,7 @@ type Engine struct {
 	node    *cluster.Node // nil if the store is this process's alone
 	log     *slog.Logger
 	now     func() time.Time
+	usage   *usage.Recorder
 	catalog *catalog.Catalog[*Table]
 
 	locks    kv.Locks
@@ -78,7 +82,7 @@ type Engine struct {
 // Open loads the definitions and starts the sweeps. It writes nothing to a store that has no table.
 func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error) {
 	e := &Engine{store: store, node: cluster.Of(store), log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), now: options.Now}
-	if e.now == nil {
+	if e.usage = options.Usage; e.now == nil {
 		e.now = time.Now
 	}
 	var err error

@@ -211,6 +211,10 @@ func (m *member) Finish(_ kv.Time, err error) {
 			if w.timestamp <= horizon {
 				e.stamps.note([]byte(w.row), w.timestamp, w.deleted)
 			}
+			t := e.usage.Target(w.table.UsageID())
+			if weight := t.SampleWrite(w.size); weight > 0 {
+				t.Write(weight, []byte(w.row), w.size)
+			}
 			if w.table.activity.written.Add(int64(w.size)); w.deleted {
 				w.table.activity.erased.Store(true)
 			}

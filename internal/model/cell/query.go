@@ -87,6 +87,7 @@ func (e *Engine) Get(ctx context.Context, table string, rows [][]byte, q *Query,
 	defer held.Release()
 	r := newReader()
 	defer r.release()
+	e.sampleReads(held.Value, rows)
 	return e.get(ctx, held.Value, r, rows, q, result)
 }
 

@@ -112,7 +112,11 @@ func (e *Engine) tryUpdate(ctx context.Context, held *lease, w *writer, row []by
 		}
 	}
 	w.stage(t, &m[0])
-	return e.send(ctx, held, w)
+	if err = e.send(ctx, held, w); err == nil {
+		e.sampleOrder(t, m)
+		e.sampleWrites(t, m)
+	}
+	return err
 }
 
 // claim returns the version of a row's guard, which it makes if there is none. Blind writers delete

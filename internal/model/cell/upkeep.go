@@ -33,6 +33,7 @@ type activity struct {
 	erased  atomic.Bool
 	// compacting counts the compactions that were asked for and have not ended.
 	compacting atomic.Int32
+	trail      trail
 }
 
 func (e *Engine) sweepPeriodically() {

@@ -37,6 +37,7 @@ func (e *Engine) Write(ctx context.Context, table string, mutations []Mutation) 
 			return failure(ErrTooLarge, "the changes of one call take at most %d bytes, each with its row's key", maxWriteBytes)
 		}
 	}
+	e.sampleOrder(t, mutations)
 	// Locks are taken in the order of rows, which also gathers the rows of each shard.
 	var shards []kv.Token
 	if len(mutations) > 1 {
@@ -48,6 +49,7 @@ func (e *Engine) Write(ctx context.Context, table string, mutations []Mutation) 
 		if err := e.writeRows(ctx, held, mutations[:count]); err != nil {
 			return err
 		}
+		e.sampleWrites(t, mutations[:count])
 		mutations = mutations[count:]
 	}
 	return nil

@@ -42,6 +42,9 @@ func (op *Op) Aggregate(ns Namespace, spec *Aggregation) (Cursor, error) {
 	if err != nil {
 		return nil, err
 	}
+	if op.engine.usage != nil {
+		op.joining, op.joins = Namespace(p.Namespace()), p.Joins()
+	}
 	stream, err := p.Open()
 	if err != nil {
 		return nil, err

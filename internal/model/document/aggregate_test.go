@@ -140,6 +140,7 @@ func (s listStore) Find(pipeline.Namespace, pipeline.Query) (pipeline.Stream, er
 func (listStore) Resolve(ns pipeline.Namespace) (pipeline.Namespace, []bson.Doc, error) {
 	return ns, nil, nil
 }
+func (listStore) Joined(pipeline.Namespace, pipeline.JoinEffort)       {}
 func (listStore) Indexes(pipeline.Namespace) ([]pipeline.Index, error) { return nil, nil }
 func (listStore) Insert(pipeline.Namespace, bson.Doc) error            { return errListStore }
 func (listStore) Replace(pipeline.Namespace, pipeline.Stream) error    { return errListStore }

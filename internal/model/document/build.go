@@ -163,6 +163,7 @@ func (b *builder) run() (err error) {
 	event := b.op.event("createIndexes", b.c, bson.D("indexes", b.progress.Specs))
 	return b.advance(feed.Events{event}, func(ix *indexDef) {
 		ix.state, ix.backfilled, ix.readySince = readable, nil, b.op.engine.store.Now()
+		b.op.engine.noteIndexReady(b.c, ix)
 	})
 }
 

@@ -47,7 +47,7 @@ type collection struct {
 	// declared is SQL's own account of a collection that it defined.
 	declared string
 
-	idUsage *usage
+	idUsage *activity
 
 	// Derived from the above.
 	collation *collation.Collation
@@ -77,11 +77,11 @@ type indexDef struct {
 	backfilled []byte
 	// readySince is when it became readable. An older snapshot does not hold all of it.
 	readySince kv.Time
-	usage      *usage
+	usage      *activity
 }
 
-// usage is what this process knows of an index, or in the case of _id's of a collection, across its versions.
-type usage struct {
+// activity is what this process knows of an index, or in the case of _id's of a collection, across its versions.
+type activity struct {
 	// ops counts the queries that it has served since a time.
 	since time.Time
 	ops   atomic.Int64
@@ -92,6 +92,7 @@ type usage struct {
 	// sweeping is a pass over all the documents that is yet to be finished.
 	sweeping atomic.Pointer[sweepPass]
 	cuts     atomic.Pointer[cuts]
+	reads    readMix
 }
 
 func (ix *indexDef) addMultikey(paths []string) (err error) {
@@ -104,7 +105,7 @@ func (ix *indexDef) addMultikey(paths []string) (err error) {
 	return err
 }
 
-func newUsage() *usage { return &usage{since: time.Now()} }
+func newUsage() *activity { return &activity{since: time.Now()} }
 
 const idIndexName = "_id_"
 

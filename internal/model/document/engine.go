@@ -27,6 +27,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/spill"
+	"github.com/steledb/stele/internal/usage"
 )
 
 // Options configures an [Engine].
@@ -40,6 +41,8 @@ type Options struct {
 	TempRoom func() error
 	// Now is the clock of TTLs, timeouts and $$NOW.
 	Now func() time.Time
+	// Usage, if set, is told of sampled requests.
+	Usage *usage.Recorder
 }
 
 const (
@@ -56,6 +59,7 @@ type Engine struct {
 	log     *slog.Logger
 	now     func() time.Time
 	spill   *spill.Pool
+	usage   *usage.Recorder
 
 	// names is shared by each commit of documents, from checking that its collections still have
 	// their names. A change that takes a name away holds it alone.
@@ -82,7 +86,7 @@ var ErrShutdown = errcode.New(errcode.InterruptedAtShutdown, "interrupted at shu
 
 // Open loads the catalog, and resumes any index build that a crash cut short.
 func Open(ctx context.Context, store kv.Store, opts Options) (*Engine, error) {
-	e := &Engine{store: store, node: cluster.Of(store), log: opts.Logger, now: opts.Now}
+	e := &Engine{store: store, node: cluster.Of(store), log: opts.Logger, now: opts.Now, usage: opts.Usage}
 	if e.log == nil {
 		e.log = slog.New(slog.DiscardHandler)
 	}

@@ -64,6 +64,7 @@ type pointCursor struct {
 
 func (op *Op) findPoint(point *pointCursor, c *collection, id bson.Value) error {
 	c.idUsage.ops.Add(1)
+	op.noteJoins(c, op.engine.sampleKeyRead(c, id))
 	item, err := op.readerOf(c).Get(op.Env.Context, c.key(c.appendRecordOfID(point.record[:0], id)))
 	if point.doc = item.Value; err == nil && !item.Exists() && op.readAt == 0 {
 		if now := op.engine.current(c.ns); now != nil && !c.is(now) && now.sharding != nil {
@@ -86,17 +87,32 @@ type planCursor struct {
 	op         *Op
 	collection *collection
 	plan       *plan.Plan
+	sampled    bool
+	// firstID is the key of the first result, if it is short.
+	firstID []byte
+	room    [48]byte
 }
 
 func (c *planCursor) Run(yield func(bson.Doc) bool) (bool, error) {
-	done, err := c.plan.Run(func(row *plan.Row) bool { return yield(row.Doc) })
+	done, err := c.plan.Run(func(row *plan.Row) bool {
+		if c.firstID == nil {
+			c.noteFirst(row.Doc)
+		}
+		return yield(row.Doc)
+	})
 	if err != nil {
 		return false, err
+	}
+	if done || isWasteful(c.plan.Effort(), WastefulRatio) { // its client may never ask for the rest
+		c.sample()
 	}
 	return done, c.op.checkNotDropped(c.collection, c.plan)
 }
 
-func (c *planCursor) Close() { c.plan.Close() }
+func (c *planCursor) Close() {
+	c.sample()
+	c.plan.Close()
+}
 
 // ListCursor is a cursor over documents in memory.
 type ListCursor []bson.Doc

@@ -142,6 +142,9 @@ func (h Handle) Scan(ctx context.Context, from kv.Reader, span kv.Span, visit Vi
 // Get visits the documents that have some _ids, in that order and each once.
 func (h Handle) Get(ctx context.Context, from kv.Reader, ids []bson.Value, visit Visit) error {
 	h.c.idUsage.ops.Add(1)
+	for _, id := range ids {
+		h.engine.sampleKeyRead(h.c, id)
+	}
 	records := make([][]byte, 0, len(ids))
 	var seen map[string]bool
 	if len(ids) > 1 {
@@ -252,7 +255,7 @@ func (h Handle) SearchGrams(ctx context.Context, from kv.Reader, ix *index.Index
 }
 
 func (h Handle) searchPacked(ctx context.Context, from kv.Reader, ix *index.Index, q postings.Query, visit Visit) error {
-	h.c.indexIn(ix.Space).usage.ops.Add(1)
+	h.engine.noteIndexRead(h.c, h.c.indexIn(ix.Space))
 	return h.read(ctx, from, ix, func(from kv.Reader) error {
 		for _, token := range h.c.tokens() {
 			search := postings.Index{Space: ix.Space, Token: token}.Search(q, nil, nil)
@@ -279,7 +282,7 @@ func (h Handle) SearchText(ctx context.Context, from kv.Reader, ix *index.Index,
 	if ix.Packed {
 		return h.searchPacked(ctx, from, ix, index.TextQuery(terms), visit)
 	}
-	h.c.indexIn(ix.Space).usage.ops.Add(1)
+	h.engine.noteIndexRead(h.c, h.c.indexIn(ix.Space))
 	seen := h.engine.spill.NewSet()
 	defer seen.Close()
 	return h.read(ctx, from, ix, func(from kv.Reader) error {

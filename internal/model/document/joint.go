@@ -205,6 +205,9 @@ func (j *joint) Finish(_ kv.Time, err error) {
 	for _, key := range j.locked {
 		j.engine.records.Unlock(key)
 	}
+	if err == nil {
+		j.engine.noteCommitted(j.leases)
+	}
 	for _, lease := range j.leases {
 		if errors.Is(err, kv.ErrUnknownOutcome) {
 			lease.OutlastCommit()

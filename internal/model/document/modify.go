@@ -217,6 +217,9 @@ func (m *modifier) modifyMatches() error {
 		return err
 	}
 	defer p.Close()
+	if m.expiring == nil {
+		defer m.op.samplePlan(m.w.c, p)
+	}
 	if m.Multi {
 		return m.modifyMany(p)
 	}

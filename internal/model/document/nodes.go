@@ -53,6 +53,7 @@ func (e *Engine) adopt(oldEntry, nextEntry *catalog.Entry[*collection]) {
 			ix.readySince = was.readySince
 		} else if ix.state == readable {
 			ix.readySince = max(ix.readySince, e.store.Now())
+			e.noteIndexReady(next, ix)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/collation"
 	"github.com/steledb/stele/internal/model/document/errcode"
 	"github.com/steledb/stele/internal/model/document/eval"
+	"github.com/steledb/stele/internal/model/document/pipeline"
 	"github.com/steledb/stele/internal/model/document/plan"
 )
 
@@ -34,6 +35,9 @@ type Op struct {
 	joint   *joint
 	retry   *retry
 	point   pointCursor
+	// joins are the $lookup stages of its pipeline, which reads the collection joining.
+	joins   []pipeline.Join
+	joining Namespace
 	// permitted is what Caller has been found to have.
 	permitted []auth.Grant
 	// background is set for upkeep, which ends only when its node stops leading.

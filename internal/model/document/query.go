@@ -90,7 +90,7 @@ func (op *Op) plan(c *collection, q plan.Query) (*plan.Plan, error) {
 		if name == idIndexName {
 			c.idUsage.ops.Add(1)
 		} else if ix := c.indexNamed(name); ix != nil {
-			ix.usage.ops.Add(1)
+			op.engine.noteIndexRead(c, ix)
 		}
 	}
 	return p, nil

@@ -201,6 +201,7 @@ func (t *txn) commit(op *Op) error {
 	}
 	if note != nil {
 		op.wroteAt = at
+		e.noteCommitted(t.leases)
 	}
 	return err
 }

@@ -341,6 +341,9 @@ func (w *writer) commit() error {
 	if errors.Is(err, kv.ErrConflict) {
 		return w.explainConflict()
 	}
+	if err == nil {
+		w.sample()
+	}
 	return err
 }
 

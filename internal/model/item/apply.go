@@ -80,6 +80,7 @@ func (e *Engine) Apply(ctx context.Context, ops []Op) (done int, err error) {
 			done += n
 		}
 	}
+	Sample(e.options.Usage, ops[:done])
 	return done, err
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/usage"
 )
 
 // Errors of [Engine.Apply], beside the store's.
@@ -33,6 +34,8 @@ type Options struct {
 	Now    func() time.Time
 	// LimitBytes, if set, is the size beyond which the least recently used items are evicted.
 	LimitBytes int64
+	// Usage, if set, is told of sampled requests.
+	Usage *usage.Recorder
 
 	// manual leaves the background work to a test.
 	manual bool

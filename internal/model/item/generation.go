@@ -106,6 +106,7 @@ func (e *Engine) current(ctx context.Context, now Instant) (generation, error) {
 // Flush removes every item, at once or after a delay, and cancels any flush that is still to come.
 // It is not synced.
 func (e *Engine) Flush(ctx context.Context, delay Exptime) error {
+	defer e.options.Usage.Target(UsageID).Overhaul()
 	now := e.now()
 	return e.change(ctx, func(g *generation) error {
 		at := delay.From(now)

@@ -162,6 +162,7 @@ func (m *member) Finish(_ kv.Time, err error) {
 		m.lease.OutlastCommit()
 	} else if err == nil {
 		m.engine.evictor.noteWritten(m.size)
+		m.engine.options.Usage.Target(UsageID).Touch()
 		for _, token := range m.tokens {
 			m.engine.reads.forget(token)
 		}

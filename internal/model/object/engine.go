@@ -11,6 +11,7 @@ import (
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/usage"
 )
 
 // Options configures an [Engine].
@@ -26,6 +27,8 @@ type Options struct {
 	// Replica leaves the reaping of tombstones to a ring, and starts no work of the engine's own.
 	Replica bool
 	Mapper  Mapper
+	// Usage, if set, is told of sampled requests.
+	Usage *usage.Recorder
 }
 
 // Engine keeps the objects of one store. It is safe for concurrent use.
@@ -36,6 +39,7 @@ type Engine struct {
 	catalog     *catalog.Catalog[*record]
 	defaultType record
 	locks       kv.Locks
+	watched     watchList
 
 	buried     chan struct{} // holds a token if a tombstone has been written since the reaper looked
 	stop       context.CancelFunc
@@ -129,6 +133,7 @@ func (e *Engine) Get(ctx context.Context, id ID, quorums Quorums) (State, error)
 	if _, err := e.Needs(ctx, id, quorums); err != nil {
 		return State{}, err
 	}
+	e.SampleRead(id)
 	return e.Read(ctx, id)
 }
 

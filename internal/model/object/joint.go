@@ -61,6 +61,10 @@ func (e *Engine) Stage(ctx context.Context, joint *kv.Joint, id ID, change func(
 	} else if write.Delete {
 		joint.Member("object", func() kv.Member { return burial{e} })
 	}
+	if t := e.options.Usage.Target(id.UsageID()); t != nil {
+		e.watched.add(id.Bucket)
+		joint.Member("object usage", func() kv.Member { return touched{} }).(touched)[id.UsageID()] = t
+	}
 	return joint.Stage(ctx, &batch)
 }
 

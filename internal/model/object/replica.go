@@ -65,21 +65,26 @@ func (e *Engine) change(ctx context.Context, id ID, limited bool, edit func(stor
 		return State{}, err
 	}
 	key, next := where.key(id), stored{}
+	var size, siblingsBefore int
 	_, err = kv.Update(ctx, e.store, &e.locks, key, func(item kv.Item, batch *kv.Batch) error {
 		old, err := parseStored(item)
 		if err == nil {
 			next, err = edit(old)
 		}
-		if err == nil && where.stage(batch, key, id, item, old, next) > MaxObjectBytes && limited {
-			err = errOverLimit
+		if err != nil {
+			return err
 		}
-		return err
+		if size, siblingsBefore = where.stage(batch, key, id, item, old, next), old.Siblings(); size > MaxObjectBytes && limited {
+			return errOverLimit
+		}
+		return nil
 	})
 	if err != nil {
 		return State{}, err
 	} else if next.Tombstone() {
 		e.noteBuried()
 	}
+	e.sampleWrite(id, size, max(siblingsBefore, next.Siblings()))
 	return next.State, nil
 }
 

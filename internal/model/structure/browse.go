@@ -31,6 +31,11 @@ func (e *Engine) detach(ctx context.Context, from kv.Reader, db int) (t *Tx, rel
 func (e *Engine) Browse(ctx context.Context, from kv.Reader, db int, part, parts uint64, visit func(Key) bool) error {
 	t, release := e.detach(ctx, from, db)
 	defer release()
+	return t.browse(part, parts, visit)
+}
+
+func (t *Tx) browse(part, parts uint64, visit func(Key) bool) error {
+	ctx, db := t.ctx, t.DB
 	const positions = 1 << positionBits
 	width := positions / parts
 	span := t.view(db).prefixed([]byte{rootTag})

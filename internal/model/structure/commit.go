@@ -19,6 +19,7 @@ func (t *Tx) Commit() error {
 	}
 	e := t.engine
 	e.interest.committed(t)
+	t.sample()
 	if t.expired > 0 {
 		e.Expired.Add(t.expired)
 	}

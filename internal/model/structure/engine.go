@@ -25,6 +25,7 @@ import (
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/structure/pubsub"
+	"github.com/steledb/stele/internal/usage"
 )
 
 // Databases is how many databases there are, numbered from 0.
@@ -45,6 +46,8 @@ var (
 type Options struct {
 	Logger *slog.Logger
 	Now    func() time.Time
+	// Usage, if set, is told of sampled requests.
+	Usage *usage.Recorder
 }
 
 // Engine is the databases of one store. It is safe for concurrent use.
@@ -60,6 +63,7 @@ type Engine struct {
 	mail    *cluster.Mail
 	log     *slog.Logger
 	now     func() time.Time
+	usage   *usage.Recorder
 	// current is the catalog's definition, for readers that need no lease.
 	current atomic.Pointer[definition]
 
@@ -117,7 +121,7 @@ func (codec) Spaces(d *definition) (spaces []kv.Space) {
 // Open starts the engine and its background work. Ctx bounds only the start.
 func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error) {
 	e := &Engine{store: store, node: cluster.Of(store), now: options.Now, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
-	if e.now == nil {
+	if e.usage = options.Usage; e.now == nil {
 		e.now = time.Now
 	}
 	var err error
@@ -171,12 +175,14 @@ func (e *Engine) Peek(db int, name []byte, scratch *[]byte) (value []byte, found
 	}
 	*scratch = appendRootKey((*scratch)[:0], positionOf(name), name)
 	item, err := e.store.Get(e.ctx, d.Databases[db].key(*scratch))
-	if err != nil || !item.Exists() {
-		return nil, false, err == nil
-	}
-	var r root
-	if !r.decode(item.Value) || r.kind != StringKind || r.large || r.expireAt != 0 && r.expireAt < e.now().UnixMilli() {
+	if err != nil {
 		return nil, false, false
 	}
-	return r.body, true, true
+	var r root
+	if item.Exists() && (!r.decode(item.Value) || r.kind != StringKind || r.large || r.expireAt != 0 && r.expireAt < e.now().UnixMilli()) {
+		return nil, false, false
+	}
+	t := e.target(d.Databases[db])
+	t.Read(t.SampleRead(1), name)
+	return r.body, item.Exists(), true
 }

@@ -126,6 +126,7 @@ func (m *member) Finish(_ kv.Time, err error) {
 	if err == nil {
 		t.ready = m.engine.interest.changed(m.touched)
 		m.engine.Expired.Add(m.expired)
+		m.sample()
 		t.deliver(m.messages)
 	}
 	if m.lease != nil {

@@ -26,6 +26,8 @@ type object struct {
 	had     int64      // members, as it was read
 	checked bool       // for expiry
 	fresh   bool       // the store has none of its parts
+	uses    int        // by commands
+	staged  int        // bytes of parts
 }
 
 // summary is what a root means for the rest of its database.
@@ -113,7 +115,7 @@ func (t *Tx) load(name []byte) *object {
 	if unread {
 		o.fill(t.read(o.view.key(o.key)))
 	}
-	if !o.checked {
+	if o.uses++; !o.checked {
 		if o.checked = true; o.due != 0 {
 			o.expire()
 		}
@@ -248,6 +250,7 @@ func (o *object) deletePart(key []byte) {
 
 func (o *object) stage(write kv.Write) {
 	if o.tx.err == nil {
+		o.staged += len(write.Key.Bytes) + len(write.Value)
 		o.tx.buffer.Put(write)
 		o.tx.checkSize()
 	}

@@ -57,6 +57,7 @@ func (s *Store) noteFlushes(other flushes) error {
 		return err
 	}
 	s.flushes.Store(&merged)
+	s.config.Usage.Target(item.UsageID).Overhaul()
 	return nil
 }
 

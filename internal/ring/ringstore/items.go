@@ -49,6 +49,9 @@ func (it Items) Apply(ctx context.Context, ops []item.Op) (done int, err error) 
 		}
 		done += n
 	}
+	if done > 0 && ops[0].Kind != sweep {
+		item.Sample(it.config.Usage, ops[:done])
+	}
 	return done, err
 }
 

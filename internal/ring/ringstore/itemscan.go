@@ -77,6 +77,24 @@ func (it Items) held(key []byte) (*item.Item, error) {
 	return it.find(state, it.now())
 }
 
+// ScanHeld yields the items of which this node has a copy.
+func (it Items) ScanHeld(ctx context.Context) iter.Seq2[item.Entry, error] {
+	return func(yield func(item.Entry, error) bool) {
+		for ops, err := range keys(ctx, it.objects.Query) {
+			for i := 0; i < len(ops) && err == nil; i++ {
+				var found *item.Item
+				if found, err = it.held(ops[i].Key); found != nil && !yield(item.Entry{Key: ops[i].Key, Item: *found}, nil) {
+					return
+				}
+			}
+			if err != nil {
+				yield(item.Entry{}, err)
+				return
+			}
+		}
+	}
+}
+
 // Usage describes the copies that this node holds, as the statistics of one memcached server among several would.
 func (it Items) Usage(ctx context.Context) (item.Usage, error) {
 	usage, total, sampled := item.Usage{Reclaimed: it.reclaimed.Load()}, int64(0), int64(0)

@@ -21,6 +21,7 @@ import (
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/ring"
+	"github.com/steledb/stele/internal/usage"
 )
 
 // DefaultPort is that of the traffic between nodes.
@@ -35,6 +36,8 @@ type Config struct {
 	Objects *object.Engine
 	// Users may be nil.
 	Users *auth.Users
+	// Usage, if set, is told of memcached's sampled requests.
+	Usage *usage.Recorder
 	// Sync, if set, stands for the store's where the ring may wait.
 	Sync func(context.Context) error
 }
@@ -154,6 +157,7 @@ func (s *Store) Get(ctx context.Context, id object.ID, quorums object.Quorums) (
 		return object.State{}, err
 	}
 	key := id.Bytes()
+	s.objects.SampleRead(id)
 	return s.within(ctx, func() ([]byte, error) { return s.node.Get(key, needs) })
 }
 

@@ -52,6 +52,9 @@ type Writes struct {
 // Add adds a write, whose documents must last until the commit.
 func (w *Writes) Add(write Write) { w.list = append(w.list, write) }
 
+// List returns the writes so far.
+func (w *Writes) List() []Write { return w.list }
+
 // Reset empties w and keeps its memory.
 func (w *Writes) Reset() {
 	clear(w.list)

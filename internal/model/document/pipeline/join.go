@@ -40,10 +40,12 @@ type joiner struct {
 
 	probes, nextLoad int64
 	table            *joinTable
-	found            listed
-	docs             []bson.Doc
-	rows             []int32
-	buf              []byte
+	// effort has documents loaded only if no index serves path.
+	effort JoinEffort
+	found  listed
+	docs   []bson.Doc
+	rows   []int32
+	buf    []byte
 }
 
 // follow sets the stages that documents go through, and the paths which those equate with a key.
@@ -96,6 +98,7 @@ func (j *joiner) readTable(keys []bson.Value) bool {
 		j.docs = append(j.docs, j.table.docs[row])
 	}
 	j.found = j.docs
+	j.effort.Sought, j.effort.Found = j.effort.Sought+int64(len(keys)), j.effort.Found+int64(len(j.docs))
 	return true
 }
 
@@ -134,7 +137,9 @@ func (j *joiner) considerTable() error {
 	table := &joinTable{memory: budget{Grant: j.Pool.NewGrant(true)}, last: map[string]int32{}}
 	err := j.load(table, limit)
 	if err == nil {
-		j.table = table
+		if j.table = table; j.probes == 0 && !j.narrows {
+			j.effort.Path, j.effort.Loaded = j.path, int64(len(table.docs))
+		}
 		return nil
 	}
 	table.memory.Set(0)
@@ -238,6 +243,10 @@ func appendMatchKeys(dst []bson.Value, v bson.Value, path string) []bson.Value {
 func (j *joiner) close() {
 	if j.table != nil {
 		j.table.memory.Set(0)
+	}
+	if j.effort.Loaded > 0 {
+		j.Store.Joined(j.ns, j.effort)
+		j.effort = JoinEffort{}
 	}
 }
 

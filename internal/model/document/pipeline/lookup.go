@@ -254,6 +254,7 @@ func (p *Pipeline) asCollection(stages []*stage) *Pipeline {
 }
 
 func (derived) Indexes(Namespace) ([]Index, error) { return nil, nil }
+func (derived) Joined(Namespace, JoinEffort)       {}
 
 func (d derived) Find(_ Namespace, q Query) (Stream, error) {
 	filter := &stage{spec: bson.Document(q.Filter)}

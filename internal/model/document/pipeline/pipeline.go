@@ -211,6 +211,32 @@ func (p *Pipeline) Writes() bool {
 	return len(p.written) > 0 && p.written[len(p.written)-1].traits&writes != 0
 }
 
+// Namespace returns the collection that the pipeline reads, which for a view is the one under it.
+func (p *Pipeline) Namespace() Namespace { return p.ns }
+
+// Join describes a $lookup of another collection.
+type Join struct {
+	From, As string
+	// LocalField and ForeignField are set if they say all that it does, and the documents come to it as they are stored.
+	LocalField, ForeignField string
+}
+
+// Joins lists the pipeline's own $lookup stages. The names point into the stages' bytes.
+func (p *Pipeline) Joins() (joins []Join) {
+	stored := true
+	for _, s := range p.written {
+		if l := s.lookup; l != nil && l.foreign.ns != p.ns && l.foreign.ns.Collection != "" {
+			join := Join{From: l.foreign.ns.Collection, As: l.as}
+			if stored && len(l.foreign.written) == 0 {
+				join.LocalField, join.ForeignField = l.localField, l.foreignField
+			}
+			joins = append(joins, join)
+		}
+		stored = stored && (s.name == "$match" || s.name == "$sort" || s.name == "$skip" || s.name == "$limit")
+	}
+	return joins
+}
+
 // CompileUpdate prepares the pipeline of an update. The result of the function that it returns
 // lasts until the next call.
 func CompileUpdate(stages []bson.Doc, env *eval.Env) (func(bson.Doc) (bson.Doc, error), error) {

@@ -30,6 +30,12 @@ type Index struct {
 	OtherCollation bool
 }
 
+// JoinEffort is what it took to find documents by their values at a path.
+type JoinEffort struct {
+	Path                  string
+	Loaded, Sought, Found int64
+}
+
 // Store is the data that a pipeline reads and writes.
 type Store interface {
 	// Resolve returns the collection behind ns and, if ns is a view, the stages that make it.
@@ -38,6 +44,8 @@ type Store interface {
 	Find(ns Namespace, q Query) (Stream, error)
 	// Indexes returns a collection's indexes, and none if it does not exist.
 	Indexes(ns Namespace) ([]Index, error)
+	// Joined is told of a join that read a whole collection for want of an index.
+	Joined(ns Namespace, effort JoinEffort)
 	// Source opens a stage that describes the server or its changes, such as $collStats.
 	Source(ns Namespace, name string, spec bson.Value) (Stream, error)
 

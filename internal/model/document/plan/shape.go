@@ -22,6 +22,9 @@ func (p *planner) shape() uint64 {
 	return xxhash.Sum64(text)
 }
 
+// FilterShape hashes a filter as [planner.shape] does.
+func FilterShape(f *match.Filter) uint64 { return shapeOfAll(conjuncts(f.Root)) }
+
 // cacheKey tells apart queries of one shape by whether they have a limit, which favours other plans.
 func (p *planner) cacheKey() uint64 {
 	if p.query.Limit > 0 {

@@ -56,9 +56,11 @@ type execution struct {
 	budget int64
 	// fetched and kept count the documents that were read, and those of them that passed.
 	fetched, kept int64
-	closers       []func()
-	indexNames    []string
-	mayRepeat     bool
+	// walked counts the keys that scans have stepped on.
+	walked     int64
+	closers    []func()
+	indexNames []string
+	mayRepeat  bool
 }
 
 // fork returns an execution of the same query that has done nothing yet.

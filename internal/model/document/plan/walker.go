@@ -185,7 +185,7 @@ func (w *walker) scan(yield func(key []byte, item kv.Item) bool) (again bool, er
 		if err != nil {
 			return false, w.failure(err)
 		}
-		w.examined++
+		w.examined, w.walked = w.examined+1, w.walked+1
 		if err := w.charge(keyCost); err != nil {
 			return false, err
 		}

@@ -63,13 +63,14 @@ func (t *table) Plan(ctx context.Context, request *source.Request) (*source.Scan
 	if scan.Ordered = best.ordered; best.promise > 0 {
 		scan.Index = best.name
 	}
+	r.tally.request, r.tally.scanned = request, best.promise == 0
 	var first bounds
 	if len(best.bounds) > 0 {
 		first = best.bounds[0]
 	}
 	switch {
 	case best.index == nil && first.listed && t.handle.FindsByID():
-		if best.reverse {
+		if r.tally.request = nil; best.reverse { // the model counts these itself
 			slices.Reverse(first.points)
 		}
 		scan.Parts = append(scan.Parts, r.part(func(ctx context.Context, from kv.Reader, visit document.Visit) error {
@@ -261,15 +262,18 @@ func (t *table) query(a access, request *source.Request) *document.Query {
 	if q.Filter = filter.Doc(); a.ordered {
 		sort := bson.NewBuilder(nil)
 		for _, o := range request.Order {
-			direction := bson.Int32(1)
-			if o.Descending {
-				direction = bson.Int32(-1)
-			}
-			sort.Add(t.columns[o.Column].field, direction)
+			sort.Add(t.columns[o.Column].field, directionOf(o))
 		}
 		q.Sort = sort.Doc()
 	}
 	return q
+}
+
+func directionOf(o source.Order) bson.Value {
+	if o.Descending {
+		return bson.Int32(-1)
+	}
+	return bson.Int32(1)
 }
 
 // filterOf returns a MongoDB filter that picks at least the documents whose rows pass some filters.

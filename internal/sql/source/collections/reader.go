@@ -24,6 +24,7 @@ type reader struct {
 	exact []bool
 	// output has a slot, docSlot or recordSlot for each value of a row.
 	output []int
+	tally  tally
 }
 
 const (
@@ -104,12 +105,16 @@ func (r *reader) fieldNames() []string {
 
 // part returns the rows of the documents that find visits.
 func (r *reader) part(find func(context.Context, kv.Reader, document.Visit) error) source.Part {
+	r.tally.parts.Add(1)
 	return func(ctx context.Context, from kv.Reader, yield func(source.Row) bool) error {
 		p := r.newPass()
 		err := find(ctx, from, func(record []byte, doc bson.Doc) bool {
 			row := p.rowOf(record, doc)
-			return row == nil && p.err == nil || row != nil && yield(row)
+			p.examined++
+			p.stopped = row == nil && p.err != nil || row != nil && !yield(row)
+			return !p.stopped
 		})
+		p.sample(ctx, p.stopped || err != nil)
 		if p.misfit != nil && r.view != nil {
 			r.view.outgrown.Store(true)
 		} else if p.misfit != nil && err == nil {
@@ -128,6 +133,9 @@ type pass struct {
 	values []bson.Value
 	row    source.Row
 	rows   int
+	// examined counts documents, until the pass is stopped.
+	examined int
+	stopped  bool
 	// known has short strings that were lately returned, so that a column of few values allocates nothing.
 	known *[knownStrings]source.Value
 	err   error
