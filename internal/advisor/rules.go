@@ -1,6 +1,7 @@
 package advisor
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"time"
@@ -50,8 +51,16 @@ type Hot struct {
 	Evidence string
 }
 
-// HotKeys reports whether a few of a subject's many keys take most of its writes, or most of its reads.
+// HotKeys reports whether a few of a subject's many keys take most of its writes, or else most of its reads.
 func (s Subject) HotKeys(e Evidence) (_ Hot, found bool) {
+	if all := s.allHot(e); len(all) > 0 {
+		return all[0], true
+	}
+	return Hot{}, false
+}
+
+// allHot has the writes first, and the reads only if their hottest key is another.
+func (s Subject) allHot(e Evidence) (all []Hot) {
 	reads, writes := e.Usage.Heat()
 	for i, heat := range []usage.Heat{writes, reads} {
 		counts := make([]int64, len(heat.Keys))
@@ -59,17 +68,17 @@ func (s Subject) HotKeys(e Evidence) (_ Hot, found bool) {
 			counts[k] = key.Count
 		}
 		n, sum := dominant(counts, heat.Requests, max(e.Sizes.Keys, int64(len(reads.Keys)), int64(len(writes.Keys))))
-		if n == 0 || heat.Requests < hotRequests {
+		if n == 0 || heat.Requests < hotRequests || len(all) > 0 && bytes.Equal(all[0].Keys[0].Key, heat.Keys[0].Key) {
 			continue
 		}
 		names := make([]string, n)
 		for k, key := range heat.Keys[:n] {
 			names[k] = s.Describe(key.Key, key.Cut)
 		}
-		return Hot{heat.Keys[:n], i == 0, fmt.Sprintf("%s took %s of about %s recent %s.",
-			s.list(names), Percent(sum, heat.Requests), Count(heat.Requests), []string{"writes", "reads"}[i])}, true
+		all = append(all, Hot{heat.Keys[:n], i == 0, fmt.Sprintf("%s took %s of about %s recent %s.",
+			s.list(names), Percent(sum, heat.Requests), Count(heat.Requests), []string{"writes", "reads"}[i])})
 	}
-	return Hot{}, false
+	return all
 }
 
 // SkewedKeys gives the evidence for the rule skewed-partitions, if a few of many keys hold most of the data.

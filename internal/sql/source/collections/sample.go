@@ -37,7 +37,7 @@ func (p *pass) sample(ctx context.Context, cutShort bool) {
 	if t.request.Limit > 0 && !slices.Contains(p.exact, false) {
 		effort.Used = min(effort.Used, t.request.Limit)
 	}
-	p.handle.Sample(ctx, effort, t.scanned, func() (*document.Query, bool) { return p.table.asQuery(t.request) })
+	p.handle.Sample(ctx, effort, t.scanned, func() (*document.Query, bool) { return p.asQuery(t.request) })
 }
 
 // asQuery returns as much of a request as an index could meet, and whether that is all of its filters.
