@@ -88,7 +88,7 @@ func (m *model) subjects(ctx context.Context) (subjects []advisor.Subject, _ err
 func (c *collection) judge(ctx context.Context, e advisor.Evidence) []advisor.Finding {
 	shapes := e.Usage.Shapes()
 	return slices.Concat(
-		c.missingIndexes(ctx, e, shapes), c.unusedIndexes(e), c.indexesExceedCache(),
+		c.missingIndexes(ctx, e, shapes), c.unusedIndexes(e, shapes), c.indexesExceedCache(),
 		e.EachLargest(func(size usage.Size) (advisor.Finding, bool) { return c.growingDocument(e, shapes, size) }),
 		c.frequentJoins(e), c.HotKeyFindings(e, hotDocumentFix),
 	)

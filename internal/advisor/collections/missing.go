@@ -39,9 +39,8 @@ func (c *collection) missingIndexes(ctx context.Context, e advisor.Evidence, sha
 	indexes := c.Indexes()
 	var needs []need
 	for _, s := range shapes {
-		waste, ok := s.Detail.(*document.Waste)
-		isNew := func(ix *index.Index) bool { return waste.Concerns(ix) && !slices.Contains(waste.Indexes, ix.Space) }
-		if !ok || s.Runs < advisor.FrequentRuns || e.Now.Sub(s.Last) >= advisor.RecentRuns || slices.ContainsFunc(indexes, isNew) {
+		waste := frequentWaste(e, s)
+		if waste == nil || slices.ContainsFunc(indexes, func(ix *index.Index) bool { return isNewTo(waste, ix) }) {
 			continue
 		}
 		proposals := slices.DeleteFunc(slices.Clone(c.tried(ctx, e, waste)), func(p proposal) bool {
@@ -58,6 +57,19 @@ func (c *collection) missingIndexes(ctx context.Context, e advisor.Evidence, sha
 		findings = append(findings, c.missingIndex(n, indexes))
 	}
 	return findings
+}
+
+// frequentWaste returns nil for any other shape.
+func frequentWaste(e advisor.Evidence, s usage.Shape) *document.Waste {
+	if waste, ok := s.Detail.(*document.Waste); ok && s.Runs >= advisor.FrequentRuns && e.Now.Sub(s.Last) < advisor.RecentRuns {
+		return waste
+	}
+	return nil
+}
+
+// isNewTo reports whether a query, if there is one, might use an index that its runs did not have.
+func isNewTo(waste *document.Waste, ix *index.Index) bool {
+	return waste != nil && waste.Concerns(ix) && !slices.Contains(waste.Indexes, ix.Space)
 }
 
 // hasShrunk reports whether too few documents are left for a query to be wasteful. It checks what the sizes say,

@@ -267,6 +267,30 @@ func TestMissingIndexTakesTheQuerysCollation(t *testing.T) {
 	}
 }
 
+func TestMissingIndexInEveryKindOfCollection(t *testing.T) {
+	for name, create := range map[string]func(*fixture) error{
+		"sharded":  func(f *fixture) error { return f.op().Shard(f.ns, document.ShardOptions{Key: json(`{"k": "hashed"}`)}) },
+		"capped":   func(f *fixture) error { return f.op().Create(f.ns, json(`{"capped": true, "size": 1000000}`)) },
+		"collated": func(f *fixture) error { return f.op().Create(f.ns, json(`{"collation": {"locale": "fr"}}`)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			must(t, create(f))
+			f.fill(600, func(i int) bson.Doc { return bson.D("_id", i, "k", i, "name", bson.Int(i).String()) })
+			must(t, f.op().Create(f.on("view").ns, json(`{"viewOn": "c", "pipeline": []}`)))
+			q := query(`{"name": "7", "k": {"$mod": [2, 1]}}`, `{}`, 0)
+			if name == "collated" {
+				f.repeat(advisor.FrequentRuns, q)
+			} else {
+				f.on("view").repeat(advisor.FrequentRuns, q)
+			}
+			if f.wantFix(f.Cures(missingIndex, f.target, f.run).Fix, `createIndex({"name": 1})`); f.examined(q) != 1 {
+				t.Errorf("it examines %d documents", f.examined(q))
+			}
+		})
+	}
+}
+
 func TestFieldsNamedByNumbersKeepTheirOrder(t *testing.T) {
 	f := orders(t)
 	f.repeat(advisor.FrequentRuns, query(`{"status": "open"}`, `{"7": -1}`, 1))

@@ -50,6 +50,17 @@ func TestNewIndexOfOldCollectionIsGivenTime(t *testing.T) {
 	f.Cures(unusedIndex, f.target, func(string) { f.find(bson.D("total", 7)) })
 }
 
+func TestAdvisedIndexIsNotCalledUnused(t *testing.T) {
+	f := orders(t)
+	f.repeat(advisor.FrequentRuns, query(`{"customer": 8}`, `{}`, 0))
+	f.Cures(missingIndex, f.target, f.run)
+	f.readByID(300)
+	f.Advance(time.Minute)
+	f.Quiet(f.target)
+	f.Advance(advisor.RecentRuns)
+	f.Fires(unusedIndex, f.target)
+}
+
 func TestCoveredIndex(t *testing.T) {
 	for _, c := range []struct{ first, second, dropped string }{
 		{`{"a": 1}`, `{"a": 1, "b": 1}`, "first"},

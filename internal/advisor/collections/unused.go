@@ -9,6 +9,7 @@ import (
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/collation"
 	"github.com/steledb/stele/internal/model/document/index"
+	"github.com/steledb/stele/internal/usage"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 	maxPatience   = time.Hour
 )
 
-func (c *collection) unusedIndexes(e advisor.Evidence) (findings []advisor.Finding) {
+func (c *collection) unusedIndexes(e advisor.Evidence, shapes []usage.Shape) (findings []advisor.Finding) {
 	report := func(ix *index.Index, severity advisor.Severity, evidence, advice string) {
 		findings = append(findings, advisor.Finding{
 			Rule: "unused-index", Severity: severity, Evidence: fmt.Sprintf("The index %s %s", quote(ix.Name), evidence),
@@ -37,7 +38,10 @@ func (c *collection) unusedIndexes(e advisor.Evidence) (findings []advisor.Findi
 		}
 	}
 	for _, ix := range kept {
-		if severity, evidence, unread := e.Unread(uint64(ix.Space)); unread && !c.isNeeded(ix) && !relied[ix] && c.hadItsChance(e, ix) {
+		if c.isNeeded(ix) || relied[ix] || slices.ContainsFunc(shapes, func(s usage.Shape) bool { return isNewTo(frequentWaste(e, s), ix) }) {
+			continue
+		}
+		if severity, evidence, unread := e.Unread(uint64(ix.Space)); unread && c.hadItsChance(e, ix) {
 			report(ix, severity, evidence, "// Check that no rare query needs it, on any node. hideIndex lets you try doing without it.\n")
 		}
 	}
