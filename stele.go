@@ -45,6 +45,8 @@ type Options struct {
 	TLS TLS
 	// Logger takes the server's log. With none, it is silent.
 	Logger *slog.Logger
+	// SlowQuery, if set, is the time from which a request is logged as slow.
+	SlowQuery time.Duration
 	// Now replaces the clock, so that a test can expire data without waiting.
 	Now func() time.Time
 }
@@ -76,6 +78,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		Users:      options.Users,
 		TLS:        options.TLS,
 		Logger:     options.Logger,
+		SlowQuery:  options.SlowQuery,
 		Now:        options.Now,
 
 		MemcachedLimitBytes: options.MemcachedLimitBytes,

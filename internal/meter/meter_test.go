@@ -22,10 +22,6 @@ func newMeter(threshold time.Duration) (*Meter, *bytes.Buffer) {
 	return New("p", NewSlowLog(threshold, slog.New(slog.NewTextHandler(lines, nil)))), lines
 }
 
-func shaped(shape string, tables ...auth.Name) Describe {
-	return func() (string, []auth.Name) { return shape, tables }
-}
-
 func TestCountsAreExact(t *testing.T) {
 	m, _ := newMeter(0)
 	var clients sync.WaitGroup
@@ -167,4 +163,18 @@ func FuzzStatement(f *testing.F) {
 			t.Errorf("%q grows to %q", tokens, got)
 		}
 	})
+}
+
+// BenchmarkPipeline gives the cost of measuring a pipeline of so many requests.
+func BenchmarkPipeline(b *testing.B) {
+	for _, depth := range []int{1, 16} {
+		b.Run(fmt.Sprint(depth), func(b *testing.B) {
+			m, _ := newMeter(time.Hour)
+			for p := (&Pipeline{Tally: m.Tally()}); b.Loop(); p.End(anyone, nil) {
+				for range depth {
+					p.Add("get", 1)
+				}
+			}
+		})
+	}
 }

@@ -31,9 +31,10 @@ func (c *conn) record(a *account, now meter.Time) {
 			return cmp.Or(messages[a.op].name, meter.Unknown), nil
 		}
 		shape, tables := c.server.engine.Outline(a.keyspace, a.statement)
-		if a.op == opBatch {
+		switch a.op {
+		case opBatch:
 			shape = fmt.Sprintf("BATCH of %d, the first: %s", a.batched, shape)
-		} else if a.op == opPrepare {
+		case opPrepare:
 			shape = "PREPARE " + shape
 		}
 		return shape, tables
