@@ -33,7 +33,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(serveCommand(), sqlCommand(), migrateCommand(), importCommand(), exportCommand(), userCommand())
+	root.AddCommand(serveCommand(), demoCommand(), sqlCommand(), migrateCommand(), importCommand(), exportCommand(), userCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), checkCommand(), ringCommand(), bucketTypeCommand(), adviseCommand())
 	addVersion(root)
 	addCompletions(root)

@@ -82,6 +82,9 @@ func TestBadUsage(t *testing.T) {
 		{"", "serve --data=", "--data needs"},
 		{"", "serve --port http", "key=value"},
 		{"", "serve --ring --store vitess://a:1/k", "cannot be used with --store"},
+		{"", "serve --slow-query -1s", "such as 100ms"},
+		{"", "demo --only gopher", `named "gopher"`},
+		{"", "demo --host 0.0.0.0", "stele user"},
 		{"", "sevre", "unknown command"},
 		{"STELE_CACHE=-1", "serve", "STELE_CACHE"},
 	} {

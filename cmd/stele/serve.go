@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/server"
@@ -53,18 +54,14 @@ func serveCommand() *cobra.Command {
 			}
 			config.CacheBytes = int64(cache)
 			config.Periodic = durability.value == "periodic"
-			return serve(cmd, config, int64(requests))
+			return serve(cmd, config, int64(requests), nil)
 		},
 	}
-	names := strings.Join(server.Protocols(), ", ")
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&config.Dir, "data", defaultData, "the data `folder`, made if it is missing")
 	flags.StringVar(&config.Store, "store", "", storeUsage+", to use in place of a folder")
-	flags.StringVar(&config.Host, "host", server.DefaultHost, "the `address` to listen on; any but a loopback one needs users")
-	flags.StringToIntVar(&config.Ports, "port", nil, "move a protocol's port, as `NAME=N`; 0 picks a free one")
-	flags.Lookup("port").DefValue = ""
-	flags.StringSliceVar(&config.Only, "only", nil, "serve only these `protocols`, of "+names)
+	listeningFlags(flags, &config)
 	flags.StringVar(&config.Advertise, "advertise", "", "the `host` that drivers are told, if it is not --host")
 	flags.StringVar(&config.TLS.CertFile, "tls-cert", "", "a PEM `file` with the certificate chain for every port; it is read again when it changes")
 	flags.StringVar(&config.TLS.KeyFile, "tls-key", "", "a PEM `file` with that certificate's key")
@@ -88,7 +85,15 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-func serve(cmd *cobra.Command, config server.Config, requestBytes int64) error {
+func listeningFlags(flags *pflag.FlagSet, config *server.Config) {
+	flags.StringVar(&config.Host, "host", server.DefaultHost, "the `address` to listen on; any but a loopback one needs users")
+	flags.StringToIntVar(&config.Ports, "port", nil, "move a protocol's port, as `NAME=N`; 0 picks a free one")
+	flags.Lookup("port").DefValue = ""
+	flags.StringSliceVar(&config.Only, "only", nil, "serve only these `protocols`, of "+strings.Join(server.Protocols(), ", "))
+}
+
+// serve runs a server until a signal. Once it has printed the endpoints it calls opened, if that is set.
+func serve(cmd *cobra.Command, config server.Config, requestBytes int64, opened func(*server.Server) (stop func(), _ error)) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
@@ -111,10 +116,17 @@ func serve(cmd *cobra.Command, config server.Config, requestBytes int64) error {
 			return errors.Join(err, running.Close())
 		}
 	}
+	stop := func() {}
+	if opened != nil {
+		if stop, err = opened(running); err != nil {
+			return errors.Join(err, running.Close())
+		}
+	}
 	select {
 	case <-cmd.Context().Done():
 	case <-running.Failed():
 	}
 	config.Logger.Info("stopping")
+	stop()
 	return running.Close()
 }
