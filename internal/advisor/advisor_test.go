@@ -234,7 +234,7 @@ func TestDominant(t *testing.T) {
 		{[]int64{170, 170, 170}, 1000, 10, 0},
 		{nil, 0, 0, 0},
 	} {
-		if got, _ := dominant(test.counts, test.total, test.keys); got != test.want {
+		if got, _ := dominant(test.counts, test.total, test.keys, skewedShare); got != test.want {
 			t.Errorf("%+v gives %d", test, got)
 		}
 	}

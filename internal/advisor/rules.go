@@ -19,21 +19,24 @@ const (
 	// RecentRuns is how lately it must last have run.
 	RecentRuns = time.Hour
 
-	fewKeys          = 3
-	manyKeys         = 10
-	hotRequests      = 1000
-	skewedBytes      = 100_000
-	timesTheirShare  = 4
-	unusedAfterReads = 100
-	unusedAfterTotal = 1000
-	unusedForSure    = 7 * 24 * time.Hour
+	fewKeys     = 3
+	manyKeys    = 10
+	hotRequests = 1000
+	hotLasts    = time.Minute
+	// Counts of requests are estimates, so they are given a margin below a half.
+	hotShare, skewedShare = 0.4, 0.5
+	skewedBytes           = 100_000
+	timesTheirShare       = 4
+	unusedAfterReads      = 100
+	unusedAfterTotal      = 1000
+	unusedForSure         = 7 * 24 * time.Hour
 )
 
-// dominant returns how many of the first few counts, which fall, it takes to make most of the total, where
-// that is far more than their share among so many keys. It returns 0 if the total is better spread.
-func dominant(counts []int64, total, keys int64) (n int, sum int64) {
+// dominant returns how many of the first few counts, which fall, it takes to pass a share of the total, where
+// that is far more than their due among so many keys. It returns 0 if the total is better spread.
+func dominant(counts []int64, total, keys int64, share float64) (n int, sum int64) {
 	for i, count := range counts[:min(len(counts), fewKeys)] {
-		if sum += count; 2*sum > total {
+		if sum += count; float64(sum) > share*float64(total) {
 			if keys < manyKeys || float64(sum)/float64(i+1) < timesTheirShare*float64(total)/float64(keys) {
 				break
 			}
@@ -67,8 +70,9 @@ func (s Subject) allHot(e Evidence) (all []Hot) {
 		for k, key := range heat.Keys {
 			counts[k] = key.Count
 		}
-		n, sum := dominant(counts, heat.Requests, max(e.Sizes.Keys, int64(len(reads.Keys)), int64(len(writes.Keys))))
-		if n == 0 || heat.Requests < hotRequests || len(all) > 0 && bytes.Equal(all[0].Keys[0].Key, heat.Keys[0].Key) {
+		n, sum := dominant(counts, heat.Requests, max(e.Sizes.Keys, int64(len(reads.Keys)), int64(len(writes.Keys))), hotShare)
+		if n == 0 || heat.Requests < hotRequests || e.Now.Sub(heat.To) >= hotLasts ||
+			len(all) > 0 && bytes.Equal(all[0].Keys[0].Key, heat.Keys[0].Key) {
 			continue
 		}
 		names := make([]string, n)
@@ -100,7 +104,7 @@ func skew(sizes *usage.Sizes) (n int, sum int64) {
 	for i, size := range sizes.Largest {
 		counts[i] = size.Bytes
 	}
-	return dominant(counts, sizes.Bytes, sizes.Keys)
+	return dominant(counts, sizes.Bytes, sizes.Keys, skewedShare)
 }
 
 func (s Subject) list(names []string) string {

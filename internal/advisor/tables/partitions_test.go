@@ -164,7 +164,7 @@ func TestHotKey(t *testing.T) {
 	if err != nil || keys[0].Key != "'home'" || keys[0].Kind != "read" || keys[0].Share < 0.6 {
 		t.Errorf("got %+v and %v", keys, err)
 	}
-	f.Cures("hot-key", "ks.pages", func(string) { f.Advance(usage.HeatLasts) })
+	f.Cures("hot-key", "ks.pages", func(string) { f.Advance(time.Minute) })
 }
 
 func TestPartitionsAreMeasuredAcrossPages(t *testing.T) {

@@ -45,8 +45,7 @@ type execution struct {
 	// wanted is what is left of LIMIT, and maxRows the most rows to make now.
 	wanted, maxRows, maxInPartition int
 	paged                           bool
-	// matched counts those of the rows visited that passed the filter.
-	visited, matched int
+	visited                         int
 	// newPartition means that no row of the result has come from the partition that is being read.
 	newPartition bool
 	// stopped means that the result filled before the rows ran out.
@@ -215,7 +214,7 @@ func (r *run) visit(row *rows.Row) (rows.Step, error) {
 	case !r.filter.PassesRow(row):
 		return rows.NextRow, nil
 	}
-	if r.matched++; r.grouping != nil {
+	if r.query.Matched++; r.grouping != nil {
 		return r.visitGrouped(row)
 	}
 

@@ -25,7 +25,7 @@ func (s *Select) Shape() traffic.Shape {
 func (r *run) record() {
 	t := traffic.Of(r.usage, r.table)
 	r.filter.NoteIndexes(t)
-	traffic.Record(t, &r.query, r.matched, func() traffic.Shape {
+	traffic.Record(t, &r.query, func() traffic.Shape {
 		shape := r.Shape()
 		shape.Resumed = len(r.query.After) > 0
 		return shape

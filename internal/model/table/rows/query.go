@@ -51,7 +51,9 @@ type Query struct {
 	// Now is in seconds since 1970. It decides what has expired.
 	Now int64
 	// Examined is for the read to count the stored rows that it comes upon, whether or not it visits them.
-	Examined int
+	// Matched is for its visitor to count those that it wants, and Stopped means that the visitor ended it.
+	Examined, Matched int
+	Stopped           bool
 
 	at []byte // the position of the only row to read
 }

@@ -94,6 +94,7 @@ func read(ctx context.Context, q *Query, visit func(*Row) (Step, error), run fun
 	if err := run(r); err != errStop {
 		return err
 	}
+	q.Stopped = true
 	return nil
 }
 

@@ -134,9 +134,9 @@ func Of(recorder *usage.Recorder, table *schema.Table) *usage.Target {
 	return recorder.Target(usage.ID(table.Rows))
 }
 
-// Record counts a query that has been read, and of whose rows so many were wanted. If it is sampled, describe
-// is called for what the query does not tell: the terms, the language, and whether it filters or is resumed.
-func Record(t *usage.Target, q *rows.Query, returned int, describe func() Shape) {
+// Record counts a query that has been read. If it is sampled, describe is called for what the query does not
+// tell: the terms, the language, and whether it filters or is resumed.
+func Record(t *usage.Target, q *rows.Query, describe func() Shape) {
 	w := t.SampleRead(q.Examined)
 	if w == 0 {
 		return
@@ -148,5 +148,5 @@ func Record(t *usage.Target, q *rows.Query, returned int, describe func() Shape)
 	s.Spans, s.Reverse = q.Tokens != nil, q.Reverse
 	s.Aids, _ = s.AidsIn(q.Table)
 	var key [128]byte
-	t.Query(w, s.appendKey(key[:0]), q.Examined, returned, func() any { return s })
+	t.Query(w, s.appendKey(key[:0]), q.Examined, q.Matched, func() any { return s })
 }

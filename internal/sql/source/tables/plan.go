@@ -239,12 +239,8 @@ func (p *planner) add(q rows.Query, tests restrictions) {
 	q.Table = r.stored
 	p.scan.Parts = append(p.scan.Parts, func(ctx context.Context, from kv.Reader, yield func(source.Row) bool) error {
 		own := q
-		passed, stopped := 0, false
-		err := r.read(ctx, from, &own, tests, places, func(row source.Row) bool {
-			passed, stopped = passed+1, !yield(row)
-			return !stopped
-		})
-		p.record(&own, passed, stopped || err != nil)
+		err := r.read(ctx, from, &own, tests, places, yield)
+		p.record(&own)
 		return err
 	})
 }
@@ -256,6 +252,7 @@ func (r *relation) read(ctx context.Context, from kv.Reader, q *rows.Query, test
 		if !tests.hold(row) {
 			return rows.NextRow, nil
 		}
+		q.Matched++
 		for i, place := range places {
 			if place == len(r.columns) {
 				values[i] = keyOf(r.stored, row).encode()

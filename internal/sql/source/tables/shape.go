@@ -14,30 +14,29 @@ func (r *relation) noteRead(x *index) {
 
 // tally adds up the parts of a scan, so that the advisor sees one query however many cores shared it.
 type tally struct {
-	mu                      sync.Mutex
-	parts, examined, passed int
+	mu                       sync.Mutex
+	parts, examined, matched int
 	// resumed means that some parts have been recorded already.
 	resumed bool
 }
 
-// record takes a part that has been read, and of whose rows so many passed. After one that was stopped, the
-// others may never be read.
-func (p *planner) record(q *rows.Query, passed int, stopped bool) {
+// record takes a part that has been read. After one that was stopped, the others may never be.
+func (p *planner) record(q *rows.Query) {
 	t := &p.tally
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.parts, t.examined, t.passed = (t.parts+1)%len(p.scan.Parts), t.examined+q.Examined, t.passed+passed
-	if t.parts > 0 && !stopped {
+	t.parts, t.examined, t.matched = (t.parts+1)%len(p.scan.Parts), t.examined+q.Examined, t.matched+q.Matched
+	if t.parts > 0 && !q.Stopped {
 		return
 	}
 	resumed := t.resumed
-	q.Examined, passed = t.examined, t.passed
-	t.examined, t.passed, t.resumed = 0, 0, t.parts > 0
+	q.Examined, q.Matched = t.examined, t.matched
+	t.examined, t.matched, t.resumed = 0, 0, t.parts > 0
 	// The engine sorts what the scan does not, and keeps only the limit.
 	if limit := p.request.Limit; limit > 0 && !slices.Contains(p.scan.Exact, false) {
-		passed = int(min(int64(passed), limit))
+		q.Matched = int(min(int64(q.Matched), limit))
 	}
-	traffic.Record(traffic.Of(p.model.engine.Usage(), p.stored), q, passed, func() traffic.Shape {
+	traffic.Record(traffic.Of(p.model.engine.Usage(), p.stored), q, func() traffic.Shape {
 		s := traffic.Shape{SQL: true, Resumed: resumed, Filters: q.Tokens != nil}
 		for i := range p.restrictions {
 			switch r := &p.restrictions[i]; {
