@@ -2,7 +2,6 @@ package advisor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -52,7 +51,7 @@ func (s *shelf) list(context.Context) ([]Subject, error) {
 		ID: s.id, Target: fmt.Sprint("db.t", s.id), Unit: "key", KeyText: func(key []byte) string { return string(key) },
 		Walk: func(_ context.Context, pause Pause, visit func(usage.Size) bool) error {
 			if s.broken.Load() {
-				return errors.New("the store is away")
+				panic("damaged data")
 			}
 			s.mu.Lock()
 			sizes, n := maps.Clone(s.sizes), 0

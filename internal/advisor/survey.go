@@ -3,7 +3,9 @@ package advisor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -62,7 +64,7 @@ type scan struct {
 }
 
 func (s *scan) rested(spacing time.Duration) bool {
-	return !s.running && time.Since(s.ended) >= s.took*spacing && (!s.failed || time.Since(s.ended) >= retryAfter)
+	return !s.running && time.Since(s.ended) >= s.took*spacing && (!s.failed || time.Since(s.ended) >= max(retryAfter, s.took*routineSpacing))
 }
 
 func (s *scan) due() bool {
@@ -83,7 +85,7 @@ func (a *Advisor) Run(ctx context.Context) {
 		}
 		for _, j := range jobs {
 			scans.Go(func() {
-				took, err := pace.run(ctx, func(pause Pause) error { return j.run(ctx, pause) })
+				took, err := pace.run(ctx, func(pause Pause) error { return a.do(ctx, j, pause) })
 				if a.finish(j, took, err); err != nil && ctx.Err() == nil {
 					a.log.Debug("the advisor could not measure stored data", "target", j.target, "error", err)
 				}
@@ -115,6 +117,17 @@ type job struct {
 	target string
 	state  *scan
 	run    func(context.Context, Pause) error
+}
+
+// do turns a panic into an error. Damaged data would otherwise end the server at each start.
+func (a *Advisor) do(ctx context.Context, j job, pause Pause) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.log.Error("the advisor panicked", "target", j.target, "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return j.run(ctx, pause)
 }
 
 func (a *Advisor) finish(j job, took time.Duration, err error) {

@@ -50,7 +50,8 @@ func fitsKey(c *schema.Column) bool {
 func (d design) aidFor(s *traffic.Shape, seen variety) string {
 	partition, clustering := d.viewKey(s, seen)
 	key := slices.Concat(partition, clustering)
-	if len(partition) == 0 || d.HasCounters() || sameKey(d.Table, partition, clustering) {
+	isStatic := func(t traffic.Term) bool { return d.ColumnByID(t.Column).Kind == schema.Static }
+	if len(partition) == 0 || d.HasCounters() || slices.ContainsFunc(s.Terms(), isStatic) || sameKey(d.Table, partition, clustering) {
 		return d.cqlIndexFor(s)
 	}
 	words := []string{"by"}
@@ -131,13 +132,13 @@ func (d design) view(partition, clustering []*schema.Column, words ...string) (n
 	name = freshName(d.hasTable, append([]string{base.Name}, words...)...)
 	selected := "*"
 	if len(base.Static) > 0 {
-		selected = cql.list(without(base.Columns, base.Static))
+		selected, statement = cql.list(without(base.Columns, base.Static)), comment("A view cannot have static columns. Read those from the table.")
 	}
 	var tests []string
 	for _, column := range slices.Concat(partition, clustering) {
 		tests = append(tests, cql(column.Name)+" IS NOT NULL")
 	}
-	statement = fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS\n    SELECT %s FROM %s\n    WHERE %s\n    %s", cql.in(d.Keyspace, name), selected,
+	statement += fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS\n    SELECT %s FROM %s\n    WHERE %s\n    %s", cql.in(d.Keyspace, name), selected,
 		cql.in(d.Keyspace, base.Name), strings.Join(tests, " AND "), primaryKey(cql.list(partition), clustering))
 	if len(clustering) > 0 {
 		statement += "\n    WITH CLUSTERING ORDER BY (" + cql.ordered(clustering) + ")"

@@ -2,12 +2,15 @@ package tables
 
 import (
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/steledb/stele/internal/advisor"
 	"github.com/steledb/stele/internal/model/table/stmt"
 )
 
@@ -146,4 +149,45 @@ func FuzzReview(f *testing.F) {
 			}
 		}
 	})
+}
+
+// Whatever a query filters or sorts by, its fix is valid, and so is the query that the fix suggests.
+func TestEveryFixIsValid(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	tests := map[string][]string{
+		"a": {"= ?", "IN ?", "> ?"}, "b": {"= ?", "< ?"}, "c": {"= ?", "IN ?", "> ?"}, "d": {"= ?", "< ?"}, "e": {"= ?", "> ?", "IN ?"}, "f": {"= ?"},
+		"s": {"= ?", "> ?"}, "m": {"CONTAINS ?", "CONTAINS KEY ?", "[1] = ?"}, "z": {"= ?", "CONTAINS ?"}, "u": {"= ?"},
+	}
+	pick := func(among ...string) string { return among[random.IntN(len(among))] }
+	fixes := 0
+	for range 1500 {
+		definitions := "CREATE TABLE t (a int, b text, c timestamp, d int, e text, f boolean, m map<int, int>, z frozen<set<int>>, u duration, s int " +
+			pick("static, PRIMARY KEY (a, c))", ", PRIMARY KEY ((a, b), c, d)) WITH CLUSTERING ORDER BY (c DESC, d ASC)", ", PRIMARY KEY (a))") + ";" +
+			pick("", "", "CREATE INDEX ON t (e);", "CREATE INDEX ON t (values(m)) USING 'sai';", "CREATE INDEX ON t (s);")
+		var where []string
+		for _, column := range slices.Sorted(maps.Keys(tests)) {
+			if random.IntN(5) == 0 || column == "a" && random.IntN(2) == 0 {
+				where = append(where, column+" "+pick(tests[column]...))
+			}
+		}
+		query := strings.TrimSuffix("SELECT * FROM t WHERE "+strings.Join(where, " AND "), " WHERE ") + pick("", "", "", " ORDER BY c ASC") + " ALLOW FILTERING"
+		_, notes := reviewed(t, definitions, query)
+		for _, n := range notes {
+			if !strings.HasSuffix(n.Fix, ";") {
+				continue
+			}
+			next := "USE k"
+			if match := suggestion.FindStringSubmatch(n.Fix); match != nil && !strings.Contains(query, "ORDER") {
+				next = match[1]
+			}
+			fixes++
+			_, after := reviewed(t, definitions+n.Fix, next)
+			if i := slices.IndexFunc(after, func(n Note) bool { return n.Severity == advisor.Critical }); i >= 0 {
+				t.Fatalf("%s\n%s\n%s\n%s", definitions, query, n.Fix, after[i].Evidence)
+			}
+		}
+	}
+	if fixes < 1000 {
+		t.Errorf("only %d fixes were tried", fixes)
+	}
 }
