@@ -47,13 +47,13 @@ func (p *pacer) run(ctx context.Context, scan func(Pause) error) (worked time.Du
 
 func (p *pacer) rest(ctx context.Context) error {
 	for p.debt >= minSlice && ctx.Err() == nil {
-		ratio := time.Duration(quietRest)
+		ratio := quietRest
 		if p.busy() {
 			ratio = busyRest
 		}
 		began := time.Now()
-		sleep(ctx, min(p.debt*ratio, restStep))
-		p.debt = max(0, p.debt-time.Since(began)/ratio)
+		sleep(ctx, min(p.debt*time.Duration(ratio), restStep))
+		p.debt = max(0, p.debt-time.Since(began)/time.Duration(ratio))
 	}
 	return ctx.Err()
 }

@@ -63,8 +63,9 @@ type scan struct {
 	took                           time.Duration
 }
 
-func (s *scan) rested(spacing time.Duration) bool {
-	return !s.running && time.Since(s.ended) >= s.took*spacing && (!s.failed || time.Since(s.ended) >= max(retryAfter, s.took*routineSpacing))
+func (s *scan) rested(spacing int) bool {
+	return !s.running && time.Since(s.ended) >= s.took*time.Duration(spacing) &&
+		(!s.failed || time.Since(s.ended) >= max(retryAfter, s.took*routineSpacing))
 }
 
 func (s *scan) due() bool {
