@@ -231,9 +231,11 @@ func TestDominant(t *testing.T) {
 		{[]int64{150, 150, 150, 150}, 1000, 100, 0},
 		{[]int64{1000}, 1000, 1, 0},
 		{[]int64{170, 170, 170}, 1000, 10, 0},
+		{[]int64{450, 1, 1}, 1000, 100, 1},
+		{[]int64{350, 50, 50}, 1000, 100, 0},
 		{nil, 0, 0, 0},
 	} {
-		if got, _ := dominant(test.counts, test.total, test.keys, skewedShare); got != test.want {
+		if got, _ := dominant(test.counts, test.total, test.keys, hotShare); got != test.want {
 			t.Errorf("%+v gives %d", test, got)
 		}
 	}

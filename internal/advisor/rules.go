@@ -23,7 +23,7 @@ const (
 	manyKeys    = 10
 	hotRequests = 1000
 	hotLasts    = time.Minute
-	// Counts of requests are estimates, so they are given a margin below a half.
+	// Counts of requests are estimates, so the hottest key is given a margin below a half.
 	hotShare, skewedShare = 0.4, 0.5
 	skewedBytes           = 100_000
 	timesTheirShare       = 4
@@ -32,11 +32,12 @@ const (
 	unusedForSure         = 7 * 24 * time.Hour
 )
 
-// dominant returns how many of the first few counts, which fall, it takes to pass a share of the total, where
-// that is far more than their due among so many keys. It returns 0 if the total is better spread.
+// dominant returns how many of the first few counts, which fall, it takes to make most of the total, where
+// that is far more than their due among so many keys. The first alone need only pass the share that is given.
+// It returns 0 if the total is better spread.
 func dominant(counts []int64, total, keys int64, share float64) (n int, sum int64) {
 	for i, count := range counts[:min(len(counts), fewKeys)] {
-		if sum += count; float64(sum) > share*float64(total) {
+		if sum += count; 2*sum > total || i == 0 && float64(sum) > share*float64(total) {
 			if keys < manyKeys || float64(sum)/float64(i+1) < timesTheirShare*float64(total)/float64(keys) {
 				break
 			}
