@@ -48,14 +48,15 @@ func (t *Table) faultOf(pair kv.Pair) string {
 		return malformed
 	}
 	column, _, kind := splitTail(pair.Key.Bytes)
-	_, rest, hasRow := bytes.Cut(column, []byte(stringEnd))
+	row, rest, hasRow := bytes.Cut(column, []byte(stringEnd))
 	_, rest, hasFamily := bytes.Cut(rest, []byte{0})
 	number, width := binary.Uvarint(rest)
-	if !hasRow || !hasFamily || width <= 0 || len(rest) == width || kind > putKind {
+	if !hasRow || !isEscaped(row) || !hasFamily || width <= 0 || len(rest) == width || kind > putKind {
 		return malformed
 	}
 	section, qualifier := rest[width], rest[width+1:]
-	isColumn := section == columnSection && len(qualifier) > 1 && bytes.Index(qualifier, []byte(stringEnd)) == len(qualifier)-len(stringEnd)
+	name, hasEnd := bytes.CutSuffix(qualifier, []byte(stringEnd))
+	isColumn := section == columnSection && hasEnd && isEscaped(name)
 	switch {
 	case !isColumn && (section != familySection || len(qualifier) > 0 || kind == putKind):
 		return malformed
@@ -67,4 +68,9 @@ func (t *Table) faultOf(pair kv.Pair) string {
 		return "is a marker with no time"
 	}
 	return ""
+}
+
+// isEscaped reports whether each zero is followed by the byte that tells it from a name's end.
+func isEscaped(name []byte) bool {
+	return bytes.Count(name, []byte{0}) == bytes.Count(name, []byte{0, 0xFF})
 }
