@@ -64,6 +64,8 @@ type powerCut struct {
 	load *mixedload.Load
 	left atomic.Int64
 	came context.CancelFunc
+	// sparesLog counts only the writes of flushes and compactions, which are few beside the log's.
+	sparesLog bool
 
 	kept         *vfs.MemFS
 	acknowledged mixedload.Record
@@ -72,7 +74,8 @@ type powerCut struct {
 func (p *powerCut) String() string { return "power cut" }
 
 func (p *powerCut) MaybeError(op errorfs.Op) error {
-	if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && p.left.Add(-1) == 0 {
+	counts := op.Kind.ReadOrWrite() == errorfs.OpIsWrite && (!p.sparesLog || !strings.HasSuffix(op.Path, ".log"))
+	if counts && p.left.Add(-1) == 0 {
 		p.acknowledged = p.load.Record()
 		p.kept = p.disk.CrashClone(p.keep)
 		p.came()
@@ -80,7 +83,7 @@ func (p *powerCut) MaybeError(op errorfs.Op) error {
 	return nil
 }
 
-// One cut in eight comes while the server recovers from the last.
+// One cut in eight comes while the server recovers from the last, and another in a flush or a compaction.
 func TestPowerLossLosesNoAcknowledgedWrite(t *testing.T) {
 	random, load, disk := rand.New(rand.NewPCG(*seed, 0)), mixedload.New(), vfs.NewCrashableMem()
 	running, addresses := startHere(t, inMemory(disk))
@@ -91,7 +94,7 @@ func TestPowerLossLosesNoAcknowledgedWrite(t *testing.T) {
 	acknowledged := load.Record()
 	for crash := range *crashCount + 1 {
 		powered, came := context.WithCancel(t.Context())
-		cut := &powerCut{disk: disk, load: load, came: came}
+		cut := &powerCut{disk: disk, load: load, came: came, sparesLog: crash%8 == 2}
 		cut.keep = vfs.CrashCloneCfg{UnsyncedDataPercent: 25 * random.IntN(5), RNG: rand.New(rand.NewPCG(random.Uint64(), 0))}
 		if crash%8 == 5 && crash < *crashCount {
 			cut.left.Store(1 + random.Int64N(30))
@@ -102,7 +105,11 @@ func TestPowerLossLosesNoAcknowledgedWrite(t *testing.T) {
 			if err := session.Verify(t.Context(), acknowledged); err != nil {
 				t.Fatalf("after crash %d of seed %d: %v", crash, *seed, err)
 			}
-			cut.left.Store(1 + random.Int64N(500))
+			writes := int64(500)
+			if cut.sparesLog {
+				writes = 40
+			}
+			cut.left.Store(1 + random.Int64N(writes))
 			if err := session.RunWhile(t.Context(), func(int) bool { return powered.Err() == nil }); err != nil {
 				t.Fatalf("before crash %d of seed %d: %v", crash+1, *seed, err)
 			}
