@@ -87,8 +87,8 @@ func (c churn) apply(ctx context.Context, next change) (err error) {
 		_, err = c.documents.InsertMany(ctx, slices.Repeat([]bson.M{{"v": bson.A{next.step, next.slot}}}, 30))
 	case 2, 7, 12, 17:
 		_, err = c.keys.exec("SELECT 9", "DEL $list", fmt.Sprint("RPUSH $list ", noise[:5000]), fmt.Sprint("SET $", next.slot, " v PX 20"))
-	default:
-		return c.rows.run(ctx, fmt.Sprintf(`INSERT INTO $.t (k, v) VALUES (%d, %d)`, next.slot, next.step))
+	default: // the driver prepares each text, so new ones would look like a leak until the server's cache of them was full
+		return c.rows.run(ctx, fmt.Sprintf(`INSERT INTO $.t (k, v) VALUES (%d, %d)`, next.slot, next.step%3))
 	}
 	return err
 }
