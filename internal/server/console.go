@@ -24,7 +24,7 @@ func (s *Server) addConsole(api *admin.Server, address string) {
 	runner := query.NewRunner(all, api.Logger)
 	s.onClose(runner.Close)
 	api.HandleQueries(runner)
-	api.HandleCatalog(s.sources(), s.tables)
+	api.HandleCatalog(s.sources(), s.tables, s.advisor)
 	api.HandleAbout(func() admin.About { return s.about(slices.Sorted(maps.Keys(all))) })
 }
 

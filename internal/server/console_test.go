@@ -282,8 +282,9 @@ func TestConsoleCatalog(t *testing.T) {
 	c.expect("GET api/tables?database=redis_0&containing=SET&after=sets", nil, `"tables":["zsets"]`)
 	c.expect("GET api/tables?database=none", nil, "404 ")
 	c.expect("GET api/table?database=shop&table=open", nil, `{"name":"k","type":"int","role":"partition key"},{"name":"c","type":"text","role":"clustering, descending"}`)
-	c.expect("GET api/table?database=mongo_shop&table=open", nil, `"rows":1,"columns":[{"name":"_id","type":"integer","role":"key"},{"name":"a","type":"text"}`)
+	c.expect("GET api/table?database=mongo_shop&table=open", nil, `"columns":[{"name":"_id","type":"integer","role":"key"},{"name":"a","type":"text"}`)
 	c.expect("GET api/table?database=mongo_shop&table=none", nil, "404 ")
+	c.expect("GET api/table?database=shop&table=open", nil, `"target":"shop.open"`)
 	c.expect("GET api/table", nil, "404 ")
 	c.expect("GET api/server", nil, `"languages":["cql","mongo","redis","sql"]`)
 }

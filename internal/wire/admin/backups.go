@@ -21,6 +21,7 @@ func (s *Server) HandleBackups(sender *backup.Sender) {
 	})
 	s.routes.HandleFunc("GET /api/backups/tickets/{ticket}", func(w http.ResponseWriter, r *http.Request) {
 		if caller, found := tickets.take(r.PathValue("ticket")); found && caller.IsAdmin() {
+			s.vouchFor(r)
 			sender.ServeFolder(w, r.WithContext(auth.With(r.Context(), caller)))
 		} else {
 			http.Error(w, "the ticket has been used, or has expired", http.StatusForbidden)

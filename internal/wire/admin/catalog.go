@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/steledb/stele/internal/advisor"
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/model/table"
 	"github.com/steledb/stele/internal/model/table/schema"
@@ -22,11 +23,13 @@ const namesInPage = 200
 type catalog struct {
 	sources []source.Source
 	tables  *table.Engine
+	// advisor is nil if sampling is off.
+	advisor *advisor.Advisor
 }
 
 // HandleCatalog adds the routes of the data browser. The last source must own every name.
-func (s *Server) HandleCatalog(sources []source.Source, tables *table.Engine) {
-	c := catalog{sources, tables}
+func (s *Server) HandleCatalog(sources []source.Source, tables *table.Engine, a *advisor.Advisor) {
+	c := catalog{sources, tables, a}
 	route := func(pattern string, get func(context.Context, url.Values) (any, error)) {
 		s.Handle(pattern, LoggedIn, func(w http.ResponseWriter, r *http.Request) {
 			switch found, err := get(r.Context(), r.URL.Query()); {
@@ -97,12 +100,12 @@ func (c catalog) tableNames(ctx context.Context, asked url.Values) (any, error) 
 }
 
 type description struct {
-	Model string `json:"model"`
-	// Rows is an estimate.
-	Rows        int64    `json:"rows"`
+	Model       string   `json:"model"`
 	Columns     []column `json:"columns"`
 	Indexes     []index  `json:"indexes"`
 	KeepSeconds float64  `json:"keepSeconds,omitempty"`
+	// Target is the name under which the advisor measures it, if it does and the caller may see that.
+	Target string `json:"target,omitempty"`
 }
 
 type column struct {
@@ -163,8 +166,21 @@ func (c catalog) describe(ctx context.Context, asked url.Values) (any, error) {
 			}
 		}
 	}
-	d.Rows, err = found.Estimate(ctx)
-	return d, err
+	d.Target = c.targetOf(ctx, name, d.Model)
+	return d, nil
+}
+
+// targetOf knows that a Redis database is measured as a whole.
+func (c catalog) targetOf(ctx context.Context, name auth.Name, model string) string {
+	if c.advisor == nil {
+		return ""
+	} else if model == "redis" {
+		name.Table = "keys"
+	}
+	if _, err := c.advisor.HotKeys(ctx, auth.From(ctx), name.String()); err != nil {
+		return ""
+	}
+	return name.String()
 }
 
 // nativeColumns describes a CQL table in CQL's terms, and any other not at all.

@@ -28,9 +28,17 @@ func (s *Server) callerOf(r *http.Request) (auth.Caller, error) {
 		return s.Users.LogInHTTP(r)
 	}
 	if caller, found := s.sessions.find(token); found && caller.Admitted() {
+		s.vouchFor(r)
 		return caller, nil
 	}
 	return s.Users.Anonymous(), errNoSession
+}
+
+// vouchFor counts a connection that has shown a token as one that has logged in.
+func (s *Server) vouchFor(r *http.Request) {
+	if s.Users.LoggedIn != nil {
+		s.Users.LoggedIn(r.RemoteAddr)
+	}
 }
 
 // session is what a browser is told of its login.

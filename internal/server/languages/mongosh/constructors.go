@@ -3,6 +3,7 @@ package mongosh
 import (
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"math"
 	"strconv"
 	"strings"
@@ -22,6 +23,7 @@ var constructors = map[string]constructor{
 	"Double": double, "NumberDecimal": decimal, "Decimal128": decimal,
 	"BinData": binary(base64.StdEncoding.DecodeString, 1, 0), "Binary.createFromBase64": binary(base64.StdEncoding.DecodeString, 0, 1),
 	"HexData": binary(hex.DecodeString, 1, 0), "Binary.createFromHexString": binary(hex.DecodeString, 0, 1),
+	"EJSON.parse": extendedJSON, "Map": orderedFields,
 	"RegExp": pattern, "BSONRegExp": pattern,
 	"Code": func(_ *scanner, args []bson.Value) bson.Value {
 		return when(len(args) == 1 && args[0].IsText(), bson.Code(textAt(args, 0)))
@@ -134,4 +136,30 @@ func binary(decode func(string) ([]byte, error), dataAt, subtypeAt int) construc
 
 func pattern(s *scanner, args []bson.Value) bson.Value {
 	return when((len(args) == 1 || len(args) == 2) && args[0].IsText(), s.regex(textAt(args, 0), textAt(args, 1)))
+}
+
+// extendedJSON keeps each type whatever its options say.
+func extendedJSON(_ *scanner, args []bson.Value) bson.Value {
+	text := textAt(args, 0)
+	if len(args) > 2 || !json.Valid([]byte(text)) {
+		return bson.Missing
+	}
+	holder, _ := bson.FromJSON(`{"v":` + text + "}") // which has no field after an error
+	return holder.Get("v")
+}
+
+// orderedFields reads pairs of a name and a value, which is how the shell keeps the order of names that are numbers.
+func orderedFields(_ *scanner, args []bson.Value) bson.Value {
+	if len(args) != 1 || !isArray(args[0]) {
+		return bson.Missing
+	}
+	var fields []bson.Doc
+	for _, entry := range args[0].Doc().Values() {
+		pair := docOf(entry).Values()
+		if len(pair) != 2 || !pair[0].IsText() || strings.ContainsRune(pair[0].Text(), 0) {
+			return bson.Missing
+		}
+		fields = append(fields, bson.D(pair[0].Text(), pair[1]))
+	}
+	return bson.Document(merged(fields...))
 }

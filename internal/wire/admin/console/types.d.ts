@@ -42,10 +42,10 @@ interface Page { results: Result[]; database?: string; next?: string }
 interface Database { name: string; model: string }
 interface Table {
   model: string;
-  rows: number;
   columns: { name: string; type: string; role?: string }[];
   indexes: { name: string; kind: string; columns: string[]; unique: boolean }[];
   keepSeconds?: number;
+  target?: string;
 }
 
 interface Traffic {

@@ -2,17 +2,6 @@
 
 const TOKEN = "stele.token";
 
-export class Refusal extends Error {
-  /**
-   * @param {number} status
-   * @param {string} message
-   */
-  constructor(status, message) {
-    super(message);
-    this.status = status;
-  }
-}
-
 /**
  * Returns the reply's JSON, or throws the server's message.
  * @param {string} method
@@ -22,11 +11,13 @@ export class Refusal extends Error {
  */
 export async function call(method, path, { body, signal, keepalive } = {}) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem(TOKEN) ?? "none"}`, "Content-Type": "application/json" };
-  const reply = await fetch(`api/${path}`, { method, headers, body: JSON.stringify(body), signal, keepalive }).catch((error) => {
-    throw signal?.aborted ? error : new Refusal(0, "The server cannot be reached.");
-  });
+  const reply = await fetch(`api/${path}`, { method, headers, body: JSON.stringify(body), signal, keepalive }).catch(
+    (error) => {
+      throw signal?.aborted ? error : new Error("The server cannot be reached.");
+    },
+  );
   if (reply.status === 401) restart();
-  if (!reply.ok) throw new Refusal(reply.status, (await reply.text()).trim() || reply.statusText);
+  if (!reply.ok) throw new Error((await reply.text()).trim() || reply.statusText);
   return reply.status === 204 ? null : reply.json();
 }
 
@@ -35,7 +26,8 @@ export async function call(method, path, { body, signal, keepalive } = {}) {
  * @param {AbortSignal} [signal]
  * @param {Record<string, string>} [params]
  */
-export const get = (path, signal, params) => call("GET", params ? `${path}?${new URLSearchParams(params)}` : path, { signal });
+export const get = (path, signal, params) =>
+  call("GET", params ? `${path}?${new URLSearchParams(params)}` : path, { signal });
 
 /** Starts the console afresh, after a change of who is logged in. */
 export const restart = () => dispatchEvent(new Event("restart"));

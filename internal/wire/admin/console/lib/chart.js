@@ -24,7 +24,8 @@ function colourOf(within, className) {
  * @param {string} label
  * @param {import("./format.js").Format} format
  * @param {AbortSignal} signal
- * @param {{top?: number, least?: number, steps?: number[]}} scale has a fixed top or else its least, and the steps that it may take
+ * @param {{top?: number, least?: number, steps?: number[], log?: boolean}} scale has a fixed top or else its least,
+ *   and the steps that it may take. A log scale spans whole powers of ten.
  */
 export function chart(label, format, signal, scale = {}) {
   const [area, legend] = [h("div", { class: "plot", role: "img", "aria-label": label }), h("div", { class: "legend" })];
@@ -35,8 +36,14 @@ export function chart(label, format, signal, scale = {}) {
   let drawnWith = "";
 
   function describe(at = shown.times.length - 1, pointed = false) {
-    fill(legend, shown.lines.map((line) => h("span", {}, h("i", { class: `dot tint-${line.tint}` }), line.label, h("b", {}, format(line.values[at])))),
-      shown.lines.length === 0 && h("span", {}, "No requests lately"), pointed && h("time", {}, clock(shown.times[at] * 1000)));
+    fill(
+      legend,
+      shown.lines.map((line) =>
+        h("span", {}, h("i", { class: `dot tint-${line.tint}` }), line.label, h("b", {}, format(line.values[at]))),
+      ),
+      shown.lines.length === 0 && h("span", {}, "No requests lately"),
+      pointed && h("time", {}, clock(shown.times[at] * 1000)),
+    );
   }
 
   /** @param {string[]} colours */
@@ -46,19 +53,63 @@ export function chart(label, format, signal, scale = {}) {
       const end = shown.times.at(-1) ?? Date.now() / 1000;
       return [Math.min(shown.times[0] ?? end, end - LEAST_SECONDS), end];
     };
-    const yRange = (/** @type {unknown} */ _, /** @type {number} */ _min, /** @type {number} */ max) => [0, scale.top ?? Math.max(max * 1.15, scale.least ?? 1)];
-    return new uPlot({
-      width: area.clientWidth, height: HEIGHT, padding: [10, 4, 0, 0], legend: { show: false },
-      cursor: { y: false, drag: { x: false, y: false }, points: { size: 7 } },
-      scales: { x: { range: xRange }, y: { range: yRange } },
-      axes: [
-        { ...axis, size: 28, space: 90, grid: { show: false }, values: (/** @type {unknown} */ _, /** @type {number[]} */ all) => all.map((at) => clock(at * 1000)) },
-        { ...axis, size: 66, space: 36, incrs: scale.steps, grid: { stroke: rule, width: 1 }, values: (/** @type {unknown} */ _, /** @type {number[]} */ all) => all.map(format) },
-      ],
-      series: [{}, ...(colours.length ? colours : [rule]).map((stroke) =>
-        ({ stroke, width: 1.75, fill: colours.length <= 2 ? stroke.replace(")", ", 0.08)").replace("rgb(", "rgba(") : undefined, points: { show: false, filter: alone } }))],
-      hooks: { setCursor: [(/** @type {any} */ u) => describe(u.cursor.idx ?? undefined, u.cursor.idx !== null && shown.times.length > 0)] },
-    }, [[]], area);
+    const yRange = (/** @type {unknown} */ _, /** @type {number} */ min, /** @type {number} */ max) => {
+      const top = scale.top ?? Math.max(max * 1.15, scale.least ?? 1);
+      return scale.log
+        ? [10 ** Math.floor(Math.log10(Math.min(min > 0 ? min : top, top / 11))), 10 ** Math.ceil(Math.log10(top))]
+        : [0, top];
+    };
+    const powers = (
+      /** @type {unknown} */ _,
+      /** @type {unknown} */ _axis,
+      /** @type {number} */ min,
+      /** @type {number} */ max,
+    ) => Array.from({ length: Math.round(Math.log10(max / min)) + 1 }, (_, i) => 10 ** (Math.round(Math.log10(min)) + i));
+    const logAxis = scale.log && { splits: powers, filter: (/** @type {unknown} */ _, /** @type {number[]} */ all) => all };
+    return new uPlot(
+      {
+        width: area.clientWidth,
+        height: HEIGHT,
+        padding: [10, 4, 0, 0],
+        legend: { show: false },
+        cursor: { y: false, drag: { x: false, y: false }, points: { size: 7 } },
+        scales: { x: { range: xRange }, y: { range: yRange, distr: scale.log ? 3 : 1 } },
+        axes: [
+          {
+            ...axis,
+            size: 28,
+            space: 90,
+            grid: { show: false },
+            values: (/** @type {unknown} */ _, /** @type {number[]} */ all) => all.map((at) => clock(at * 1000)),
+          },
+          {
+            ...axis,
+            ...logAxis,
+            size: 62,
+            space: 36,
+            incrs: scale.steps,
+            grid: { stroke: rule, width: 1 },
+            values: (/** @type {unknown} */ _, /** @type {number[]} */ all) => all.map(format),
+          },
+        ],
+        series: [
+          {},
+          ...(colours.length ? colours : [rule]).map((stroke) => ({
+            stroke,
+            width: 1.75,
+            fill: colours.length <= 2 ? stroke.replace(")", ", 0.08)").replace("rgb(", "rgba(") : undefined,
+            points: { show: false, filter: alone, size: 4, fill: stroke },
+          })),
+        ],
+        hooks: {
+          setCursor: [
+            (/** @type {any} */ u) => describe(u.cursor.idx ?? undefined, u.cursor.idx !== null && shown.times.length > 0),
+          ],
+        },
+      },
+      [[]],
+      area,
+    );
   }
 
   function draw() {
@@ -70,7 +121,10 @@ export function chart(label, format, signal, scale = {}) {
       drawnWith = String(colours);
     }
     plot.setSize({ width: area.clientWidth, height: HEIGHT });
-    plot.setData([shown.times, ...(shown.lines.length ? shown.lines.map((line) => line.values) : [shown.times.map(() => 0)])]);
+    plot.setData([
+      shown.times,
+      ...(shown.lines.length ? shown.lines.map((line) => line.values) : [shown.times.map(() => null)]),
+    ]);
     describe();
   }
 
@@ -101,5 +155,7 @@ export function chart(label, format, signal, scale = {}) {
  */
 function alone({ data }, series) {
   const values = data[series];
-  return values.flatMap((value, i) => (value !== null && (values[i - 1] ?? null) === null && (values[i + 1] ?? null) === null ? [i] : []));
+  return (values ?? []).flatMap((value, i) =>
+    value !== null && (values[i - 1] ?? null) === null && (values[i + 1] ?? null) === null ? [i] : [],
+  );
 }

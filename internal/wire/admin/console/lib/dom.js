@@ -54,8 +54,11 @@ const UNSEEN = /((?![\t\n])[\p{Cc}\u00ad\u061c\u200b\u200e\u200f\u2028-\u202e\u2
  * @returns {Child}
  */
 export function stored(text) {
-  return text.split(UNSEEN).map((part, i) =>
-    i % 2 ? h("span", { class: "unseen" }, "\\u" + part.charCodeAt(0).toString(16).padStart(4, "0")) : part);
+  return text
+    .split(UNSEEN)
+    .map((part, i) =>
+      i % 2 ? h("span", { class: "unseen" }, "\\u" + part.charCodeAt(0).toString(16).padStart(4, "0")) : part,
+    );
 }
 
 /**
@@ -80,7 +83,8 @@ export async function repeat(seconds, signal, trouble, work) {
       if (first || !document.hidden) await work();
       fill(trouble);
     } catch (error) {
-      if (!signal.aborted && trouble.textContent !== messageOf(error)) fill(trouble, h("p", { class: "notice error", role: "alert" }, messageOf(error)));
+      if (!signal.aborted && trouble.textContent !== messageOf(error))
+        fill(trouble, h("p", { class: "notice error", role: "alert" }, messageOf(error)));
     }
     setTimeout(() => signal.aborted || round(), seconds * 1000);
   };

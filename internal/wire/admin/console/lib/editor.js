@@ -7,9 +7,17 @@ import { highlight } from "./highlight.js";
 export function editor(changed) {
   const behind = h("pre", { "aria-hidden": "true" });
   let language = "";
-  const paint = () => fill(behind, highlight(language, input.value + "\n", (part) => part));
+  const paint = () =>
+    fill(
+      behind,
+      highlight(language, input.value + "\n", (part) => part),
+    );
   const input = h("textarea", {
-    "aria-label": "Query", spellcheck: "false", autocapitalize: "off", autocomplete: "off", autocorrect: "off",
+    "aria-label": "Query",
+    spellcheck: "false",
+    autocapitalize: "off",
+    autocomplete: "off",
+    autocorrect: "off",
     oninput: () => {
       paint();
       changed();

@@ -25,10 +25,17 @@ export const bytes = known((n) => {
 });
 
 /** @type {[number, string][]} */
-const SPANS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"], [1e-6, "µs"]];
+const SPANS = [
+  [86400, "d"],
+  [3600, "h"],
+  [60, "min"],
+  [1, "s"],
+  [1e-3, "ms"],
+  [1e-6, "µs"],
+];
 
 export const duration = known((seconds) => {
-  const [size, unit] = SPANS.find(([size]) => seconds >= size) ?? SPANS[SPANS.length - 1];
+  const [size, unit] = SPANS.find(([size]) => seconds >= (size > 1 ? size : size * 0.9995)) ?? SPANS[SPANS.length - 1];
   return seconds === 0 ? "0" : `${size > 1 ? Math.floor(seconds / size) : three.format(seconds / size)} ${unit}`;
 });
 

@@ -3,10 +3,12 @@
 import { h, stored } from "./dom.js";
 
 const MAX_COLOURED = 50_000;
-const KEYWORDS = new Set(`add all allow alter and apply as asc batch begin between by case clustering commit contains create cross
+const KEYWORDS = new Set(
+  `add all allow alter and apply as asc batch begin between by case clustering commit contains create cross
   database default delete desc describe distinct drop else end exists explain filtering from full grant group having if in index inner
   insert into is join key keyspace left like limit materialized not null offset on or order over partition primary replace revoke right
-  rollback select set show table then truncate ttl union unique update use using values view when where with`.split(/\s+/));
+  rollback select set show table then truncate ttl union unique update use using values view when where with`.split(/\s+/),
+);
 
 const QUOTED = String.raw`"(?:[^"\\]|\\[^])*"?|'(?:[^'\\]|\\[^])*'?`;
 const DOUBLED = "'[^']*'?|\"[^\"]*\"?";
@@ -17,12 +19,17 @@ const BLOCK = String.raw`/\*[^]*?(?:\*/|$(?![^]))`;
  * @param {string} string
  */
 const tokens = (comment, string) =>
-  new RegExp(String.raw`(?<comment>${comment})|(?<string>${string})|(?<number>\d[\w.]*)|(?<word>[\p{L}_$][\p{L}\d_$]*)|` + "`[^`]*`?", "gmu");
+  new RegExp(
+    String.raw`(?<comment>${comment})|(?<string>${string})|(?<number>\d[\w.]*)|(?<word>[\p{L}_$][\p{L}\d_$]*)|` + "`[^`]*`?",
+    "gmu",
+  );
 
 /** @type {Record<string, RegExp>} */
 const TOKENS = {
-  sql: tokens(`(?:-- |#).*|${BLOCK}`, QUOTED), cql: tokens(`(?:--|//).*|${BLOCK}`, DOUBLED),
-  mongo: tokens(`//.*|${BLOCK}`, QUOTED), redis: tokens("^#.*", QUOTED),
+  sql: tokens(`(?:-- |#).*|${BLOCK}`, QUOTED),
+  cql: tokens(`(?:--|//).*|${BLOCK}`, DOUBLED),
+  mongo: tokens(`//.*|${BLOCK}`, QUOTED),
+  redis: tokens("^#.*", QUOTED),
 };
 
 /**
@@ -33,7 +40,8 @@ function classOf(language, { groups = {}, index, input, 0: token }) {
   if (!groups.word) return ["comment", "string", "number"].find((kind) => groups[kind]);
   const after = input[index + token.length];
   if (language === "redis") return index === 0 || input[index - 1] === "\n" ? "keyword" : undefined;
-  if (language === "mongo") return /^(\$.*|true|false|null|new)$/.test(token) ? "keyword" : after === "(" ? "call" : undefined;
+  if (language === "mongo")
+    return /^(\$.*|true|false|null|new)$/.test(token) ? "keyword" : after === "(" ? "call" : undefined;
   return KEYWORDS.has(token.toLowerCase()) && input[index - 1] !== "." ? "keyword" : after === "(" ? "call" : undefined;
 }
 
@@ -65,7 +73,7 @@ const LINE = 60;
  * @param {string} text
  */
 export function indent(text) {
-  const pieces = text.length > MAX_COLOURED ? [text] : text.match(PIECES) ?? [];
+  const pieces = text.length > MAX_COLOURED ? [text] : (text.match(PIECES) ?? []);
   /** @type {Set<number>} the brackets whose contents are too long for a line */
   const long = new Set();
   const open = [];
@@ -79,9 +87,11 @@ export function indent(text) {
   /** @type {boolean[]} */
   const broken = [];
   const newLine = () => "\n" + "  ".repeat(Math.min(broken.length, 20));
-  return pieces.map((piece, i) => {
-    if (piece === "{" || piece === "[") return broken.push(long.has(i)) && long.has(i) ? piece + newLine() : piece;
-    if (piece === "}" || piece === "]") return broken.pop() ? newLine() + piece : piece;
-    return piece[0] === "," && broken.at(-1) ? "," + newLine() : piece;
-  }).join("");
+  return pieces
+    .map((piece, i) => {
+      if (piece === "{" || piece === "[") return broken.push(long.has(i)) && long.has(i) ? piece + newLine() : piece;
+      if (piece === "}" || piece === "]") return broken.pop() ? newLine() + piece : piece;
+      return piece[0] === "," && broken.at(-1) ? "," + newLine() : piece;
+    })
+    .join("");
 }

@@ -10,7 +10,7 @@ const PATHS = {
   users: "M12 4a4 4 0 1 0 .01 0M4.5 21c0-8 15-8 15 0",
   backups: "M3 4h18v5H3zM5 9v11h14V9M10 13h4",
   menu: "M4 7h16M4 12h16M4 17h16",
-  theme: "M12 4a8 8 0 1 0 .01 0M12 4v16M12 9l4-3.5M12 13.5l7-5.5M12 18l8-6",
+  theme: "M10.5 4a8.2 8.2 0 1 0 9.5 9.5A7 7 0 0 1 10.5 4z",
   leave: "M10 4H5v16h5M15 8l4 4-4 4M19 12H9",
   run: "M7 5l12 7-12 7z",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
@@ -26,4 +26,5 @@ const PATHS = {
 /** @typedef {keyof typeof PATHS} Icon */
 
 /** @param {Icon} name */
-export const icon = (name) => svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));
+export const icon = (name) =>
+  svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));

@@ -48,36 +48,49 @@ function switchTheme() {
  * @param {AbortSignal} signal
  */
 function frame(session, server, signal) {
-  const links = PAGES.map(({ name, title }) => h("a", { href: address(name), onclick: () => openMenu(false) }, icon(name), title));
+  const links = PAGES.map(({ name, title }) =>
+    h("a", { href: address(name), onclick: () => openMenu(false) }, icon(name), title),
+  );
   const toggle = iconButton("menu", "Menu", () => openMenu(toggle.ariaExpanded !== "true"));
   const openMenu = (/** @type {boolean} */ open) => (toggle.ariaExpanded = String(open));
   let main = h("main");
   const focusPage = () => main.querySelector("h1")?.focus({ preventScroll: true });
-  fill(document.body,
+  fill(
+    document.body,
     h("button", { class: "skip", onclick: focusPage }, "Skip to the page"),
-    h("div", { class: "side" },
+    h(
+      "div",
+      { class: "side" },
       h("div", { class: "brand" }, h("img", { src: "console/icon.svg", alt: "" }), h("b", {}, "Stele"), toggle),
       h("nav", { "aria-label": "Pages" }, links),
-      h("footer", {},
+      h(
+        "footer",
+        {},
         h("span", {}, h("b", {}, session.logins ? stored(session.user) : "No login"), location.host),
         iconButton("theme", "Switch between light and dark", switchTheme),
-        session.logins && iconButton("leave", "Log out", logOut))),
-    main);
+        session.logins && iconButton("leave", "Log out", logOut),
+      ),
+    ),
+    main,
+  );
   openMenu(false);
 
   /** @type {{name?: string, left: AbortController, update?: void | ((params: URLSearchParams) => void)}} */
   let current = { left: new AbortController() };
   async function route() {
     const [path, ...search] = location.hash.slice("#/".length).split("?");
-    const at = Math.max(0, PAGES.findIndex(({ name }) => name === path));
+    const at = Math.max(
+      0,
+      PAGES.findIndex(({ name }) => name === path),
+    );
     const [{ name, title, render }, params] = [PAGES[at], new URLSearchParams(search.join("?"))];
     document.querySelector("dialog")?.close();
     if (current.name === name && current.update) return current.update(params);
     const moved = current.name !== undefined;
     current.left.abort();
-    const own = current = { name, left: new AbortController(), update: /** @type {typeof current.update} */ (undefined) };
+    const own = (current = { name, left: new AbortController(), update: /** @type {typeof current.update} */ (undefined) });
     const fresh = h("main", { class: `page-${name}`, "aria-busy": "true" });
-    main.replaceWith(main = fresh);
+    main.replaceWith((main = fresh));
     links.forEach((link, i) => (link.ariaCurrent = i === at ? "page" : null));
     document.title = `${title} · Stele`;
     scrollTo(0, 0);
@@ -98,14 +111,18 @@ let running = new AbortController();
 
 async function start() {
   running.abort();
-  const { signal } = running = new AbortController();
+  const { signal } = (running = new AbortController());
   try {
     /** @type {Session} */
     const session = await get("session", signal);
     if (session.loginNeeded) login();
     else await frame(session, await get("server", signal), signal);
   } catch (error) {
-    if (!signal.aborted) fill(document.body, h("main", { class: "alone" }, notice("error", messageOf(error)), h("button", { onclick: start }, "Try again")));
+    if (!signal.aborted)
+      fill(
+        document.body,
+        h("main", { class: "alone" }, notice("error", messageOf(error)), h("button", { onclick: start }, "Try again")),
+      );
   }
 }
 

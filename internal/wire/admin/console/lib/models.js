@@ -4,12 +4,22 @@ import { address, h, stored } from "./dom.js";
 
 /** @type {Record<string, string>} */
 export const NAMES = {
-  mongo: "MongoDB", cql: "CQL", redis: "Redis", memcached: "memcached", hbase: "HBase", "hbase-rest": "HBase REST",
-  riak: "Riak", "riak-pb": "Riak PB", sql: "SQL", http: "HTTP", ring: "Ring",
+  mongo: "MongoDB",
+  cql: "CQL",
+  redis: "Redis",
+  memcached: "memcached",
+  hbase: "HBase",
+  "hbase-rest": "HBase REST",
+  riak: "Riak",
+  "riak-pb": "Riak PB",
+  sql: "SQL",
+  http: "HTTP",
+  ring: "Ring",
 };
 
 /** @param {string} protocol */
-export const labelled = (protocol) => h("span", { class: "protocol" }, h("i", { class: `dot tint-${protocol}` }), NAMES[protocol] ?? protocol);
+export const labelled = (protocol) =>
+  h("span", { class: "protocol" }, h("i", { class: `dot tint-${protocol}` }), NAMES[protocol] ?? protocol);
 
 /** @param {string} database is named as in SQL */
 export const modelOf = (database) => /^(mongo|hbase|riak)(?=_)|^redis(?=_\d+$)|^memcached$/.exec(database)?.[0] ?? "cql";
@@ -32,7 +42,9 @@ export function partsOf(target) {
 /** @param {string} target */
 export function linkTo(target) {
   const { database, table } = partsOf(target);
-  return table ? h("a", { class: "name", href: address("data", { database, table }) }, stored(target)) : h("span", { class: "name" }, stored(target));
+  return table
+    ? h("a", { class: "name", href: address("data", { database, table }) }, stored(target))
+    : h("span", { class: "name" }, stored(target));
 }
 
 /** @param {string} name */
@@ -45,7 +57,8 @@ export const sqlText = (text) => `'${text.replace(/['\\]/g, "$&$&")}'`;
 export const cqlName = (name) => `"${name.replaceAll('"', '""')}"`;
 
 /** @param {string} name */
-export const mongoCollection = (name) => (/^[a-z]\w*$/i.test(name) ? `db.${name}` : `db.getCollection(${JSON.stringify(name)})`);
+export const mongoCollection = (name) =>
+  /^[a-z]\w*$/i.test(name) ? `db.${name}` : `db.getCollection(${JSON.stringify(name)})`;
 
 /**
  * The address of the editor with a query in it, which is not run.

@@ -10,27 +10,41 @@ import { icon } from "./icons.js";
  * @param {...Child} actions
  */
 export const heading = (title, summary, ...actions) =>
-  h("header", { class: "heading" }, h("div", {}, h("h1", { tabindex: -1 }, title), h("p", {}, summary)), h("div", { class: "row" }, actions));
+  h(
+    "header",
+    { class: "heading" },
+    h("div", {}, h("h1", { tabindex: -1 }, title), h("p", {}, summary)),
+    h("div", { class: "row" }, actions),
+  );
 
 /**
  * @param {Child} title
  * @param {Child} aside
  * @param {...Child} body
  */
-export const card = (title, aside, ...body) => h("section", { class: "card" }, h("header", {}, h("h2", {}, title), aside), body);
+export const card = (title, aside, ...body) =>
+  h("section", { class: "card" }, h("header", {}, h("h2", {}, title), aside), body);
 
 /**
  * @param {import("./icons.js").Icon} picture
  * @param {string} title
  * @param {...Child} body
  */
-export const empty = (picture, title, ...body) => h("div", { class: "empty" }, icon(picture), h("h2", {}, title), body.map((part) => h("p", {}, part)));
+export const empty = (picture, title, ...body) =>
+  h(
+    "div",
+    { class: "empty" },
+    icon(picture),
+    h("h2", {}, title),
+    body.map((part) => h("p", {}, part)),
+  );
 
 /**
  * @param {"error" | "warning" | "done"} kind
  * @param {string} text
  */
-export const notice = (kind, text) => h("p", { class: `notice ${kind}`, role: kind === "error" ? "alert" : "status" }, stored(text));
+export const notice = (kind, text) =>
+  h("p", { class: `notice ${kind}`, role: kind === "error" ? "alert" : "status" }, stored(text));
 
 /**
  * @param {string} kind
@@ -46,7 +60,8 @@ export const muted = (...text) => h("span", { class: "muted" }, text);
  * @param {string} value
  * @param {string} note
  */
-export const tile = (label, value, note) => h("div", { class: "tile" }, h("span", {}, label), h("strong", {}, value), h("small", {}, note));
+export const tile = (label, value, note) =>
+  h("div", { class: "tile" }, h("span", {}, label), h("strong", {}, value), h("small", {}, note));
 
 /**
  * A table that scrolls by itself. A column whose title starts with # holds figures.
@@ -56,9 +71,34 @@ export const tile = (label, value, note) => h("div", { class: "tile" }, h("span"
  */
 export function table(label, titles, rows) {
   const align = (/** @type {number} */ i) => titles[i].startsWith("#") && "figure";
-  return h("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": label }, h("table", {},
-    h("thead", {}, h("tr", {}, titles.map((title, i) => h("th", { scope: "col", class: align(i) }, title.replace(/^#/, ""))))),
-    h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell, i) => h("td", { class: align(i) }, cell)))))));
+  return h(
+    "div",
+    { class: "scroll", tabindex: 0, role: "group", "aria-label": label },
+    h(
+      "table",
+      {},
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          titles.map((title, i) => h("th", { scope: "col", class: align(i) }, title.replace(/^#/, ""))),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        rows.map((row) =>
+          h(
+            "tr",
+            {},
+            row.map((cell, i) => h("td", { class: align(i), "data-title": titles[i].replace(/^#/, "") }, cell)),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 /**
@@ -98,7 +138,8 @@ export function copyButton(text, what) {
  * @param {string} text
  * @param {string} what
  */
-export const code = (language, text, what) => h("div", { class: "code" }, h("pre", {}, highlight(language, text)), copyButton(text, what));
+export const code = (language, text, what) =>
+  h("div", { class: "code" }, h("pre", {}, highlight(language, text)), copyButton(text, what));
 
 let groups = 0;
 
@@ -111,8 +152,18 @@ let groups = 0;
  */
 export function choice(label, options, chosen, choose) {
   const name = `choice-${++groups}`;
-  return h("div", { class: "choice", role: "radiogroup", "aria-label": label }, Object.entries(options).map(([value, text]) =>
-    h("label", {}, h("input", { type: "radio", name, value, checked: value === chosen, onchange: () => choose(value) }), h("span", {}, text))));
+  return h(
+    "div",
+    { class: "choice", role: "radiogroup", "aria-label": label },
+    Object.entries(options).map(([value, text]) =>
+      h(
+        "label",
+        {},
+        h("input", { type: "radio", name, value, checked: value === chosen, onchange: () => choose(value) }),
+        h("span", {}, text),
+      ),
+    ),
+  );
 }
 
 /**
@@ -120,7 +171,8 @@ export function choice(label, options, chosen, choose) {
  * @param {HTMLElement} input
  * @param {Child} [hint]
  */
-export const field = (label, input, hint) => h("label", { class: "field" }, h("span", {}, label), input, hint && h("small", {}, hint));
+export const field = (label, input, hint) =>
+  h("label", { class: "field" }, h("span", {}, label), input, hint && h("small", {}, hint));
 
 /**
  * A form that shows why its action failed, and takes no second one meanwhile.
@@ -130,14 +182,23 @@ export const field = (label, input, hint) => h("label", { class: "field" }, h("s
  */
 export function form(fields, buttons, action) {
   const trouble = h("div");
-  const element = h("form", { class: "stack", onsubmit: async (/** @type {Event} */ event) => {
-    event.preventDefault();
-    if (element.ariaBusy) return;
-    element.ariaBusy = "true";
-    fill(trouble);
-    await action().catch((error) => fill(trouble, notice("error", messageOf(error))));
-    element.ariaBusy = null;
-  } }, fields, trouble, h("div", { class: "row end" }, buttons));
+  const element = h(
+    "form",
+    {
+      class: "stack",
+      onsubmit: async (/** @type {Event} */ event) => {
+        event.preventDefault();
+        if (element.ariaBusy) return;
+        element.ariaBusy = "true";
+        fill(trouble);
+        await action().catch((error) => fill(trouble, notice("error", messageOf(error))));
+        element.ariaBusy = null;
+      },
+    },
+    fields,
+    trouble,
+    h("div", { class: "row end" }, buttons),
+  );
   return element;
 }
 
@@ -164,7 +225,11 @@ export function dialog(title, body, width = "narrow") {
  * @param {() => Promise<unknown>} action
  */
 export function ask(title, fields, verb, action, weight = "primary") {
-  dialog(title, (close) => form(fields,
-    [h("button", { type: "button", onclick: close }, "Cancel"), h("button", { type: "submit", class: weight }, verb)],
-    () => action().then(close)));
+  dialog(title, (close) =>
+    form(
+      fields,
+      [h("button", { type: "button", onclick: close }, "Cancel"), h("button", { type: "submit", class: weight }, verb)],
+      () => action().then(close),
+    ),
+  );
 }

@@ -26,19 +26,37 @@ async function run(query, signal, link) {
   signal.addEventListener("abort", release);
   addEventListener("pagehide", release, { signal });
   const { results } = page;
-  const view = results.map((result, i) => h("section", { class: "card result" },
-    results.length > 1 && result.statement && h("pre", { class: "statement" }, highlight(query.language, result.statement)),
-    result.columns || result.documents ? paged(result, i === results.length - 1 ? cursor : { id: undefined, signal }, link) : outcome(result),
-    result.detail && h("details", {}, h("summary", {}, "The whole plan"),
-      code(query.language, query.language === "mongo" ? indent(result.detail) : result.detail, "the plan"))));
+  const view = results.map((result, i) =>
+    h(
+      "section",
+      { class: "card result" },
+      results.length > 1 &&
+        result.statement &&
+        h("pre", { class: "statement" }, highlight(query.language, result.statement)),
+      result.columns || result.documents
+        ? paged(result, i === results.length - 1 ? cursor : { id: undefined, signal }, link)
+        : outcome(result),
+      result.detail &&
+        h(
+          "details",
+          {},
+          h("summary", {}, "The whole plan"),
+          code(query.language, query.language === "mongo" ? indent(result.detail) : result.detail, "the plan"),
+        ),
+    ),
+  );
   return { page, view };
 }
 
 /** @param {Result} result */
-const outcome = ({ message, warnings = [], error, seconds, columns, documents }) => h("div", { class: "outcome" },
-  message && notice("done", columns || documents || error ? message : `${message} (${duration(seconds)})`),
-  warnings.map((warning) => notice("warning", warning)),
-  error && notice("error", error));
+const outcome = ({ message, warnings = [], error, seconds, columns, documents }) =>
+  h(
+    "div",
+    { class: "outcome" },
+    message && notice("done", columns || documents || error ? message : `${message} (${duration(seconds)})`),
+    warnings.map((warning) => notice("warning", warning)),
+    error && notice("error", error),
+  );
 
 /**
  * @param {Result} first
@@ -55,18 +73,23 @@ function paged(first, cursor, link) {
 
   /** @param {number} i */
   function show(i) {
-    const { result, before } = pages[at = i];
+    const { result, before } = pages[(at = i)];
     const last = pages[pages.length - 1];
     const total = last.before + last.result.rows.length;
     const more = cursor.id || first.cut || last.result.error;
-    const range = `${count(before + 1)}–${count(before + result.rows.length)} of ${more ? "over " : ""}${plural(total, noun)}`;
-    const whole = result.rows.length === total && !more || result.rows.length === 0;
+    const range = `${first.documents ? "Documents" : "Rows"} ${count(before + 1)}–${count(before + result.rows.length)}${more ? "" : ` of ${count(total)}`}`;
+    const whole = (result.rows.length === total && !more) || result.rows.length === 0;
     fill(status, h("strong", {}, whole ? plural(total, noun) : range), muted(` in ${duration(result.seconds)}`));
     back.ariaDisabled = String(i === 0);
     forward.ariaDisabled = String(i === pages.length - 1 && !cursor.id);
     const asText = first.documents && documentView === "text";
-    fill(body, result.rows.length > 0 && (asText ? documents(result.rows) : grid(result.rows, first.columns, before, link)), outcome(result),
-      first.cut && h("div", { class: "outcome" }, notice("warning", "Only the last statement of a script gives more than a page.")));
+    fill(
+      body,
+      result.rows.length > 0 && (asText ? documents(result.rows) : grid(result.rows, first.columns, before, link)),
+      outcome(result),
+      first.cut &&
+        h("div", { class: "outcome" }, notice("warning", "Only the last statement of a script gives more than a page.")),
+    );
   }
 
   async function fetchMore() {
@@ -88,12 +111,25 @@ function paged(first, cursor, link) {
   }
 
   show(0);
-  return [h("header", {}, status, h("div", { class: "row" },
-    first.documents && first.rows.length > 0 && choice("View", { table: "Table", text: "Documents" }, documentView, (view) => {
-      documentView = view;
-      show(at);
-    }),
-    cursor.id && h("div", { class: "pager" }, back, forward))), body];
+  return [
+    h(
+      "header",
+      {},
+      status,
+      h(
+        "div",
+        { class: "row" },
+        first.documents &&
+          first.rows.length > 0 &&
+          choice("View", { table: "Table", text: "Documents" }, documentView, (view) => {
+            documentView = view;
+            show(at);
+          }),
+        cursor.id && h("div", { class: "pager" }, back, forward),
+      ),
+    ),
+    body,
+  ];
 }
 
 /**
@@ -120,7 +156,10 @@ export function resultArea(signal) {
       current.abort();
       const own = (current = new AbortController()).signal;
       element.ariaBusy = "true";
-      const { page, view } = await run(query, own, link).catch((error) => ({ page: undefined, view: notice("error", messageOf(error)) }));
+      const { page, view } = await run(query, own, link).catch((error) => ({
+        page: undefined,
+        view: notice("error", messageOf(error)),
+      }));
       if (own.aborted) return undefined;
       element.ariaBusy = null;
       fill(element, view);

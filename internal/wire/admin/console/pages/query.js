@@ -9,15 +9,28 @@ import { resultArea } from "../lib/results.js";
 
 const STATE = "stele.editor";
 const KEPT_QUERIES = 12;
-/** Longer texts are not kept, since the browser has little room. */
-const KEPT_CHARACTERS = 100_000;
+/** The browser has little room, and is no place for a password. */
+const mayKeep = (/** @type {string} */ text) =>
+  text.length < 100_000 && !/\b(identified|password|pwd|acl|auth)\b/i.test(text);
 const LIMITS = { 30: "30 seconds", 300: "5 minutes", 3600: "1 hour" };
 
 /** @type {Record<string, {example: string, starters: string[], usual: string}>} */
 const LANGUAGES = {
-  sql: { example: "SELECT * FROM mongo_shop.orders LIMIT 10", usual: "", starters: ["SHOW DATABASES", "SELECT * FROM redis_0.`keys`", "SHOW PROCESSLIST"] },
-  cql: { example: "SELECT * FROM shop.events WHERE day = '2026-03-02'", usual: "", starters: ["DESCRIBE KEYSPACES", "DESCRIBE TABLES"] },
-  mongo: { example: "db.orders.find({qty: {$gt: 2}}).sort({placed: -1})", usual: "test", starters: ["show dbs", "show collections", "db.stats()"] },
+  sql: {
+    example: "SELECT * FROM mongo_shop.orders LIMIT 10",
+    usual: "",
+    starters: ["SHOW DATABASES", "SELECT * FROM redis_0.`keys`", "SHOW PROCESSLIST"],
+  },
+  cql: {
+    example: "SELECT * FROM shop.events WHERE day = '2026-03-02'",
+    usual: "",
+    starters: ["DESCRIBE KEYSPACES", "DESCRIBE TABLES"],
+  },
+  mongo: {
+    example: "db.orders.find({qty: {$gt: 2}}).sort({placed: -1})",
+    usual: "test",
+    starters: ["show dbs", "show collections", "db.stats()"],
+  },
   redis: { example: "HGETALL user:1", usual: "0", starters: ["SCAN 0 COUNT 100", "DBSIZE", "INFO keyspace"] },
 };
 
@@ -36,30 +49,43 @@ export async function render({ main, params, signal, server }) {
   const results = resultArea(signal);
   const text = editor(save);
   const database = h("select", { name: "database", onchange: save });
-  const limit = h("select", { name: "limit" }, Object.entries(LIMITS).map(([value, label]) => h("option", { value }, label)));
+  const limit = h(
+    "select",
+    { name: "limit" },
+    Object.entries(LIMITS).map(([value, label]) => h("option", { value }, label)),
+  );
   const stop = h("button", { type: "button", class: "stop", onclick: cancel }, "Cancel");
   const recent = h("div");
-  const languages = choice("Language", Object.fromEntries(offered.map((name) => [name, NAMES[name]])), "", (language) => open({ language }));
+  const languages = choice("Language", Object.fromEntries(offered.map((name) => [name, NAMES[name]])), "", (language) =>
+    open({ language }),
+  );
 
   function save() {
-    const { value } = text.input;
-    state.drafts[state.language] = { text: value.length > KEPT_CHARACTERS ? "" : value, database: database.value };
-    sessionStorage.setItem(STATE, JSON.stringify(state));
+    state.drafts[state.language] = { text: text.input.value, database: database.value };
+    sessionStorage.setItem(
+      STATE,
+      JSON.stringify(state, (name, value) => (name === "text" && !mayKeep(value) ? "" : value)),
+    );
   }
 
   /** @param {string} [chosen] */
   function listDatabases(chosen) {
     const { language } = state;
-    const names = databases.filter(({ model }) => language === "sql" || model === language).map(({ name }) => (language === "sql" ? name : nativeName(name)));
+    const names = databases
+      .filter(({ model }) => language === "sql" || model === language)
+      .map(({ name }) => (language === "sql" ? name : nativeName(name)));
     const { usual } = LANGUAGES[language];
-    chosen ??= language === "sql" ? usual : names[0] ?? usual;
-    fill(database, [...new Set([...(usual ? [] : [""]), ...names, chosen])].map((value) => h("option", { value }, value || "none")));
+    chosen ??= language === "sql" ? usual : (names[0] ?? usual);
+    fill(
+      database,
+      [...new Set([...(usual ? [] : [""]), ...names, chosen])].map((value) => h("option", { value }, value || "none")),
+    );
     database.value = chosen;
   }
 
   /** @param {Partial<Query>} asked replaces those parts of its language's draft that it has */
   function open(asked) {
-    const language = state.language = offered.find((name) => name === asked.language) ?? offered[0];
+    const language = (state.language = offered.find((name) => name === asked.language) ?? offered[0]);
     const draft = state.drafts[language] ?? {};
     for (const input of languages.querySelectorAll("input")) input.checked = input.value === language;
     text.set(language, asked.text ?? draft.text ?? "");
@@ -72,25 +98,48 @@ export async function render({ main, params, signal, server }) {
   function listRecent() {
     const starters = LANGUAGES[state.language].starters.map((text) => ({ language: state.language, text }));
     const own = state.history.filter(({ language }) => language === state.language);
-    fill(recent, card(own.length ? "Recent" : "To start with", null, h("ul", { class: "recent" }, (own.length ? own : starters).map((query) =>
-      h("li", {}, h("button", { type: "button", onclick: () => {
-        open(query);
-        text.input.focus();
-      } }, highlight(query.language, query.text.slice(0, 200))))))));
+    fill(
+      recent,
+      card(
+        own.length ? "Recent" : "To start with",
+        null,
+        h(
+          "ul",
+          { class: "recent" },
+          (own.length ? own : starters).map((query) =>
+            h(
+              "li",
+              {},
+              h(
+                "button",
+                {
+                  type: "button",
+                  onclick: () => {
+                    open(query);
+                    text.input.focus();
+                  },
+                },
+                highlight(query.language, query.text.slice(0, 200)),
+              ),
+            ),
+          ),
+        ),
+      ),
+    );
   }
 
   /** @param {boolean} explain */
   async function run(explain) {
     const query = { language: state.language, database: database.value, text: text.chosen() };
     if (!query.text.trim()) return text.input.focus();
-    if (query.text.length < KEPT_CHARACTERS && !/identified|password|pwd|\bacl\b/i.test(query.text)) {
+    if (mayKeep(query.text))
       state.history = [query, ...state.history.filter((old) => old.text !== query.text)].slice(0, KEPT_QUERIES);
-    }
     save();
     const page = await results.show({ ...query, explain, seconds: Number(limit.value) });
     if (!page) return;
     databases = await get("databases", signal).catch(() => databases); // the script may have made one
-    if (state.language === query.language && database.value === query.database) listDatabases(page.database ?? query.database);
+    if (state.language === query.language && database.value === query.database)
+      listDatabases(page.database ?? query.database);
     save();
     listRecent();
   }
@@ -116,15 +165,40 @@ export async function render({ main, params, signal, server }) {
   }
 
   const modifier = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl";
-  fill(main, heading("Query", "Each run is a session of its own, with your grants."),
-    h("section", { class: "card", onkeydown: shortcut },
-      h("header", {}, languages, h("div", { class: "row" }, h("label", { class: "inline" }, "Database", database), h("label", { class: "inline" }, "Stop after", limit))),
+  fill(
+    main,
+    heading("Query", "Each run is a session of its own, with your grants."),
+    h(
+      "section",
+      { class: "card", onkeydown: shortcut },
+      h(
+        "header",
+        {},
+        languages,
+        h(
+          "div",
+          { class: "row" },
+          h("label", { class: "inline" }, "Database", database),
+          h("label", { class: "inline" }, "Stop after", limit),
+        ),
+      ),
       text.element,
-      h("footer", { class: "row" },
+      h(
+        "footer",
+        { class: "row" },
         h("button", { type: "button", class: "primary", onclick: () => run(false) }, icon("run"), "Run"),
-        h("button", { type: "button", onclick: () => run(true) }, "Explain"), stop,
-        h("span", { class: "hint" }, muted(h("kbd", {}, modifier), h("kbd", {}, "Enter"), " runs the selection, or all of it")))),
-    results.element, recent);
+        h("button", { type: "button", onclick: () => run(true) }, "Explain"),
+        stop,
+        h(
+          "span",
+          { class: "hint" },
+          muted(h("kbd", {}, modifier), h("kbd", {}, "Enter"), " runs the selection, or all of it"),
+        ),
+      ),
+    ),
+    results.element,
+    recent,
+  );
   follow(params);
   return follow;
 }

@@ -8,14 +8,24 @@ import { badge, choice, empty, heading, meter, table } from "../lib/parts.js";
 /** @param {SlowQuery} query */
 const described = ({ protocol, shape, target, user, failed }) => [
   h("pre", { class: "shape" }, highlight(protocol, shape)),
-  h("small", { class: "row" }, labelled(protocol), target && linkTo(target), user && h("span", {}, "by ", stored(user)), failed && badge("critical", "failed")),
+  h(
+    "small",
+    { class: "row" },
+    labelled(protocol),
+    target && linkTo(target),
+    user && h("span", {}, "by ", stored(user)),
+    failed && badge("critical", "failed"),
+  ),
 ];
 
 /** @param {SlowQuery[]} queries */
 function latest(queries) {
   const most = Math.max(...queries.map((query) => query.seconds));
-  return table("Slow queries", ["Query", "#Ended", "#Took"],
-    queries.map((query) => [described(query), moment(query.time), meter(query.seconds / most, duration(query.seconds))]));
+  return table(
+    "Slow queries",
+    ["Query", "#Ended", "#Took"],
+    queries.map((query) => [described(query), moment(query.time), meter(query.seconds / most, duration(query.seconds))]),
+  );
 }
 
 /** @param {SlowQuery[]} queries */
@@ -25,11 +35,24 @@ function byShape(queries) {
   for (const query of queries) {
     const key = JSON.stringify([query.protocol, query.target, query.shape]);
     const { runs = 0, worst = 0, total = 0 } = shapes.get(key) ?? {};
-    shapes.set(key, { query: { ...query, user: "", failed: false }, runs: runs + 1, worst: Math.max(worst, query.seconds), total: total + query.seconds });
+    shapes.set(key, {
+      query: { ...query, user: "", failed: false },
+      runs: runs + 1,
+      worst: Math.max(worst, query.seconds),
+      total: total + query.seconds,
+    });
   }
   const sorted = [...shapes.values()].sort((a, b) => b.total - a.total);
-  return table("Slow queries by shape", ["Query", "#Runs", "#Worst", "#In all"],
-    sorted.map(({ query, runs, worst, total }) => [described(query), count(runs), duration(worst), meter(total / sorted[0].total, duration(total))]));
+  return table(
+    "Slow queries by shape",
+    ["Query", "#Runs", "#Worst", "#In all"],
+    sorted.map(({ query, runs, worst, total }) => [
+      described(query),
+      count(runs),
+      duration(worst),
+      meter(total / sorted[0].total, duration(total)),
+    ]),
+  );
 }
 
 /** @type {Render} */
@@ -40,15 +63,34 @@ export async function render({ main, signal }) {
   let log = { thresholdSeconds: 0, queries: [] };
   const draw = () => {
     const threshold = duration(log.thresholdSeconds);
-    fill(summary, log.thresholdSeconds ? `This node's latest requests that took over ${threshold}. Values are left out.` : "The log is off.");
+    fill(
+      summary,
+      log.thresholdSeconds
+        ? `This node's latest requests that took over ${threshold}. Values are left out.`
+        : "The log is off.",
+    );
     if (log.queries.length) fill(list, view === "shapes" ? byShape(log.queries) : latest(log.queries));
-    else if (log.thresholdSeconds) fill(list, empty("slow", "Nothing has been slow", `No request has taken over ${threshold} since the server started.`));
-    else fill(list, empty("slow", "The log is off", ["Start the server with ", h("code", {}, "--slow-query 100ms"), " to turn it on."]));
+    else if (log.thresholdSeconds)
+      fill(list, empty("slow", "Nothing has been slow", `No request has taken over ${threshold} since the server started.`));
+    else
+      fill(
+        list,
+        empty("slow", "The log is off", ["Start the server with ", h("code", {}, "--slow-query 100ms"), " to turn it on."]),
+      );
   };
-  fill(main, heading("Slow queries", summary, choice("Order", { shapes: "By shape", latest: "Latest" }, view, (chosen) => {
-    view = chosen;
-    draw();
-  })), trouble, list);
+  fill(
+    main,
+    heading(
+      "Slow queries",
+      summary,
+      choice("Order", { shapes: "By shape", latest: "Latest" }, view, (chosen) => {
+        view = chosen;
+        draw();
+      }),
+    ),
+    trouble,
+    list,
+  );
   const redraw = onChange(draw);
   await repeat(3, signal, trouble, async () => {
     log = await get("slow-queries", signal);
