@@ -167,6 +167,10 @@ func TestEditor(t *testing.T) {
 	b.click("button", "Run")
 	b.see("[role=alert]", hostile)
 
+	b.visit(edit("cql", "-- a comment"))
+	b.click("button", "Run")
+	b.see(".results", "only comments")
+
 	b.visit(edit("redis", "BLPOP queue 0"))
 	b.click("button", "Run")
 	b.see("[role=alert]", "does not run BLPOP")

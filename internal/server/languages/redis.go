@@ -207,7 +207,7 @@ func redisCell(v resp.Value) query.Cell {
 	case resp.Bulk, resp.Status:
 		return textOrBytes(v.Text)
 	case resp.Verbatim:
-		return textOrBytes(v.Text[len("txt:"):])
+		return textOrBytes(bytes.ReplaceAll(v.Text[len("txt:"):], []byte("\r\n"), []byte("\n"))) // the server's own prose
 	case resp.Integer, resp.Double, resp.BigNumber:
 		return query.CellOf(query.Number, appendReply(nil, v))
 	}

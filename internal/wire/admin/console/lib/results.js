@@ -45,7 +45,7 @@ async function run(query, signal, link) {
         ),
     ),
   );
-  return { page, view };
+  return { page, view: view.length ? view : notice("warning", "There is no statement to run, only comments.") };
 }
 
 /** @param {Result} result */

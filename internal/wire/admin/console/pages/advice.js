@@ -9,7 +9,7 @@ import { hottest } from "../lib/usage.js";
 function show({ rule, target, severity, evidence, fix, language }) {
   const { database } = partsOf(target);
   language ??= modelOf(database);
-  const editable = ["mongo", "cql", "redis", "sql"].includes(language);
+  const editable = ["mongo", "cql", "redis", "sql"].includes(language) && /^(?!--|\/\/|#)./m.test(fix);
   return h(
     "article",
     { class: "card finding" },
