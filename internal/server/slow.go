@@ -81,7 +81,7 @@ func (c *metered) Read(b []byte) (int, error) {
 		c.awaited.Store(true)
 		defer c.awaited.Store(false)
 	}
-	n, err := c.Conn.Read(b)
+	n, err := c.Conn.Read(b[:min(len(b), slowBytes)]) // or one read could take a large request past the check
 	if c.received.Add(int64(n)) >= minHeldBytes {
 		c.list(n)
 	}
