@@ -243,6 +243,15 @@ func (m *modifier) modifyMatches() error {
 
 // modifyOne changes the document at record, which the query found at a version.
 func (m *modifier) modifyOne(record []byte, found kv.Version) error {
+	before := m.result.Modified
+	err := m.modifyUnderLock(record, found)
+	if m.result.Modified > before {
+		m.w.sample()
+	}
+	return err
+}
+
+func (m *modifier) modifyUnderLock(record []byte, found kv.Version) error {
 	key := m.w.c.key(record)
 	if m.op.txn == nil { // a transaction never waits: it takes its locks as it stages
 		if err := m.lock(key); err != nil {
@@ -320,7 +329,7 @@ func (m *modifier) change(record []byte, before kv.Item, position int) (err erro
 			return err
 		}
 		m.op.retry.stage(m.w, m.Statement, 1, &result)
-		if err := m.w.commit(); err != nil {
+		if err := m.w.commitUnsampled(); err != nil {
 			return err
 		}
 	}

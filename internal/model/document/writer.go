@@ -321,6 +321,15 @@ func (w *writer) ownsEntry(ix *indexDef, key kv.Key, record []byte) (bool, error
 // commit applies what was staged. It returns [kv.ErrConflict] if a document changed since it
 // was read, DuplicateKey if a claim is taken, and [errGone].
 func (w *writer) commit() error {
+	err := w.commitUnsampled()
+	if err == nil {
+		w.sample()
+	}
+	return err
+}
+
+// commitUnsampled is for the holder of a document's lock, who calls [writer.sample] once that is released.
+func (w *writer) commitUnsampled() error {
 	if w.capped != nil {
 		w.capped.stage(w)
 	}
@@ -340,9 +349,6 @@ func (w *writer) commit() error {
 	}
 	if errors.Is(err, kv.ErrConflict) {
 		return w.explainConflict()
-	}
-	if err == nil {
-		w.sample()
 	}
 	return err
 }

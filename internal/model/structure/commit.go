@@ -19,11 +19,13 @@ func (t *Tx) Commit() error {
 	}
 	e := t.engine
 	e.interest.committed(t)
-	t.sample()
 	if t.expired > 0 {
 		e.Expired.Add(t.expired)
 	}
 	t.deliver(t.messages)
+	t.release()
+	t.sample()
+	t.reset()
 	return nil
 }
 

@@ -126,7 +126,6 @@ func (m *member) Finish(_ kv.Time, err error) {
 	if err == nil {
 		t.ready = m.engine.interest.changed(m.touched)
 		m.engine.Expired.Add(m.expired)
-		m.sample()
 		t.deliver(m.messages)
 	}
 	if m.lease != nil {
@@ -135,7 +134,9 @@ func (m *member) Finish(_ kv.Time, err error) {
 		}
 		m.lease.Release()
 	}
-	t.unlock()
+	if t.unlock(); err == nil {
+		m.sample()
+	}
 	t.ServeWaiters()
 }
 

@@ -153,13 +153,21 @@ func (t *Tx) checkSize() {
 
 // Rollback ends the transaction, if it is open, and drops what it did.
 func (t *Tx) Rollback() {
-	if !t.open {
-		return
+	if t.open {
+		t.release()
+		t.reset()
 	}
-	if t.lease != nil {
+}
+
+// release lets other transactions have the keys. What this one read and staged lasts until [Tx.reset].
+func (t *Tx) release() {
+	if t.open = false; t.lease != nil {
 		t.lease.Release()
 	}
 	t.unlock()
+}
+
+func (t *Tx) reset() {
 	if len(t.objects) > maxKeptObjects || len(t.batch.Writes) > 4*maxKeptObjects {
 		t.objects, t.index, t.batch = nil, nil, kv.Batch{}
 	}
@@ -175,7 +183,7 @@ func (t *Tx) Rollback() {
 	t.buffer.Reset()
 	t.batch.Reset()
 	t.objects, t.arena, t.views = t.objects[:0], t.arena[:0], [Databases]*view{}
-	t.open, t.err, t.now, t.lease, t.first, t.dropped = false, nil, 0, nil, view{}, nil
+	t.err, t.now, t.lease, t.first, t.dropped = nil, 0, nil, view{}, nil
 	t.reads, t.weight, t.messages, t.messageBytes, t.expired, t.waiter = 0, 0, nil, 0, 0, nil
 }
 
