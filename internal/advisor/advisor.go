@@ -78,7 +78,7 @@ func (a *Advisor) evidence(s Subject) Evidence {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if v := a.surveys[s.ID]; v != nil {
-		e.Sizes, e.Complete, e.walkedSkewed = v.sizes.Clone(), v.complete, v.skewed
+		e.Sizes, e.Complete, e.walkedSkewed, e.rewritten = v.sizes.Clone(), v.complete, v.skewed, v.rewritten
 	}
 	return e
 }

@@ -26,7 +26,7 @@ func (s Subject) HotKeyFindings(e Evidence, fix func(key string, writes bool) st
 	}
 	for _, hot := range s.allHot(e) {
 		key := s.Describe(hot.Keys[0].Key, hot.Keys[0].Cut)
-		findings = append(findings, Finding{Rule: "hot-key", Severity: Warning, Evidence: hot.Evidence, Fix: fix(key, hot.Writes)})
+		findings = append(findings, Finding{Rule: "hot-key", Severity: hot.Severity, Evidence: hot.Evidence, Fix: fix(key, hot.Writes)})
 	}
 	return findings
 }

@@ -3,6 +3,7 @@ package advisor
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,26 +20,36 @@ const (
 	// RecentRuns is how lately it must last have run.
 	RecentRuns = time.Hour
 
-	fewKeys     = 3
-	manyKeys    = 10
-	hotRequests = 1000
-	hotLasts    = time.Minute
+	fewKeys  = 3
+	manyKeys = 10
+	// Among fewer than manyKeys, one key alone must have loneShare.
+	loneShare = 0.8
+	// It takes hotRequests to tell, or briskRequests that came at briskRate a second. Among few keys it takes both.
+	hotRequests, briskRequests, briskRate = 900, 400, 5
+	// A key that takes no more requests is hot for hotLasts, or for movedAfter if briskRequests have gone to others.
+	hotLasts, movedAfter = time.Minute, 5 * time.Second
 	// Counts of requests are estimates, so the hottest key is given a margin below a half.
-	hotShare, skewedShare = 0.4, 0.5
-	skewedBytes           = 100_000
-	timesTheirShare       = 4
-	unusedAfterReads      = 100
-	unusedAfterTotal      = 1000
-	unusedForSure         = 7 * 24 * time.Hour
+	hotShare, skewedShare                = 0.4, 0.5
+	skewedBytes, skewedItems, skewedKeys = 100_000, 1000, 4
+	timesTheirShare                      = 4
+	unusedAfterReads                     = 100
+	unusedAfterTotal                     = 1000
+	unusedForSure                        = 7 * 24 * time.Hour
 )
 
 // dominant returns how many of the first few counts, which fall, it takes to make most of the total, where
 // that is far more than their due among so many keys. The first alone need only pass the share that is given.
 // It returns 0 if the total is better spread.
 func dominant(counts []int64, total, keys int64, share float64) (n int, sum int64) {
+	if keys < manyKeys {
+		if len(counts) > 0 && float64(counts[0]) > loneShare*float64(total) {
+			return 1, counts[0]
+		}
+		return 0, 0
+	}
 	for i, count := range counts[:min(len(counts), fewKeys)] {
 		if sum += count; 2*sum > total || i == 0 && float64(sum) > share*float64(total) {
-			if keys < manyKeys || float64(sum)/float64(i+1) < timesTheirShare*float64(total)/float64(keys) {
+			if float64(sum)/float64(i+1) < timesTheirShare*float64(total)/float64(keys) {
 				break
 			}
 			return i + 1, sum
@@ -51,11 +62,13 @@ func dominant(counts []int64, total, keys int64, share float64) (n int, sum int6
 type Hot struct {
 	Keys []usage.KeyCount
 	// Writes tells whether it is the writes that they take, or the reads.
-	Writes   bool
+	Writes bool
+	// Severity is [Info] if the subject has few keys, since its requests then have little else to go to.
+	Severity Severity
 	Evidence string
 }
 
-// HotKeys reports whether a few of a subject's many keys take most of its writes, or else most of its reads.
+// HotKeys reports whether a few of a subject's keys take most of its writes, or else most of its reads.
 func (s Subject) HotKeys(e Evidence) (_ Hot, found bool) {
 	if all := s.allHot(e); len(all) > 0 {
 		return all[0], true
@@ -66,13 +79,20 @@ func (s Subject) HotKeys(e Evidence) (_ Hot, found bool) {
 // allHot has the writes first, and the reads only if their hottest key is another.
 func (s Subject) allHot(e Evidence) (all []Hot) {
 	reads, writes := e.Usage.Heat()
+	keys := max(e.Sizes.Keys, int64(len(reads.Keys)), int64(len(writes.Keys)))
 	for i, heat := range []usage.Heat{writes, reads} {
+		much := heat.Requests >= hotRequests
+		brisk := heat.Requests >= briskRequests && float64(heat.Requests) >= briskRate*heat.To.Sub(heat.From).Seconds()
+		severity, enough := Warning, much || brisk
+		if keys < manyKeys { // the writes that fill a first key are a load
+			severity, enough = Info, much && brisk && (i > 0 || e.rewritten)
+		}
 		counts := make([]int64, len(heat.Keys))
 		for k, key := range heat.Keys {
 			counts[k] = key.Count
 		}
-		n, sum := dominant(counts, heat.Requests, max(e.Sizes.Keys, int64(len(reads.Keys)), int64(len(writes.Keys))), hotShare)
-		if n == 0 || heat.Requests < hotRequests || e.Now.Sub(heat.To) >= hotLasts ||
+		n, sum := dominant(counts, heat.Requests, keys, hotShare)
+		if n == 0 || !enough || hasCooled(heat.Keys[:n], e.Now) ||
 			len(all) > 0 && bytes.Equal(all[0].Keys[0].Key, heat.Keys[0].Key) {
 			continue
 		}
@@ -80,21 +100,29 @@ func (s Subject) allHot(e Evidence) (all []Hot) {
 		for k, key := range heat.Keys[:n] {
 			names[k] = s.Describe(key.Key, key.Cut)
 		}
-		all = append(all, Hot{heat.Keys[:n], i == 0, fmt.Sprintf("%s took %s of about %s recent %s.",
+		all = append(all, Hot{heat.Keys[:n], i == 0, severity, fmt.Sprintf("%s took %s of about %s recent %s.",
 			s.list(names), Percent(sum, heat.Requests), Count(heat.Requests), []string{"writes", "reads"}[i])})
 	}
 	return all
 }
 
-// SkewedKeys gives the evidence for the rule skewed-partitions, if a few of many keys hold most of the data.
+// hasCooled reports whether the requests for some keys have ended, or gone to other keys.
+func hasCooled(keys []usage.KeyCount, now time.Time) bool {
+	return !slices.ContainsFunc(keys, func(k usage.KeyCount) bool {
+		idle := now.Sub(k.Last)
+		return idle < movedAfter || idle < hotLasts && k.Since < briskRequests
+	})
+}
+
+// SkewedKeys gives the evidence for the rule skewed-partitions, if a few keys hold most of the data.
 func (s Subject) SkewedKeys(e Evidence) (evidence string, found bool) {
 	n, sum := skew(&e.Sizes)
-	if n == 0 || sum < skewedBytes || !e.walkedSkewed {
-		return "", false
-	}
-	names := make([]string, n)
+	names, items := make([]string, n), int64(0)
 	for i, size := range e.Sizes.Largest[:n] {
-		names[i] = s.Describe(size.Key, false)
+		names[i], items = s.Describe(size.Key, false), items+size.Items
+	}
+	if sum < skewedBytes && items < skewedItems || e.Sizes.Keys < skewedKeys || !e.walkedSkewed {
+		return "", false
 	}
 	return fmt.Sprintf("%s held %s of the %s in %s %ss.",
 		s.list(names), Percent(sum, e.Sizes.Bytes), Bytes(e.Sizes.Bytes), Count(e.Sizes.Keys), s.Unit), true

@@ -53,5 +53,5 @@ type Evidence struct {
 	// Complete means that Sizes has counted every key. Otherwise it has some of them, or none yet.
 	Complete bool
 
-	walkedSkewed bool
+	walkedSkewed, rewritten bool
 }

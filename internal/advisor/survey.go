@@ -47,6 +47,8 @@ type survey struct {
 	complete bool
 	// skewed is what the last walk found. Later measures see only a few keys, so they can refute it but not show it.
 	skewed bool
+	// rewritten means that the last walk found far fewer items than there had been writes.
+	rewritten bool
 
 	// The jobs count all keys, measure those that have grown, and check the largest.
 	walk, grow, check scan
@@ -282,7 +284,7 @@ func (a *Advisor) measure(ctx context.Context, pause Pause, s Subject, v *survey
 func (a *Advisor) walk(ctx context.Context, pause Pause, s Subject, v *survey) error {
 	var sizes usage.Sizes
 	began, complete := a.usage.Now(), true
-	now := began
+	now, writes := began, a.usage.Find(s.ID).Totals().Writes
 	err := s.Walk(ctx, func() error {
 		a.mu.Lock()
 		for _, size := range sizes.Largest { // a large key need not wait for the end of a long walk
@@ -311,5 +313,6 @@ func (a *Advisor) walk(ctx context.Context, pause Pause, s Subject, v *survey) e
 	few, _ := skew(&sizes)
 	sizes.Succeed(&v.sizes, began)
 	v.sizes, v.complete, v.skewed = sizes, complete, complete && few > 0
+	v.rewritten = writes >= briskRequests && writes >= 2*sizes.Items
 	return nil
 }

@@ -26,6 +26,9 @@ type KeyCount struct {
 	// Cut means that Key is only the first [MaxKeyBytes].
 	Cut   bool
 	Count int64
+	// In a [Heat], Last is when the key was last sampled, and Since counts the requests that have followed.
+	Last  time.Time
+	Since int64
 }
 
 // sketch finds the heaviest keys by the Space-Saving algorithm: a new key takes over the lightest counter.
@@ -36,17 +39,20 @@ type counter struct {
 	count, inherited int64
 	key              []byte
 	cut              bool
+	// A flow notes when it last sampled the key, and its own count of requests then.
+	last time.Time
+	mark int64
 }
 
 func hashOf(key []byte) uint64 { return maphash.Bytes(seed, key) }
 
-func (s *sketch) add(hash uint64, key []byte, weight int64) {
+func (s *sketch) add(hash uint64, key []byte, weight int64) *counter {
 	lightest := 0
 	for i := range s.counters {
 		c := &s.counters[i]
 		if c.hash == hash {
 			c.count += weight
-			return
+			return c
 		}
 		if c.count < s.counters[lightest].count {
 			lightest = i
@@ -58,13 +64,16 @@ func (s *sketch) add(hash uint64, key []byte, weight int64) {
 		s.counters[lightest].count = 0
 	}
 	c := &s.counters[lightest]
-	*c = counter{hash, c.count + weight, c.count, append(c.key[:0], key[:min(len(key), MaxKeyBytes)]...), len(key) > MaxKeyBytes}
+	c.hash, c.count, c.inherited = hash, c.count+weight, c.count
+	c.key, c.cut = append(c.key[:0], key[:min(len(key), MaxKeyBytes)]...), len(key) > MaxKeyBytes
+	return c
 }
 
 func (s *sketch) reset() { s.counters = s.counters[:0] }
 
-// merged returns copies of the sketches' keys, the heaviest first.
-func merged(sketches ...*sketch) (keys []KeyCount) {
+// merged returns copies of the sketches' keys, the heaviest first. The sketches come in the order of time, and
+// mark is their flow's count of requests.
+func merged(mark int64, sketches ...*sketch) (keys []KeyCount) {
 	var hashes []uint64
 	for _, s := range sketches {
 		for _, c := range s.counters {
@@ -73,6 +82,7 @@ func merged(sketches ...*sketch) (keys []KeyCount) {
 				i, hashes, keys = len(keys), append(hashes, c.hash), append(keys, KeyCount{Key: bytes.Clone(c.key), Cut: c.cut})
 			}
 			keys[i].Count += c.count - c.inherited
+			keys[i].Last, keys[i].Since = c.last, mark-c.mark
 		}
 	}
 	slices.SortFunc(keys, func(a, b KeyCount) int { return cmp.Or(cmp.Compare(b.Count, a.Count), bytes.Compare(a.Key, b.Key)) })
@@ -82,7 +92,7 @@ func merged(sketches ...*sketch) (keys []KeyCount) {
 // flow is a target's reads, or its writes.
 type flow struct {
 	sampler
-	total             int64
+	total, keyed      int64 // all requests, and those that named a key
 	last              time.Time
 	current, previous window
 }
@@ -114,7 +124,9 @@ func (f *flow) turn(now time.Time) {
 func (f *flow) add(hash uint64, key []byte, w Weight) {
 	f.current.samples++
 	f.current.requests += int64(w)
-	f.current.add(hash, key, int64(w))
+	f.keyed += int64(w)
+	c := f.current.add(hash, key, int64(w))
+	c.last, c.mark = f.last, f.keyed
 }
 
 // Heat is the latest reads, or writes, that named a key.
@@ -129,7 +141,7 @@ func (f *flow) heat(now time.Time) Heat {
 	if now.Sub(f.last) >= HeatLasts {
 		return Heat{}
 	}
-	return Heat{f.previous.start, f.last, f.previous.requests + f.current.requests, merged(&f.previous.sketch, &f.current.sketch)}
+	return Heat{f.previous.start, f.last, f.previous.requests + f.current.requests, merged(f.keyed, &f.previous.sketch, &f.current.sketch)}
 }
 
 // Heat returns the keys that have lately been read and written most.

@@ -114,7 +114,7 @@ func (t *Target) TakeChanges() (_ Changes, changed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	changes, changed := t.changes, t.changed
-	changes.Keys = merged(&t.grown)
+	changes.Keys = merged(0, &t.grown)
 	t.changes, t.changed = Changes{}, false
 	t.grown.reset()
 	if t.writes.skip.Load() != 0 { // the next writes may all go unsampled

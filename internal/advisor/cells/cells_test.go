@@ -100,13 +100,15 @@ func TestSequentialRowKey(t *testing.T) {
 		key        func(i int) string
 		sequential bool
 	}{
-		"rising":        {func(i int) string { return fmt.Sprint(1_700_000_000 + i) }, true},
-		"falling":       {func(i int) string { return fmt.Sprint(9_999_999_999 - i) }, true},
-		"overtaking":    {func(i int) string { return fmt.Sprintf("%08d", i^3) }, true},
-		"salted":        {func(i int) string { return salted(fmt.Sprint(1_700_000_000 + i)) }, false},
-		"salted evenly": {func(i int) string { return fmt.Sprint(i%4, "-", 1_700_000_000+i) }, false},
-		"two salts":     {func(i int) string { return fmt.Sprint(i%2, "-", 1_700_000_000+i) }, false},
-		"by device":     {func(i int) string { return fmt.Sprint("device", i%32, "|", 1_700_000_000+i) }, false},
+		"rising":              {func(i int) string { return fmt.Sprint(1_700_000_000 + i) }, true},
+		"falling":             {func(i int) string { return fmt.Sprint(9_999_999_999 - i) }, true},
+		"unpadded":            {func(i int) string { return fmt.Sprint("row", i) }, true},
+		"salted and unpadded": {func(i int) string { return salted(fmt.Sprint("row", i)) }, false},
+		"overtaking":          {func(i int) string { return fmt.Sprintf("%08d", i^3) }, true},
+		"salted":              {func(i int) string { return salted(fmt.Sprint(1_700_000_000 + i)) }, false},
+		"salted evenly":       {func(i int) string { return fmt.Sprint(i%4, "-", 1_700_000_000+i) }, false},
+		"two salts":           {func(i int) string { return fmt.Sprint(i%2, "-", 1_700_000_000+i) }, false},
+		"by device":           {func(i int) string { return fmt.Sprint("device", i%32, "|", 1_700_000_000+i) }, false},
 	} {
 		for _, batch := range []int{1, 5, 100, rows} {
 			t.Run(fmt.Sprint(kind, batch), func(t *testing.T) {

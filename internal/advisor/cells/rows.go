@@ -2,6 +2,7 @@ package cells
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -54,11 +55,17 @@ func (t *table) largeRow(size usage.Size) (_ advisor.Finding, found bool) {
 	}, true
 }
 
+// asCounters orders keys that end in a number with no padding, so that row9 comes before row10.
+func asCounters(a, b []byte) int { return cmp.Or(cmp.Compare(len(a), len(b)), bytes.Compare(a, b)) }
+
 // inSequence counts the rows that lie beyond those before them, to one side. The first few have too few before them.
 func inSequence(rows [][]byte, side int) (found, judged int64) {
 	for i := sequenceRun + sequenceSlack; i < len(rows); i++ {
 		run := rows[i-sequenceRun-sequenceSlack : i-sequenceSlack]
-		if judged++; !slices.ContainsFunc(run, func(earlier []byte) bool { return bytes.Compare(rows[i], earlier) != side }) {
+		isBeyond := func(compare func(a, b []byte) int) bool {
+			return !slices.ContainsFunc(run, func(earlier []byte) bool { return compare(rows[i], earlier) != side })
+		}
+		if judged++; isBeyond(bytes.Compare) || isBeyond(asCounters) {
 			found++
 		}
 	}
@@ -71,17 +78,17 @@ func (t *table) sequentialKeys(e advisor.Evidence) []advisor.Finding {
 		return nil
 	}
 	side, where := 1, "after"
-	if bytes.Compare(rows[len(rows)-1], rows[len(rows)/2]) < 0 {
-		side, where = -1, "before"
-	}
 	found, judged := inSequence(rows, side)
+	if falling, _ := inSequence(rows, -1); falling > found {
+		side, where, found = -1, "before", falling
+	}
 	lately, _ := inSequence(rows[len(rows)-sequenceRun-sequenceSlack-sequenceLatest:], side)
 	if float64(found) < sequentialShare*float64(judged) || 2*lately < sequenceLatest {
 		return nil
 	}
 	return []advisor.Finding{{
 		Rule: "sequential-row-key", Severity: advisor.Warning,
-		Evidence: fmt.Sprintf("%s of the latest %d sampled puts sorted %s those that preceded them, from %s to %s. "+
+		Evidence: fmt.Sprintf("%s of the latest %d sampled puts came %s those that preceded them, from %s to %s. "+
 			"So one shard takes all the writes.",
 			advisor.Percent(found, judged), judged, where, t.Describe(rows[0], false), t.Describe(rows[len(rows)-1], false)),
 		Fix: fmt.Sprintf(`# Put a salt before each key: the first hex digit of its hash, as in Digest::MD5.hexdigest(key)[0] + '-' + key.

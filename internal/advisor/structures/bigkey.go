@@ -69,32 +69,35 @@ func (d database) bigKey(s advisor.Subject, size usage.Size) (_ advisor.Finding,
 }
 
 func (d database) split(kind structure.Kind, size usage.Size) string {
-	const (
-		named  = "named KEY:1, KEY:2 and so on, with their number in KEY:pieces."
-		repeat = "\n# Once the application does so, repeat the script until it returns 0. The new keys have no expiry."
-	)
+	const named = "named KEY:1, KEY:2 and so on, with their number in KEY:pieces."
 	if len(size.Key) > maxNameBytes {
-		return "# Split the value over several keys, and give them short names."
+		return echo("Split the value over several keys, and give them short names.")
 	}
 	key, pieces := quote(size.Key), max(size.Items/pieceMembers, size.Bytes/pieceBytes, 1)
 	each := min(max(size.Items/pieces, 1), pieceMembers)
-	var advice, command string
+	write := func(command string, advice ...string) string {
+		return fmt.Sprintf("%s\nSELECT %d\n%s", echo(advice...), d.number, command)
+	}
+	// Other clients wait while a script runs, so each run moves one piece. A number has redis-cli repeat a command.
+	move := func(advice, script, arguments string) string {
+		runs := (size.Items + each - 1) / each
+		if kind == structure.StringKind {
+			runs = size.Bytes/pieceBytes + 1
+		}
+		return write(fmt.Sprintf(`%d EVAL "%s" 1 %s %s`, runs, script, key, arguments),
+			advice, "Once the application does so, repeat the script until it returns 0. The new keys have no expiry.")
+	}
 	switch kind {
 	case structure.StringKind:
-		advice = fmt.Sprintf("Keep it in pieces of %s, %s%s", advisor.Bytes(pieceBytes), named, repeat)
-		command = fmt.Sprintf(`EVAL "%s" 1 %s %d`, stringScript, key, pieceBytes)
+		return move(fmt.Sprintf("Keep it in pieces of %s, %s", advisor.Bytes(pieceBytes), named), stringScript, fmt.Sprint(pieceBytes))
 	case structure.ListKind:
-		advice = fmt.Sprintf("Keep it in lists of %s, %s%s", advisor.Count(each), named, repeat)
-		command = fmt.Sprintf(`EVAL "%s" 1 %s %d`, listScript, key, each)
+		return move(fmt.Sprintf("Keep it in lists of %s, %s", advisor.Count(each), named), listScript, fmt.Sprint(each))
 	case structure.StreamKind:
 		keep := max(int64(float64(size.Items)*advisor.LargeBytes/2/float64(size.Bytes)), 1)
-		advice = fmt.Sprintf("Give XADD a MAXLEN, or start a new stream each day. This deletes all but the latest %s entries.", advisor.Count(keep))
-		command = fmt.Sprintf("XTRIM %s MAXLEN %d", key, keep)
-	default:
-		buckets := 1 << bits.Len64(uint64(pieces))
-		advice = fmt.Sprintf("Spread its %s over %d keys, KEY:0 and up, by the first six hex digits of each one's SHA-1, modulo %[2]d.%s",
-			kinds[kind].members, buckets, repeat)
-		command = fmt.Sprintf(`EVAL "%s" 1 %s %d %d`, kinds[kind].script, key, buckets, 5*each)
+		return write(fmt.Sprintf("XTRIM %s MAXLEN %d", key, keep),
+			fmt.Sprintf("Give XADD a MAXLEN, or start a new stream each day. This deletes all but the latest %s entries.", advisor.Count(keep)))
 	}
-	return fmt.Sprintf("# %s\nSELECT %d\n%s", advice, d.number, command)
+	buckets := 1 << bits.Len64(uint64(pieces))
+	return move(fmt.Sprintf("Spread its %s over %d keys, KEY:0 and up, by the first six hex digits of each one's SHA-1, modulo %[2]d.",
+		kinds[kind].members, buckets), kinds[kind].script, fmt.Sprint(buckets, each))
 }

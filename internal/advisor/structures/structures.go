@@ -1,5 +1,5 @@
-// Package structures has the advisor's rules for Redis. Its fixes are commands as redis-cli reads them, and lines
-// of prose that start with #.
+// Package structures has the advisor's rules for Redis. Its fixes are commands as redis-cli reads them. It has no
+// comments, so their prose is in ECHO commands.
 package structures
 
 import (
@@ -100,13 +100,19 @@ func quote(text []byte) string {
 	return out.String() + `"`
 }
 
-func hotKeyFix(key string, writes bool) string {
-	if writes {
-		return fmt.Sprintf(`# Writes of %s wait for one another. Spread them over 16 keys, KEY:0 to KEY:15, picked at random.
-# For a counter, change one part and add them all up:
-#   INCR KEY:7
-#   MGET KEY:0 KEY:1 ... KEY:15`, key)
+// echo writes lines of prose as commands.
+func echo(lines ...string) string {
+	for i, line := range lines {
+		lines[i] = "ECHO " + quote([]byte(line))
 	}
-	return fmt.Sprintf(`# Keep %s in the application's memory for a second or so.
-# Or write it under 16 keys, KEY:0 to KEY:15, and read one of them at random.`, key)
+	return strings.Join(lines, "\n")
+}
+
+func hotKeyFix(_ string, writes bool) string {
+	if writes {
+		return echo("Writes of one key wait for one another. Spread them over 16 keys, KEY:0 to KEY:15, picked at random.",
+			"For a counter, change one part with INCR KEY:7, and add them all up with MGET KEY:0 KEY:1 ... KEY:15.")
+	}
+	return echo("Keep the value in the application's memory for a second or so.",
+		"Or write it under 16 keys, KEY:0 to KEY:15, and read one of them at random.")
 }

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/steledb/stele/internal/advisor"
 	"github.com/steledb/stele/internal/advisor/advisortest"
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/cluster/storetest"
@@ -74,16 +76,15 @@ func (f *fixture) each(n int, command func(i int) []string) {
 	}
 }
 
-// run carries out a fix as it says.
+// run sends each line of a fix, as redis-cli would.
 func (f *fixture) run(fix string) {
 	f.Do("SELECT", "0")
 	for line := range strings.Lines(fix) {
-		for again := line[0] != '#'; again; {
-			reply := f.Do(redistest.Words(f.t, strings.TrimSpace(line))...)
-			if again = strings.HasPrefix(line, "EVAL") && reply.Int > 0; reply.Kind == resp.Error {
-				f.t.Fatalf("%s in %s", reply.Text, line)
-			}
+		words, runs := redistest.Words(f.t, strings.TrimSpace(line)), 1
+		if n, err := strconv.Atoi(words[0]); err == nil {
+			words, runs = words[1:], n
 		}
+		f.each(runs, func(int) []string { return words })
 	}
 }
 
@@ -192,5 +193,60 @@ func FuzzQuote(f *testing.F) {
 		if words := redistest.Words(t, quote(key)); len(words) != 1 || words[0] != string(key) {
 			t.Errorf("%q is read as %q", key, words)
 		}
+	})
+}
+
+func TestHotKeyAmongFew(t *testing.T) {
+	for name, c := range map[string]struct {
+		command func(i int) []string
+		hot     bool
+	}{
+		"one counter":     {func(int) []string { return []string{"INCR", "n"} }, true},
+		"one key read":    {func(int) []string { return []string{"GET", "n"} }, true},
+		"two counters":    {func(i int) []string { return []string{"INCR", strconv.Itoa(i % 2)} }, false},
+		"one list filled": {func(i int) []string { return []string{"RPUSH", "list", strconv.Itoa(i)} }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.Do("SET", "n", "0")
+			f.Quiet("redis_3.keys")
+			if f.each(2000, c.command); !c.hot {
+				f.Quiet("redis_3.keys")
+			} else if found := f.Cures("hot-key", "redis_3.keys", func(fix string) {
+				f.run(fix)
+				f.Advance(time.Minute)
+			}); found.Severity != advisor.Info {
+				t.Errorf("%+v", found)
+			}
+		})
+	}
+}
+
+func TestPolledKeyIsQuiet(t *testing.T) {
+	f := newFixture(t)
+	f.Do("SET", "setting", "1")
+	for range 100 {
+		f.Advance(5 * time.Second)
+		f.each(10, func(int) []string { return []string{"GET", "setting"} })
+	}
+	f.Quiet("redis_3.keys")
+}
+
+func TestBriefBurstOnOneOfManyKeys(t *testing.T) {
+	f := newFixture(t)
+	f.each(50, func(i int) []string { return []string{"SET", strconv.Itoa(i), "1"} })
+	f.each(700, func(int) []string { return []string{"GET", "7"} })
+	if found := f.Fires("hot-key", "redis_3.keys"); found.Severity != advisor.Warning {
+		t.Errorf("%+v", found)
+	}
+}
+
+func TestHotKeyGoesOnceItsRequestsHaveMoved(t *testing.T) {
+	f := newFixture(t)
+	f.each(50, func(i int) []string { return []string{"SET", strconv.Itoa(i), "1"} })
+	f.each(10_000, func(int) []string { return []string{"INCR", "7"} })
+	f.Cures("hot-key", "redis_3.keys", func(string) {
+		f.each(4000, func(i int) []string { return []string{"INCR", "7:" + strconv.Itoa(i%16)} })
+		f.Advance(5 * time.Second)
 	})
 }

@@ -35,7 +35,7 @@ func (d design) judgePartitions(s advisor.Subject, e advisor.Evidence) (found []
 		found = append(found, advisor.Finding{Rule: "skewed-partitions", Severity: advisor.Warning, Evidence: evidence, Fix: d.rekey(d.spread(largest))})
 	}
 	if hot, ok := s.HotKeys(e); ok {
-		found = append(found, advisor.Finding{Rule: "hot-key", Severity: advisor.Warning, Evidence: hot.Evidence, Fix: d.rekey(d.cool(hot.Writes))})
+		found = append(found, advisor.Finding{Rule: "hot-key", Severity: hot.Severity, Evidence: hot.Evidence, Fix: d.rekey(d.cool(hot.Writes))})
 	}
 	for i := 0; i < len(found) && d.madeInSQL(); i++ {
 		found[i].Language = sqlLanguage

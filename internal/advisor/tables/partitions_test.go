@@ -193,3 +193,14 @@ func TestAnyStartOfAKeyCanBeShown(t *testing.T) {
 		wantIn(t, subjects[i].Describe(key, false), string(long))
 	}
 }
+
+func TestSkewAmongFewPartitionsOfSmallRows(t *testing.T) {
+	const columns = " (p int, n int, PRIMARY KEY (p, n))"
+	f := newFixture(t, "CREATE TABLE events"+columns+"; CREATE TABLE twin"+columns+"; CREATE TABLE lone"+columns)
+	f.each(1100, func(i int) string { return fmt.Sprintf("INSERT INTO events (p, n) VALUES (%d, %d)", max(0, i-1095), i) })
+	f.each(1100, func(i int) string { return fmt.Sprintf("INSERT INTO twin (p, n) VALUES (%d, %d)", i%5, i) })
+	f.each(1100, func(i int) string { return fmt.Sprintf("INSERT INTO lone (p, n) VALUES (0, %d)", i) })
+	f.Quiet("ks.twin")
+	f.Quiet("ks.lone")
+	f.Cures("skewed-partitions", "ks.events", func(string) { f.run("DELETE FROM events WHERE p = 0") })
+}

@@ -3,6 +3,8 @@ package tables
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/steledb/stele/internal/advisor"
 	"github.com/steledb/stele/internal/model/table/schema"
@@ -16,6 +18,11 @@ const (
 	seriousWaste             = 10
 	// It is critical if each run examines criticalRows, and criticalWaste times what it returns.
 	criticalRows, criticalWaste = 100_000, 1000
+	// Across partitions, it is of note if a filter drops one row in droppedShare.
+	droppedShare = 5
+	// A query that returns all it reads is of note if that is a whole table of scannedRows. No schema shows that
+	// it has been mended, so it is reported for scatteredLasts after its last run.
+	scannedRows, scatteredLasts = 100, time.Minute
 	// A table is mostly read against its order if this share of its ranges are.
 	mostly = 0.6
 )
@@ -24,6 +31,7 @@ const (
 type tally struct {
 	traffic.Shape
 	runs, examined, returned int64
+	last                     time.Time
 }
 
 // tallies returns the recent shapes that would still run as they did.
@@ -40,7 +48,10 @@ func (d design) tallies(e advisor.Evidence) (all []tally) {
 		if i < 0 {
 			i, all = len(all), append(all, tally{Shape: s})
 		}
-		all[i] = tally{s, all[i].runs + recorded.Runs, all[i].examined + recorded.Examined, all[i].returned + recorded.Returned}
+		all[i] = tally{s, all[i].runs + recorded.Runs, all[i].examined + recorded.Examined, all[i].returned + recorded.Returned, all[i].last}
+		if recorded.Last.After(all[i].last) {
+			all[i].last = recorded.Last
+		}
 	}
 	return all
 }
@@ -55,6 +66,9 @@ func (d design) judgeQueries(e advisor.Evidence, seen variety) (found []advisor.
 	tallies := d.tallies(e)
 	for _, t := range tallies {
 		f, ok := d.wasteful(t, seen)
+		if !ok && e.Now.Sub(t.last) < scatteredLasts {
+			f, ok = d.scattered(t)
+		}
 		if ok && !slices.ContainsFunc(found, func(other advisor.Finding) bool { return other.Fix == f.Fix }) {
 			found = append(found, f)
 		}
@@ -70,8 +84,9 @@ func (d design) wasteful(t tally, seen variety) (f advisor.Finding, found bool) 
 		return f, false
 	}
 	examined, waste := t.examined/t.runs, t.examined/max(t.returned, t.runs)
+	filtersAcross := t.Spans && !t.SQL && droppedShare*(t.examined-t.returned) >= t.examined
 	switch {
-	case examined < fewestRows || waste < notableWaste:
+	case examined < fewestRows || waste < notableWaste && !filtersAcross:
 		return f, false
 	case examined >= criticalRows && waste >= criticalWaste:
 		f.Severity = advisor.Critical
@@ -88,6 +103,28 @@ func (d design) wasteful(t tally, seen variety) (f advisor.Finding, found bool) 
 		f.Rule, f.Fix = "multi-partition-query", d.aidFor(&t.Shape, seen)
 	}
 	return f, f.Fix != ""
+}
+
+// scattered reports a CQL query that filters nothing out, but reads many partitions.
+func (d design) scattered(t tally) (f advisor.Finding, found bool) {
+	if !t.Scattered || t.runs < advisor.FrequentRuns || t.Spans && t.examined/t.runs < scannedRows {
+		return f, false
+	}
+	f = advisor.Finding{Rule: "multi-partition-query", Severity: advisor.Info, Fix: listFix()}
+	read := fmt.Sprint(traffic.ManyPartitions, " or more partitions, one after another")
+	if t.Spans {
+		read, f.Fix = counted(t.examined/t.runs, "row")+" across partitions", d.scanFix()
+	}
+	f.Evidence = fmt.Sprintf("%s ran about %s times. Each run read %s.", d.queryText(&t.Shape, d.Name), advisor.Count(t.runs), read)
+	return f, true
+}
+
+func (d design) scanFix() string {
+	return strings.TrimSpace(comment("Name the partition, by " + cql.list(d.PartitionKey) + ". A job that needs every row can read ranges of token()."))
+}
+
+func listFix() string {
+	return strings.TrimSpace(comment("If the list can be long, send a query for each partition, all at once."))
 }
 
 func reach(s *traffic.Shape) string {

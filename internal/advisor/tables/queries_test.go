@@ -55,14 +55,36 @@ func TestMultiPartitionQuery(t *testing.T) {
 
 func TestSoundQueriesStayQuiet(t *testing.T) {
 	f := newOrders(t)
-	f.apply(`CREATE INDEX ON orders ("E-mail")`)
+	f.apply(`CREATE INDEX ON orders ("E-mail"); CREATE INDEX ON orders (total) USING 'sai'`)
 	for _, query := range []string{
 		"* FROM orders WHERE shop = 1 AND id < 100", "count(*) FROM orders WHERE shop = 1", "* FROM orders WHERE shop IN (1, 2) AND id = 7",
-		`* FROM orders WHERE "E-mail" = 'u7'`, "count(*) FROM orders WHERE status = 's1' ALLOW FILTERING", "DISTINCT shop FROM orders",
+		`* FROM orders WHERE "E-mail" = 'u7'`, "count(*) FROM orders WHERE shop = 1 AND status = 's1' ALLOW FILTERING",
+		"DISTINCT shop FROM orders", "* FROM orders LIMIT 10", "count(*) FROM orders WHERE token(shop) > 0", "* FROM orders WHERE total < 100",
 	} {
 		f.repeat(2*advisor.FrequentRuns, "SELECT "+query)
 	}
 	f.Quiet("ks.orders")
+}
+
+func TestQueriesThatSpanPartitionsAreOfNote(t *testing.T) {
+	for query, hasView := range map[string]bool{
+		"count(*) FROM orders WHERE status = 's1' ALLOW FILTERING":    true,
+		"* FROM orders WHERE status = 's1' LIMIT 250 ALLOW FILTERING": true,
+		"count(*) FROM orders": false,
+		"* FROM orders WHERE shop IN (0, 1, 2, 3, 4, 5, 6, 7, 8, 9) AND id = 7": false,
+	} {
+		t.Run(query, func(t *testing.T) {
+			f := newOrders(t)
+			f.repeat(advisor.FrequentRuns, "SELECT "+query)
+			mend := f.apply
+			if !hasView {
+				mend = func(string) { f.Advance(scatteredLasts) }
+			}
+			if found := f.Cures("multi-partition-query", "ks.orders", mend); found.Severity != advisor.Info {
+				t.Errorf("%+v", found)
+			}
+		})
+	}
 }
 
 func TestAQueryThatIgnoresItsViewIsReportedAgain(t *testing.T) {

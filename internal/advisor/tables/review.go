@@ -284,10 +284,10 @@ func (r *review) judgeRead(d design, tree *syntax.Select, compiled *query.Select
 		if f.Evidence = "This query reads every partition."; tree.Limit != nil {
 			f.Severity, f.Evidence = advisor.Info, "This query takes its rows from whichever partitions come first."
 		}
-		f.Fix = strings.TrimSpace(comment("Name the partition, by " + cql.list(d.PartitionKey) + ". A job that needs every row can read ranges of token()."))
+		f.Fix = d.scanFix()
 	case compiled.Where().PartitionIn():
 		f.Severity, f.Evidence = advisor.Info, "This query reads several partitions, one after another."
-		f.Fix = strings.TrimSpace(comment("If the list can be long, send a query for each partition, all at once."))
+		f.Fix = listFix()
 	default:
 		return
 	}

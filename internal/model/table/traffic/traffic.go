@@ -5,6 +5,7 @@ package traffic
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/steledb/stele/internal/kv"
@@ -40,6 +41,8 @@ const (
 	maxTerms = 16
 	// maxPartitions is how many of one read's partitions count towards the hottest.
 	maxPartitions = 16
+	// ManyPartitions is how many a read names if it is [Shape.Scattered].
+	ManyPartitions = 10
 )
 
 // Shape is a read without its values. Shapes can be compared.
@@ -48,6 +51,8 @@ type Shape struct {
 	SQL bool
 	// Spans means that the read does not name its partitions, and Filters that it tests the rows that it reads.
 	Spans, Filters bool
+	// Scattered means that it is CQL with no filter, and names many partitions or reads every token.
+	Scattered bool
 	// Reverse means that it reads a partition from its last row.
 	Reverse bool
 	// Resumed marks a later page or part of a query, which adds to its work and not to its runs.
@@ -117,7 +122,7 @@ func (s *Shape) AidsIn(table *schema.Table) (sum uint64, building bool) {
 }
 
 func (s *Shape) appendKey(key []byte) []byte {
-	for _, flag := range [...]bool{s.SQL, s.Spans, s.Filters, s.Reverse, s.Resumed} {
+	for _, flag := range [...]bool{s.SQL, s.Spans, s.Filters, s.Scattered, s.Reverse, s.Resumed} {
 		if key = append(key, 0); flag {
 			key[len(key)-1] = 1
 		}
@@ -146,6 +151,8 @@ func Record(t *usage.Target, q *rows.Query, describe func() Shape) {
 	}
 	s := describe()
 	s.Spans, s.Reverse = q.Tokens != nil, q.Reverse
+	whole := s.Spans && q.Tokens.First <= math.MinInt64+1 && q.Tokens.Last == math.MaxInt64
+	s.Scattered = !s.SQL && !s.Filters && (whole || len(q.Partitions) >= ManyPartitions)
 	s.Aids, _ = s.AidsIn(q.Table)
 	var key [128]byte
 	t.Query(w, s.appendKey(key[:0]), q.Examined, q.Matched, func() any { return s })
