@@ -84,12 +84,15 @@ func (s *shaper) value(v bson.Value, sorts bool) {
 	switch v.Type {
 	case bson.TypeDoc:
 		*s = append(*s, '{')
+		first, _ := v.Doc().First()
 		for name, inner := range v.Doc().All() {
 			if !s.field(name) {
 				break
 			}
 			if direction, whole := inner.ExactInt(); sorts && whole && (direction == 1 || direction == -1) {
 				*s = strconv.AppendInt(*s, direction, 10)
+			} else if first == "insert" && name == "document" { // an operation of bulkWrite
+				*s = append(*s, meter.Value...)
 			} else {
 				s.value(inner, name == "$sort")
 			}

@@ -22,6 +22,8 @@ func TestShapesOfSequences(t *testing.T) {
 			sequence{name: []byte("documents"), docs: []bson.Doc{set, set}}),
 		`{update: "orders", updates: [{q: {_id: ?}, u: {$set: {name: ?}}}, …, {q: {}}]}`: requestOf(t, bson.D("update", "orders"),
 			sequence{name: []byte("updates"), docs: []bson.Doc{set, set, set, bson.D("q", bson.Empty)}}),
+		`{bulkWrite: ?, ops: [{insert: ?, document: ?}, …]}`: requestOf(t, bson.D("bulkWrite", 1),
+			sequence{name: []byte("ops"), docs: []bson.Doc{bson.D("insert", 0, "document", set), bson.D("insert", 1, "document", bson.D("Ada", 1))}}),
 	} {
 		if got, _ := r.describe(); got != want {
 			t.Errorf("got %s\nwant %s", got, want)
