@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/wire/admin/query"
@@ -102,7 +100,7 @@ type redisSession struct {
 	database   string
 	queueing   bool
 	// unread counts the items of the last reply that are still to come.
-	unread int64
+	unread int
 }
 
 func (s *redisSession) State() (string, bool) { return s.database, s.queueing }
@@ -114,7 +112,7 @@ func (s *redisSession) Close() {
 
 func (s *redisSession) send(words ...string) error {
 	for ; s.unread > 0; s.unread-- {
-		if _, err := resp.Read(s.pipe.in); err != nil {
+		if _, err := new(excerpt).read(s.pipe.in); err != nil {
 			return err
 		}
 	}
@@ -124,19 +122,19 @@ func (s *redisSession) send(words ...string) error {
 	return err
 }
 
-func (s *redisSession) receive() (resp.Value, error) {
-	v, err := resp.Read(s.pipe.in)
+func failureOf(v resp.Value, err error) error {
 	if err == nil && v.Kind == resp.Error {
-		err = errors.New(string(v.Text))
+		return errors.New(string(v.Text))
 	}
-	return v, err
+	return err
 }
 
 func (s *redisSession) ask(words ...string) (resp.Value, error) {
 	if err := s.send(words...); err != nil {
 		return resp.Value{}, err
 	}
-	return s.receive()
+	v, err := resp.Read(s.pipe.in)
+	return v, failureOf(v, err)
 }
 
 func (s *redisSession) Run(line string, out *query.Output) error {
@@ -146,16 +144,16 @@ func (s *redisSession) Run(line string, out *query.Output) error {
 	}
 	name := nameOf(words)
 	s.queueing = s.queueing && name != "EXEC" && name != "DISCARD"
-	if next, _ := s.pipe.in.Peek(1); bytes.ContainsAny(next, "*~%") { // receive reports a failure
+	if next, _ := s.pipe.in.Peek(1); bytes.ContainsAny(next, "*~%") { // readCell reports a failure
 		return s.sendItems(out)
 	}
-	v, err := s.receive()
-	switch {
+	v, cell, err := readCell(s.pipe.in)
+	switch err = failureOf(v, err); {
 	case err != nil:
 		return err
 	case v.Kind != resp.Status:
 		out.Columns(query.Column{Name: "value"})
-		return out.Row(redisCell(v))
+		return out.Row(cell)
 	case name == "MULTI":
 		s.queueing = true
 	case name == "SELECT" && !s.queueing:
@@ -167,80 +165,26 @@ func (s *redisSession) Run(line string, out *query.Output) error {
 
 // sendItems reads a list or a map an item at a time.
 func (s *redisSession) sendItems(out *query.Output) error {
-	header, err := s.pipe.in.ReadString('\n')
+	kind, length, err := readHeader(s.pipe.in)
 	if err != nil {
 		return err
 	}
-	if s.unread, err = strconv.ParseInt(strings.TrimSpace(header[1:]), 10, 64); err != nil {
-		return err
-	}
 	columns := []query.Column{{Name: "value"}}
-	if resp.Kind(header[0]) == resp.Map {
-		columns, s.unread = []query.Column{{Name: "field"}, {Name: "value"}}, 2*s.unread
+	if s.unread = length; kind == resp.Map {
+		columns = []query.Column{{Name: "field"}, {Name: "value"}}
 	}
 	for out.Columns(columns...); s.unread > 0 && err == nil; {
 		cells := make([]query.Cell, len(columns))
 		for i := range cells {
-			item, err := resp.Read(s.pipe.in)
+			_, cell, err := readCell(s.pipe.in)
 			if err != nil {
 				return err
 			}
-			cells[i], s.unread = redisCell(item), s.unread-1
+			cells[i], s.unread = cell, s.unread-1
 		}
 		err = out.Row(cells...)
 	}
 	return err
-}
-
-// textOrBytes is for a value that may be either.
-func textOrBytes(value []byte) query.Cell {
-	if bytes.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' }) {
-		return query.CellOf(query.Bytes, value)
-	}
-	return query.CellOf(query.Text, value)
-}
-
-func redisCell(v resp.Value) query.Cell {
-	switch v.Kind {
-	case resp.Null:
-		return query.Cell{Kind: query.Null}
-	case resp.Bulk, resp.Status:
-		return textOrBytes(v.Text)
-	case resp.Verbatim:
-		return textOrBytes(bytes.ReplaceAll(v.Text[len("txt:"):], []byte("\r\n"), []byte("\n"))) // the server's own prose
-	case resp.Integer, resp.Double, resp.BigNumber:
-		return query.CellOf(query.Number, appendReply(nil, v))
-	}
-	return query.CellOf(query.Literal, appendReply(nil, v))
-}
-
-func appendReply(dst []byte, v resp.Value) []byte {
-	brackets := "[]"
-	switch v.Kind {
-	case resp.Bulk, resp.Status, resp.Verbatim:
-		if utf8.Valid(v.Text) {
-			return strconv.AppendQuote(dst, string(v.Text))
-		}
-		return resp.AppendQuoted(dst, v.Text)
-	case resp.Error:
-		return resp.AppendQuoted(append(dst, "(error) "...), v.Text)
-	case resp.Double, resp.BigNumber:
-		return append(dst, v.Text...)
-	case resp.Null, resp.Integer, resp.Boolean:
-		return append(dst, v.String()...)
-	case resp.Map:
-		brackets = "{}"
-	}
-	dst = append(dst, brackets[0])
-	for i, item := range v.Items {
-		if v.Kind == resp.Map && i%2 == 1 {
-			dst = append(dst, ": "...)
-		} else if i > 0 {
-			dst = append(dst, ", "...)
-		}
-		dst = appendReply(dst, item)
-	}
-	return append(dst, brackets[1])
 }
 
 // lengthCommands give the size of a key, by its type.

@@ -54,7 +54,7 @@ func (o *Output) Warn(text string) {
 }
 
 // Detail sets the whole text of a plan.
-func (o *Output) Detail(text string) { o.result.Detail = shortened(text, maxCellBytes) }
+func (o *Output) Detail(text string) { o.result.Detail = shortened(text, MaxCellBytes) }
 
 // Row keeps the cells. It may wait for the reader, and after an error it takes no more.
 func (o *Output) Row(cells ...Cell) error {

@@ -100,16 +100,16 @@ const (
 	Literal Kind = "literal"
 )
 
-// maxCellBytes is how much of a value is shown.
-const maxCellBytes = 256 << 10
+// MaxCellBytes is how much of a value is shown.
+const MaxCellBytes = 256 << 10
 
 // CellOf copies a value. One that is not UTF-8 becomes [Bytes].
 func CellOf(kind Kind, value []byte) Cell {
 	if kind != Bytes && utf8.Valid(value) {
-		return Cell{Kind: kind, Text: string(value[:min(len(value), maxCellBytes+utf8.UTFMax)])}.within(maxCellBytes, len(value))
+		return Cell{Kind: kind, Text: string(value[:min(len(value), MaxCellBytes+utf8.UTFMax)])}.within(MaxCellBytes, len(value))
 	}
-	text := "0x" + hex.EncodeToString(value[:min(len(value), maxCellBytes/2)])
-	return Cell{Kind: Bytes, Text: text}.within(maxCellBytes, len("0x")+2*len(value))
+	text := "0x" + hex.EncodeToString(value[:min(len(value), MaxCellBytes/2)])
+	return Cell{Kind: Bytes, Text: text}.within(MaxCellBytes, len("0x")+2*len(value))
 }
 
 // Words is a cell of text.
