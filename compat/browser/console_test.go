@@ -219,6 +219,9 @@ func TestUsersAndLoggingIn(t *testing.T) {
 	b.do(chromedp.Reload())
 	logIn(name, "third")
 	b.see(".users", name+" (you)")
+	b.click("button", "Password of "+name)
+	b.press("fourth" + kb.Enter)
+	b.see(".notice", "Changed the password")
 	b.visit("data")
 	if tables := b.eval("[...document.querySelectorAll('.tree a')].map((a) => a.textContent)"); tables != "orders" {
 		t.Errorf("a reader of one collection sees %s", tables)
@@ -232,6 +235,10 @@ func TestUsersAndLoggingIn(t *testing.T) {
 	b.eval("sessionStorage.setItem('stele.token', 'expired')")
 	b.click("nav a", "Users")
 	logIn("ada", "first")
+	b.see(".users", "ada (you)")
+	if kept := b.eval("JSON.stringify(sessionStorage)"); strings.Contains(kept, "orders.drop") {
+		t.Errorf("the tab keeps another user's scripts: %s", kept)
+	}
 	b.click("button", "Remove "+name)
 	b.click("button.danger", "Remove")
 	b.see(".notice", "Removed "+name)

@@ -94,6 +94,12 @@ func (u *Users) verifierOf(name string, m Mechanism) (*account, verifier) {
 	return nil, verifier{mac.Sum(nil)[:mechanisms[m].saltBytes], mechanisms[m].iterations, none, none}
 }
 
+// PasswordVersion returns text that changes whenever a user's password is set, and tells nothing of the password.
+func (u *Users) PasswordVersion(name string) string {
+	_, v := u.verifierOf(name, SHA256)
+	return string(v.Salt)
+}
+
 // provenPassword spares a password that has passed the slow hash from doing so again. It lies only
 // in memory, and has the form that MySQL's caching_sha2_password needs.
 type provenPassword struct {

@@ -144,6 +144,7 @@ func TestConsoleLanguages(t *testing.T) {
 		{"mongo", "use shop; db.orders.countDocuments(); db.copy.countDocuments()", "number:2\nnumber:0"},
 		{"mongo", "db.c.insertOne({}); db.c.aggregate([{$changeStream: {}}])", "error: the console does not run $changeStream…"},
 		{"mongo", "db.runCommand({find: 'c', tailable: true})", "error: the console does not run a tailable cursor…"},
+		{"mongo", "db.runCommand({insert: 'c', documents: [{}], startTransaction: true})", "error: the console does not run startTransaction…"},
 		{"mongo", "db.c.countDocuments()", "number:0"},
 
 		{"redis", "# a comment\nSET \"k\\xff\" \"\\x00a\"\r\nGET \"k\\xff\"\nGET none\nINCRBY n 9223372036854775807", "OK\nbytes:0x0061\nnull:\nnumber:9223372036854775807"},
@@ -344,6 +345,12 @@ func TestConsoleAccess(t *testing.T) {
 	reader.page("POST api/queries/"+id, nil)
 	authtest.Regrant(t, s.users, "reader", "read:shop.open")
 	reader.expect("POST api/queries/"+id, nil, "410 ")
+
+	reader.expect("GET api/databases", nil, "200 ")
+	root.expect("PATCH api/users/reader", map[string]string{"password": authtest.Password("reader")}, "204")
+	reader.expect("GET api/databases", nil, "401 ")
+	reader = nobody.as("reader")
+	reader.expect("GET api/databases", nil, "200 ")
 
 	root.expect("DELETE api/users/reader", nil, "204")
 	authtest.Add(t, s.users, "reader", "read:*")

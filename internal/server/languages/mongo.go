@@ -37,6 +37,8 @@ func refuseMongo(command bson.Doc) error {
 	switch name, _ := command.First(); {
 	case slices.Contains([]string{"saslStart", "saslContinue", "authenticate", "logout"}, name):
 		return fmt.Errorf("the console does not run %s, since the connection is its own", name)
+	case !command.Get("startTransaction").IsMissing():
+		return errors.New("the console does not run startTransaction, since the transaction could outlive the script: use mongosh")
 	case name == "find" && command.Get("tailable").Truthy():
 		return fmt.Errorf(listens, "a tailable cursor")
 	case name == "aggregate" && slices.ContainsFunc(items(command.Get("pipeline")), func(stage bson.Value) bool {

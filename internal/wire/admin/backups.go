@@ -17,10 +17,11 @@ func (s *Server) HandleBackups(sender *backup.Sender) {
 	s.Handle("POST "+backup.Path, auth.Admin, sender.ServeHTTP)
 	s.Handle("GET /api/backups", auth.Admin, func(w http.ResponseWriter, _ *http.Request) { reply(w, sender.History()) })
 	s.Handle("POST /api/backups/tickets", auth.Admin, func(w http.ResponseWriter, r *http.Request) {
-		reply(w, map[string]string{"ticket": tickets.issue(auth.From(r.Context()), ticketTime)})
+		caller := auth.From(r.Context())
+		reply(w, map[string]string{"ticket": tickets.issue(caller, ticketTime, caller.IsAdmin)})
 	})
 	s.routes.HandleFunc("GET /api/backups/tickets/{ticket}", func(w http.ResponseWriter, r *http.Request) {
-		if caller, found := tickets.take(r.PathValue("ticket")); found && caller.IsAdmin() {
+		if caller, found := tickets.take(r.PathValue("ticket")); found {
 			s.vouchFor(r)
 			sender.ServeFolder(w, r.WithContext(auth.With(r.Context(), caller)))
 		} else {

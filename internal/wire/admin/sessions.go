@@ -27,7 +27,7 @@ func (s *Server) callerOf(r *http.Request) (auth.Caller, error) {
 	if !given || !s.Users.Required() {
 		return s.Users.LogInHTTP(r)
 	}
-	if caller, found := s.sessions.find(token); found && caller.Admitted() {
+	if caller, found := s.sessions.find(token); found {
 		s.vouchFor(r)
 		return caller, nil
 	}
@@ -65,12 +65,14 @@ func (s *Server) handleSessions() {
 		if !readBody(w, r, maxLoginBytes, &login, "user and password") {
 			return
 		}
+		version := s.Users.PasswordVersion(login.User) // first, so that a change during the login is not missed
 		caller, err := s.Users.LogIn(r.Context(), r.RemoteAddr, login.User, login.Password)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}
-		reply(w, describeSession(caller, s.sessions.issue(caller, sessionTime)))
+		holds := func() bool { return caller.Admitted() && s.Users.PasswordVersion(login.User) == version }
+		reply(w, describeSession(caller, s.sessions.issue(caller, sessionTime, holds)))
 	})
 	s.routes.HandleFunc("DELETE /api/session", func(w http.ResponseWriter, r *http.Request) {
 		token, _ := bearer(r)

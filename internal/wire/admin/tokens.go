@@ -26,9 +26,11 @@ type digest = [sha256.Size]byte
 type holder struct {
 	caller  auth.Caller
 	expires time.Time
+	holds   func() bool
 }
 
-func (t *tokens) issue(caller auth.Caller, lasts time.Duration) string {
+// issue returns a token that also ends once holds says no.
+func (t *tokens) issue(caller auth.Caller, lasts time.Duration, holds func() bool) string {
 	token, name := rand.Text(), caller.Name()
 	key := sha256.Sum256([]byte(token))
 	t.mu.Lock()
@@ -41,7 +43,7 @@ func (t *tokens) issue(caller auth.Caller, lasts time.Duration) string {
 		delete(t.held, own[0])
 		own = own[1:]
 	}
-	t.held[key], t.byUser[name] = holder{caller, time.Now().Add(lasts)}, append(own, key)
+	t.held[key], t.byUser[name] = holder{caller, time.Now().Add(lasts), holds}, append(own, key)
 	return token
 }
 
@@ -55,7 +57,7 @@ func (t *tokens) look(token string, last bool) (_ auth.Caller, found bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	h := t.held[key]
-	if found = time.Now().Before(h.expires); last || !found {
+	if found = time.Now().Before(h.expires) && h.holds(); last || !found {
 		delete(t.held, key)
 	}
 	return h.caller, found

@@ -1,6 +1,6 @@
 // Calls to the server. Addresses are relative, so the console also works under a proxy's path.
 
-const TOKEN = "stele.token";
+const [TOKEN, USER] = ["stele.token", "stele.user"];
 
 /**
  * Returns the reply's JSON, or throws the server's message.
@@ -33,11 +33,23 @@ export const get = (path, signal, params) =>
 export const restart = () => dispatchEvent(new Event("restart"));
 
 /**
+ * Gets a token. What the tab has kept for another user, whose login ended by itself, is forgotten.
+ * @param {string} user
+ * @param {string} password
+ */
+export async function renewLogin(user, password) {
+  const { token } = await call("POST", "session", { body: { user, password } });
+  if ((sessionStorage.getItem(USER) ?? user) !== user) sessionStorage.clear();
+  sessionStorage.setItem(USER, user);
+  sessionStorage.setItem(TOKEN, token);
+}
+
+/**
  * @param {string} user
  * @param {string} password
  */
 export async function logIn(user, password) {
-  sessionStorage.setItem(TOKEN, (await call("POST", "session", { body: { user, password } })).token);
+  await renewLogin(user, password);
   restart();
 }
 

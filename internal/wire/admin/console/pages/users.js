@@ -1,4 +1,4 @@
-import { call, get, logIn, restart } from "../lib/api.js";
+import { call, get, logIn, renewLogin, restart } from "../lib/api.js";
 import { fill, h, stored } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { ask, badge, empty, field, heading, muted, notice } from "../lib/parts.js";
@@ -81,10 +81,11 @@ export async function render({ main, signal, session }) {
     const password = newPassword();
     ask(
       ["Password of ", stored(name)],
-      field("New password", password, "Clients that are logged in stay so."),
+      field("New password", password, "Other console logins of this user end. Open connections stay logged in."),
       "Change",
       async () => {
         await call("PATCH", path(name), { body: { password: password.value } });
+        if (name === session.user) await renewLogin(name, password.value);
         await load(`Changed the password of ${name}.`);
       },
     );
