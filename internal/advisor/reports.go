@@ -39,6 +39,7 @@ func (a *Advisor) HotKeys(ctx context.Context, caller auth.Caller, target string
 	for _, s := range subjects {
 		reads, writes := a.usage.Find(s.ID).Heat()
 		for kind, heat := range map[string]usage.Heat{"read": reads, "write": writes} {
+			heat.Keys = slices.DeleteFunc(heat.Keys, usage.KeyCount.IsChance)
 			for _, k := range heat.Keys[:min(len(heat.Keys), hotKeysOfEach)] {
 				keys = append(keys, HotKey{s.Target, s.Describe(k.Key, k.Cut), kind, k.Count, float64(k.Count) / float64(heat.Requests)})
 			}

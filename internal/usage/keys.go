@@ -29,7 +29,12 @@ type KeyCount struct {
 	// In a [Heat], Last is when the key was last sampled, and Since counts the requests that have followed.
 	Last  time.Time
 	Since int64
+	// Samples is how many times the key was seen. Each may stand for many requests.
+	Samples int64
 }
+
+// IsChance reports whether the count rests on one sample that stands for many, and so says nothing of its key.
+func (k KeyCount) IsChance() bool { return k.Samples == 1 && k.Count > 1 }
 
 // sketch finds the heaviest keys by the Space-Saving algorithm: a new key takes over the lightest counter.
 type sketch struct{ counters []counter }
@@ -37,6 +42,7 @@ type sketch struct{ counters []counter }
 type counter struct {
 	hash             uint64
 	count, inherited int64
+	samples          int64
 	key              []byte
 	cut              bool
 	// A flow notes when it last sampled the key, and its own count of requests then.
@@ -51,7 +57,7 @@ func (s *sketch) add(hash uint64, key []byte, weight int64) *counter {
 	for i := range s.counters {
 		c := &s.counters[i]
 		if c.hash == hash {
-			c.count += weight
+			c.count, c.samples = c.count+weight, c.samples+1
 			return c
 		}
 		if c.count < s.counters[lightest].count {
@@ -64,7 +70,7 @@ func (s *sketch) add(hash uint64, key []byte, weight int64) *counter {
 		s.counters[lightest].count = 0
 	}
 	c := &s.counters[lightest]
-	c.hash, c.count, c.inherited = hash, c.count+weight, c.count
+	c.hash, c.count, c.inherited, c.samples = hash, c.count+weight, c.count, 1
 	c.key, c.cut = append(c.key[:0], key[:min(len(key), MaxKeyBytes)]...), len(key) > MaxKeyBytes
 	return c
 }
@@ -82,6 +88,7 @@ func merged(mark int64, sketches ...*sketch) (keys []KeyCount) {
 				i, hashes, keys = len(keys), append(hashes, c.hash), append(keys, KeyCount{Key: bytes.Clone(c.key), Cut: c.cut})
 			}
 			keys[i].Count += c.count - c.inherited
+			keys[i].Samples += c.samples
 			keys[i].Last, keys[i].Since = c.last, mark-c.mark
 		}
 	}
