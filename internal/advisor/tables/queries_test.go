@@ -75,7 +75,7 @@ func TestQueriesThatSpanPartitionsAreOfNote(t *testing.T) {
 	} {
 		t.Run(query, func(t *testing.T) {
 			f := newOrders(t)
-			f.repeat(advisor.FrequentRuns, "SELECT "+query)
+			f.repeat(2*advisor.FrequentRuns, "SELECT "+query) // so many pages are sampled, and their count is an estimate
 			mend := f.apply
 			if !hasView {
 				mend = func(string) { f.Advance(scatteredLasts) }
