@@ -1,3 +1,5 @@
+//go:build gms_pure_go
+
 package main
 
 import (

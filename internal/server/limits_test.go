@@ -15,6 +15,7 @@ import (
 
 	"github.com/steledb/stele/internal/headroom"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/server/mixedload"
 	"github.com/steledb/stele/internal/wire/redis/redistest"
 )
 
@@ -141,6 +142,9 @@ func TestClientsThatNeverLogInGiveWayAtTheLimit(t *testing.T) {
 	s, addresses := startAll(t, Config{
 		Users: []User{{"ada", "secret", []string{"admin:*"}}}, fileLimit: uint64(2 * limit), slowPeriod: grace,
 	})
+	if _, hasSQL := mixedload.New().Record()["sql"]; !hasSQL {
+		delete(addresses, "sql") // which hangs up at once
+	}
 	var users []*redistest.Client
 	logIn := func() {
 		users = append(users, redistest.Dial(t, addresses["redis"]))
