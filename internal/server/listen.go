@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/steledb/stele/internal/arrival"
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/idle"
 	"github.com/steledb/stele/internal/model/table"
@@ -127,7 +128,8 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn, h handler) {
 				"client", conn.RemoteAddr(), "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	counted := &metered{Conn: quicken(conn), all: &s.slow, stopped: ctx.Done()}
+	quick, arrivals := quicken(conn)
+	counted := &metered{Conn: quick, all: &s.slow, stopped: ctx.Done()}
 	defer s.slow.holders.Delete(counted)
-	h.ServeConn(idle.WithWhole(ctx, counted.noteWhole), counted)
+	h.ServeConn(idle.WithWhole(arrival.With(ctx, arrivals), counted.noteWhole), counted)
 }

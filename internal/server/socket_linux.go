@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"unsafe"
+
+	"github.com/steledb/stele/internal/arrival"
 )
 
 // maxRawBytes keeps a raw call short, since nothing can preempt it.
@@ -19,6 +21,7 @@ type socket struct {
 	*net.TCPConn
 	raw          syscall.RawConn
 	reads, sends direction
+	arrivals     arrival.Conn
 }
 
 // direction is the state of one call, kept here so that a call allocates nothing.
@@ -30,14 +33,21 @@ type direction struct {
 	errno syscall.Errno
 }
 
-func quicken(conn net.Conn) net.Conn {
+func quicken(conn net.Conn) (net.Conn, *arrival.Conn) {
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
-		return conn
+		return conn, nil
 	}
 	raw, _ := tcp.SyscallConn() // it fails only for a nil connection
-	s := &socket{TCPConn: tcp, raw: raw}
-	s.reads.try = func(fd uintptr) bool { return s.reads.call(syscall.SYS_READ, fd) }
+	s := &socket{TCPConn: tcp, raw: raw, arrivals: arrival.Conn{Socket: raw}}
+	s.reads.try = func(fd uintptr) bool {
+		s.arrivals.Reading()
+		done := s.reads.call(syscall.SYS_READ, fd)
+		if !done {
+			s.arrivals.Drained()
+		}
+		return done
+	}
 	s.sends.try = func(fd uintptr) bool {
 		for s.sends.call(syscall.SYS_WRITE, fd) {
 			if s.sends.errno != 0 || s.sends.moved == len(s.sends.bytes) {
@@ -46,7 +56,7 @@ func quicken(conn net.Conn) net.Conn {
 		}
 		return false
 	}
-	return s
+	return s, &s.arrivals
 }
 
 // call reports whether the socket was ready.

@@ -2,6 +2,10 @@
 
 package server
 
-import "net"
+import (
+	"net"
 
-func quicken(conn net.Conn) net.Conn { return conn }
+	"github.com/steledb/stele/internal/arrival"
+)
+
+func quicken(conn net.Conn) (net.Conn, *arrival.Conn) { return conn, nil }

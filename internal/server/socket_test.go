@@ -21,7 +21,8 @@ func TestAQuickenedSocketIsStillAConnection(t *testing.T) {
 	if err = errors.Join(dialErr, err); err != nil {
 		t.Fatal(err)
 	}
-	from, to := quicken(dialled), quicken(accepted)
+	from, _ := quicken(dialled)
+	to, _ := quicken(accepted)
 
 	_ = to.SetReadDeadline(time.Now().Add(time.Millisecond))
 	if _, err := to.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -30,6 +30,9 @@ func (t *Tx) Commit() error {
 }
 
 func (t *Tx) deliver(messages []pubsub.Message) {
+	if len(messages) > 0 {
+		t.engine.Hub.Listeners.Await()
+	}
 	for _, message := range messages {
 		if t.engine.Hub.Publish(message); t.engine.mail != nil {
 			t.engine.mail.Send(message.Append(t.scratch[:0]))

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/arrival"
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/structure"
@@ -50,6 +51,9 @@ type conn struct {
 	muted         bool    // while a command runs whose reply is to be dropped
 	last          *command
 	commands      int64 // since the profile was last updated
+
+	arrivals  *arrival.Conn
+	listening bool // its next command may be a subscription that publishers must not overtake
 
 	profile profile
 	// measured is the requests whose replies are in out.
@@ -149,6 +153,9 @@ func (c *conn) flush() {
 	if c.unsynced && !c.server.config.Periodic {
 		err = c.server.engine.Sync(context.WithoutCancel(c.ctx))
 	}
+	if c.listening && c.caller.Admitted() {
+		c.server.engine.Hub.Listeners.Join(c.arrivals)
+	}
 	c.measured.End(c.caller, func() []auth.Name { return []auth.Name{tableName(c.tx.DB, auth.All)} })
 	if err == nil && len(c.out.Bytes) > 0 {
 		c.in.anonymous = !c.caller.Admitted()
@@ -162,6 +169,7 @@ func (c *conn) flush() {
 }
 
 func (c *conn) release() {
+	c.arrivals.Leave()
 	c.tx.Rollback() // after a panic
 	c.stop()
 	c.reset()

@@ -74,6 +74,9 @@ func (c *conn) route(cmd *command, args [][]byte, err error) {
 		c.queue(cmd, args)
 		return
 	}
+	if c.listening || cmd.flags == subscribing {
+		c.noteIntent(cmd)
+	}
 	c.server.monitors.show(c, cmd, args)
 	switch {
 	case cmd.flags&local != 0:

@@ -32,6 +32,18 @@ var pubSubCommands = []command{
 
 var kindPrefixes = [pubsub.Kinds]string{pubsub.Shard: "s", pubsub.Pattern: "p"}
 
+// noteIntent keeps a connection among the hub's listeners for as long as it only greets and subscribes.
+// Any other command may wait for a publisher's keys, so no publisher may wait for it.
+func (c *conn) noteIntent(cmd *command) {
+	switch {
+	case cmd.flags == subscribing:
+		c.listening = true
+	case cmd.name != "ping":
+		c.arrivals.Leave()
+		c.listening = cmd.flags == greeting || cmd.flags == ownClient || cmd.name == "select"
+	}
+}
+
 func (c *conn) subscribed() bool {
 	return c.subscriptionCount(pubsub.Channel)+c.subscriptionCount(pubsub.Shard) > 0
 }
@@ -91,6 +103,7 @@ func unsubscribe(kind pubsub.Kind) func(*call) error {
 
 func publish(kind pubsub.Kind) func(*call) error {
 	return func(c *call) error {
+		c.server.engine.Hub.Listeners.Await() // so that the count includes them
 		return c.integer(int64(c.tx.Publish(pubsub.Message{Kind: kind, Channel: c.args[1], Text: c.args[2]})))
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/steledb/stele/internal/arrival"
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/structure"
@@ -74,12 +75,17 @@ func NewServer(engine *structure.Engine, config Config) *Server {
 
 // ServeConn returns when the connection closes or ctx ends.
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
-	s.ServeAs(ctx, socket, s.config.Users.Anonymous())
+	s.serve(ctx, socket, s.config.Users.Anonymous(), arrival.From(ctx))
 }
 
 // ServeAs is [Server.ServeConn] for a client that has logged in elsewhere.
 func (s *Server) ServeAs(ctx context.Context, socket net.Conn, caller auth.Caller) {
+	s.serve(ctx, socket, caller, nil)
+}
+
+func (s *Server) serve(ctx context.Context, socket net.Conn, caller auth.Caller, arrivals *arrival.Conn) {
 	c := newConn(ctx, s, socket)
+	c.arrivals, c.listening = arrivals, true
 	c.become(caller)
 	s.accepted.Add(1)
 	s.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/steledb/stele/internal/arrival"
 	"github.com/steledb/stele/internal/model/structure/glob"
 )
 
@@ -49,6 +50,9 @@ type Subscriber interface {
 
 // Hub is the subscriptions. The zero value has none. It is safe for concurrent use.
 type Hub struct {
+	// Listeners are the connections that may have sent a subscription. A publisher waits for them first.
+	Listeners arrival.Set
+
 	mu    sync.RWMutex
 	names [Kinds]map[string]map[Subscriber]struct{}
 }
