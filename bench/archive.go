@@ -38,7 +38,7 @@ func (b *bench) runArchive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	program := b.steleProgram(cacheBytes, 0, "--only", "sql", "--port", fmt.Sprint("sql=", sqlPort))
+	program := b.steleProgram("mongo", cacheBytes, "--port", fmt.Sprint("sql=", sqlPort))
 	return b.with(ctx, program, func(stele *harness.Server) error {
 		host, port, _ := net.SplitHostPort(stele.Addr)
 		importer := exec.CommandContext(ctx, b.stele, "import", "-", "--into", archivebench.Table, "--host", host, "--port", port)

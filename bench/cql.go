@@ -20,54 +20,31 @@ const (
 	maxHeadRatio = 2
 	// queuePatience is how long a queue has to become as quick as that.
 	queuePatience = time.Minute
-	syncedSuffix  = "-synced"
 )
 
-// runCQL compares the servers with periodic syncs on both, and then the writes with both synced.
-func (b *bench) runCQL(ctx context.Context) error {
+// cqlMatches compare the servers with periodic syncs on both, and then the writes with both synced.
+func (b *bench) cqlMatches() []match {
 	rows := cmp.Or(b.documents, coreDocuments)
 	writes, reads := cqlbench.Core(rows)
-	synced, _ := cqlbench.Core(rows)
-	for i := range synced {
-		synced[i].Name += syncedSuffix
+	again, _ := cqlbench.Core(rows)
+	peer := func(tuning cassandra.Tuning) func() (harness.Program, error) {
+		return func() (harness.Program, error) { return cassandra.Program(b.jars, tuning) }
 	}
-	chosen, err := b.choose(slices.Concat(reads, writes, synced))
-	if err != nil {
-		return err
-	}
-	for _, mode := range []struct {
-		durability string
-		tuning     cassandra.Tuning
-	}{{"periodic", cassandra.Periodic}, {"sync", cassandra.Synced}} {
-		workloads := slices.DeleteFunc(slices.Clone(chosen), func(w harness.Workload) bool {
-			return slices.ContainsFunc(synced, named(w.Name)) != (mode.durability == "sync")
-		})
-		if len(workloads) == 0 {
-			continue
-		}
-		if err := b.compareCQL(ctx, mode.durability, mode.tuning, workloads); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *bench) compareCQL(ctx context.Context, durability string, tuning cassandra.Tuning, workloads []harness.Workload) error {
-	if b.profiles != "" {
-		return b.profile(ctx, workloads, "--durability", durability)
-	}
-	peer, err := cassandra.Program(b.jars, tuning)
-	if err != nil {
-		return err
-	}
-	return b.with(ctx, b.steleProgram(cacheBytes, 0, "--durability", durability), func(stele *harness.Server) error {
-		fmt.Printf("\nWith durability %s: %v\n", durability, stele)
-		return b.compare(ctx, stele, peer, workloads)
-	})
+	return []match{{
+		title: "Cassandra, periodic syncs", protocol: "cql", cache: cacheBytes, periodic: true,
+		peer: peer(cassandra.Periodic), jvm: true, workloads: slices.Concat(reads, writes),
+	}, {
+		title: "Cassandra, synced", protocol: "cql", cache: cacheBytes,
+		peer: peer(cassandra.Synced), jvm: true, workloads: synced(again),
+	}}
 }
 
 // checkPartitions checks that neither the size of a partition nor its deleted rows slow a read of its head.
-func (b *bench) checkPartitions(stele *harness.Server) error {
+func (b *bench) checkPartitions(ctx context.Context) error {
+	return b.with(ctx, b.steleProgram("cql", defaultCacheBytes), b.readPartitions)
+}
+
+func (b *bench) readPartitions(stele *harness.Server) error {
 	rows := cmp.Or(b.documents, widePartitionRows)
 	small := cqlbench.Partition{Table: "small", Rows: smallPartitionRows}
 	wide := cqlbench.Partition{Table: "wide", Rows: rows}
@@ -125,8 +102,8 @@ func checkPaging(stele *harness.Server, p cqlbench.Partition) error {
 	}
 	half := len(resident) / 2
 	fmt.Printf("Paging through it took %v. With a budget of %d MiB, memory peaked at %d MiB in the first half and %d MiB in the second.\n",
-		time.Since(began).Round(time.Millisecond), smallCacheBytes>>20, slices.Max(resident[:half+1]), slices.Max(resident[half:]))
-	if slices.Max(resident)<<20 > 2*smallCacheBytes {
+		time.Since(began).Round(time.Millisecond), defaultCacheBytes>>20, slices.Max(resident[:half+1]), slices.Max(resident[half:]))
+	if slices.Max(resident)<<20 > 2*defaultCacheBytes {
 		return errors.New("that is over twice the budget")
 	}
 	return nil

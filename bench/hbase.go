@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/steledb/stele/bench/harness"
@@ -20,26 +21,24 @@ const (
 	maxColumnRatio = 2
 )
 
-// runHBase compares Stele, which syncs each write, with an HBase that does not.
-func (b *bench) runHBase(ctx context.Context) error {
-	workloads, err := b.choose(hbasebench.Core(cmp.Or(b.documents, coreDocuments)))
-	if err != nil {
-		return err
-	} else if b.profiles != "" {
-		return b.profile(ctx, workloads)
+// hbaseMatches compare Stele with an HBase that does not sync its log: first likewise, and then with each write synced.
+func (b *bench) hbaseMatches() []match {
+	rows := cmp.Or(b.documents, coreDocuments)
+	reads, writes := hbasebench.Core(rows)
+	_, again := hbasebench.Core(rows)
+	peer := func() (harness.Program, error) { return hbase.Program(os.Getenv(hbase.JarsVariable), hbase.Fast) }
+	return []match{
+		{title: "HBase", protocol: "hbase", cache: cacheBytes, periodic: true, peer: peer, jvm: true, workloads: slices.Concat(reads, writes)},
+		{title: "HBase, with only Stele synced", protocol: "hbase", cache: cacheBytes, peer: peer, jvm: true, workloads: synced(again)},
 	}
-	peer, err := hbase.Program(os.Getenv(hbase.JarsVariable), hbase.Fast)
-	if err != nil {
-		return err
-	}
-	return b.with(ctx, b.steleProgram(cacheBytes, 0), func(stele *harness.Server) error {
-		fmt.Println(stele)
-		return b.compare(ctx, stele, peer, workloads)
-	})
 }
 
 // checkWideRow checks that a row's width slows neither a read of one column nor other clients.
-func (b *bench) checkWideRow(stele *harness.Server) error {
+func (b *bench) checkWideRow(ctx context.Context) error {
+	return b.with(ctx, b.steleProgram("hbase", cacheBytes), b.readWideRow)
+}
+
+func (b *bench) readWideRow(stele *harness.Server) error {
 	columns := cmp.Or(b.documents, wideRowColumns)
 	small, wide := hbasebench.NewRow("small", smallRowColumns), hbasebench.NewRow("wide", columns)
 	sides := []harness.Workload{small.Column(), wide.Column()}

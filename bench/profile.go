@@ -14,21 +14,20 @@ import (
 )
 
 // profile runs rounds of each workload on Stele alone, for as long as a profile takes.
-func (b *bench) profile(ctx context.Context, workloads []harness.Workload, flags ...string) error {
+func (b *bench) profile(ctx context.Context, m match) error {
 	port, err := harness.FreePort()
 	if err := errors.Join(err, os.MkdirAll(b.profiles, 0o755)); err != nil {
 		return err
 	}
 	seconds := max(1, b.Rounds*int(b.Duration/time.Second))
 	url := fmt.Sprintf("http://127.0.0.1:%d/debug/pprof/profile?seconds=%d", port, seconds)
-	return b.with(ctx, b.steleProgram(cacheBytes, port, flags...), func(stele *harness.Server) error {
-		fmt.Println(stele)
-		for _, w := range workloads {
+	return b.with(ctx, b.steleProgram(m.protocol, m.cache, append(m.flags(), "--port", fmt.Sprint("http=", port))...), func(stele *harness.Server) error {
+		for _, w := range m.workloads {
 			if err := w.Prepare(stele.Addr); err != nil {
 				return err
 			}
 			saved := make(chan error, 1)
-			go func() { saved <- download(url, filepath.Join(b.profiles, w.Name+".prof")) }()
+			go func() { saved <- download(url, filepath.Join(b.profiles, m.protocol+"-"+w.Name+".prof")) }()
 			for len(saved) == 0 {
 				result, err := b.Round(w, stele)
 				if err != nil {

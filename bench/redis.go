@@ -11,22 +11,19 @@ import (
 	"github.com/steledb/stele/bench/redisbench"
 )
 
-func (b *bench) runRedis(ctx context.Context) error {
-	workloads, err := b.choose(redisbench.Core(cmp.Or(b.documents, coreDocuments)))
-	if err != nil {
-		return err
-	}
-	if b.profiles != "" {
-		return b.profile(ctx, workloads)
-	}
-	return b.with(ctx, b.steleProgram(smallCacheBytes, 0), func(stele *harness.Server) error {
-		fmt.Println(stele)
-		return b.compare(ctx, stele, redisbench.Program("redis-server"), workloads)
-	})
+func (b *bench) redisMatches() []match {
+	return []match{{
+		title: "Redis, both synced", protocol: "redis", cache: defaultCacheBytes,
+		peer: always(redisbench.Program("redis-server")), workloads: redisbench.Core(cmp.Or(b.documents, coreDocuments)),
+	}}
 }
 
 // checkKeys loads far more than fits in memory, reads it, and kills the server.
-func (b *bench) checkKeys(ctx context.Context, stele *harness.Server) error {
+func (b *bench) checkKeys(ctx context.Context) error {
+	return b.with(ctx, b.steleProgram("redis", defaultCacheBytes), func(stele *harness.Server) error { return b.loadKeys(ctx, stele) })
+}
+
+func (b *bench) loadKeys(ctx context.Context, stele *harness.Server) error {
 	const manyKeys, maxBytes, maxStart = 10_000_000, 600e6, 2 * time.Second
 	keys, began := cmp.Or(b.documents, manyKeys), time.Now()
 	if err := redisbench.Load(stele.Addr, keys); err != nil {

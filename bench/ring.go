@@ -30,9 +30,9 @@ func (b *bench) runRing(ctx context.Context) (err error) {
 	}
 	var nodes []*harness.Server
 	for i := range ringNodes {
-		program := b.steleProgram(cacheBytes, httpPort, "--ring", "--port", "ring="+strconv.Itoa(seed))
+		program := b.steleProgram("riak-pb", cacheBytes, "--ring", "--port", fmt.Sprintf("ring=%d,http=%d", seed, httpPort))
 		if i > 0 {
-			program = b.steleProgram(cacheBytes, 0, "--ring", "--port", "ring=0", "--join", "127.0.0.1:"+strconv.Itoa(seed))
+			program = b.steleProgram("riak-pb", cacheBytes, "--ring", "--port", "ring=0", "--join", "127.0.0.1:"+strconv.Itoa(seed))
 		}
 		node, startErr := harness.Start(ctx, b.dir, program)
 		if startErr != nil {
@@ -45,8 +45,8 @@ func (b *bench) runRing(ctx context.Context) (err error) {
 	if b.profiles != "" {
 		return b.profileRing(w, ring, httpPort)
 	}
-	return b.with(ctx, b.steleProgram(cacheBytes, 0), func(single *harness.Server) error {
-		comparison, err := b.Compare(w, ring, single)
+	return b.with(ctx, b.steleProgram("riak-pb", cacheBytes), func(single *harness.Server) error {
+		comparison, err := b.cold().Compare(w, ring, single)
 		if err != nil {
 			return err
 		}

@@ -45,7 +45,7 @@ func (b *bench) runVitess(ctx context.Context) (err error) {
 	if err := plain.Load(); err != nil {
 		return err
 	}
-	program := b.steleProgram(cacheBytes, 0)
+	program := b.steleProgram("mongo", cacheBytes)
 	embedded := program.Command
 	program.Command = func(dir string, port int) []string {
 		line := embedded(dir, port)

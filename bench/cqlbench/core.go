@@ -116,7 +116,7 @@ func (o operation) connect(addr string, inFlight int) (harness.Client, error) {
 
 func (o operation) workload(name string, s shape, prepare func(addr string) error) harness.Workload {
 	return harness.Workload{
-		Name: name + s.suffix, Headline: true, Connections: s.connections, Prepare: prepare,
+		Name: name + s.suffix, Headline: true, Connections: s.connections, Pipelined: s.inFlight > 1, Prepare: prepare,
 		Connect: func(addr string, _ int) (harness.Client, error) { return o.connect(addr, s.inFlight) },
 	}
 }

@@ -9,24 +9,23 @@ import (
 
 // Header returns the head of a Markdown table, whose rows are comparisons with the named peer.
 func Header(peer string) string {
-	return fmt.Sprintf("| Workload | Stele, ops/s | %[1]s, ops/s | Ratio | Stele, CPU/op | %[1]s, CPU/op | Stele, p99 | %[1]s, p99 |\n|---%[2]s|",
-		peer, strings.Repeat("|--:", 7))
+	return fmt.Sprintf("| Workload | Stele, ops/s | %[1]s | Ratio | Stele, CPU/op | %[1]s | Offered, requests/s | Stele, p99 | %[1]s |\n|---%[2]s|",
+		peer, strings.Repeat("|--:", 8))
 }
 
 // String returns a row of the table.
 func (c Comparison) String() string {
-	return fmt.Sprintf("| %s | %s | %s | %.2f | %v | %v | %v | %v |", c.Workload.Name, rate(c.Stele), rate(c.Peer), c.Ratio,
-		short(c.Stele.CPU), short(c.Peer.CPU), short(c.Stele.P99), short(c.Peer.P99))
+	paced := "| |"
+	if c.Offered > 0 {
+		paced = fmt.Sprintf("%.0f | %v | %v", c.Offered, Short(c.PacedP99[0]), Short(c.PacedP99[1]))
+	}
+	return fmt.Sprintf("| %s | %s | %s | %.2f | %v | %v | %s |", c.Workload.Name, rate(c.Stele), rate(c.Peer), c.Ratio,
+		Short(c.Stele.CPU), Short(c.Peer.CPU), paced)
 }
 
 // String describes one round.
 func (r Result) String() string {
-	return fmt.Sprintf("%s ops/s, %v of CPU each, p99 %v", rate(r), short(r.CPU), short(r.P99))
-}
-
-// String describes the server's start.
-func (s *Server) String() string {
-	return fmt.Sprintf("%s was ready in %v and idled in %d MB.", s.Name, short(s.StartTime), s.IdleBytes/1e6)
+	return fmt.Sprintf("%s ops/s, %v of CPU each, p99 %v", rate(r), Short(r.CPU), Short(r.P99))
 }
 
 // GeometricMean returns the mean ratio of the headline workloads, and how many there are.
@@ -48,8 +47,8 @@ func rate(r Result) string {
 	return fmt.Sprintf("%.0f", r.PerSecond)
 }
 
-// short rounds to three digits.
-func short(d time.Duration) time.Duration {
+// Short rounds to three digits.
+func Short(d time.Duration) time.Duration {
 	unit := time.Duration(1)
 	for d/unit >= 1000 {
 		unit *= 10

@@ -26,7 +26,9 @@ type Workload struct {
 	Connect func(addr string, number int) (Client, error)
 	// Finite makes a round last until every client returns io.EOF, however long that is.
 	Finite bool
-	// Tool, if set, runs a program that makes the requests in place of Connect. It returns their number too.
+	// Pipelined says that a client has several requests under way.
+	Pipelined bool
+	// Tool, if set, runs a program that makes the requests at full speed, in place of Connect. It returns their number too.
 	Tool func(addr string, about time.Duration) (Result, int, error)
 }
 
@@ -39,7 +41,8 @@ type Client struct {
 
 // Result is what a round measured.
 type Result struct {
-	PerSecond float64
+	// PerSecond counts operations, and Requests the steps of clients in a second.
+	PerSecond, Requests float64
 	// CPU is the server's, for one operation. P99 is the latency of a request.
 	CPU, P99 time.Duration
 }
@@ -48,8 +51,11 @@ type Result struct {
 type Comparison struct {
 	Workload    Workload
 	Stele, Peer Result
-	// Ratio is the median, over the pairs of rounds, of Stele's rate over the peer's. CPURatio is that of their CPU times.
-	Ratio, CPURatio float64
+	// Ratio is the median, over the pairs of rounds, of Stele's rate over the peer's. The others are likewise.
+	Ratio, CPURatio, P99Ratio float64
+	// PacedP99 is Stele's and the peer's with Offered requests a second. [Method.Pace] sets them.
+	Offered  float64
+	PacedP99 [2]time.Duration
 }
 
 // Method is how long to measure.
@@ -79,7 +85,7 @@ func (m Method) Compare(w Workload, stele, peer *Server) (Comparison, error) {
 // Alternate runs rounds on two sides in turn. Side 0 takes Stele's place in the comparison.
 func (m Method) Alternate(run func(side int) (Result, error)) (Comparison, error) {
 	var results [2][]Result
-	var ratios, cpuRatios []float64
+	var ratios, cpuRatios, p99Ratios []float64
 	for round := range m.Rounds {
 		for turn := range 2 {
 			side := (round + turn) % 2
@@ -91,8 +97,12 @@ func (m Method) Alternate(run func(side int) (Result, error)) (Comparison, error
 		}
 		ratios = append(ratios, results[0][round].PerSecond/results[1][round].PerSecond)
 		cpuRatios = append(cpuRatios, float64(results[0][round].CPU)/float64(results[1][round].CPU))
+		p99Ratios = append(p99Ratios, float64(results[0][round].P99)/float64(results[1][round].P99))
 	}
-	return Comparison{Stele: medianResult(results[0]), Peer: medianResult(results[1]), Ratio: quantile(ratios, 0.5), CPURatio: quantile(cpuRatios, 0.5)}, nil
+	return Comparison{
+		Stele: medianResult(results[0]), Peer: medianResult(results[1]),
+		Ratio: quantile(ratios, 0.5), CPURatio: quantile(cpuRatios, 0.5), P99Ratio: quantile(p99Ratios, 0.5),
+	}, nil
 }
 
 // Round runs a workload once.
@@ -132,11 +142,18 @@ type Tally struct {
 
 // Result returns what the clients can tell: all but the server's CPU time.
 func (t Tally) Result() Result {
-	return Result{PerSecond: float64(t.operations) / t.elapsed.Seconds(), P99: quantile(t.latencies, 0.99)}
+	seconds := t.elapsed.Seconds()
+	return Result{PerSecond: float64(t.operations) / seconds, Requests: float64(len(t.latencies)) / seconds, P99: quantile(t.latencies, 0.99)}
 }
 
 // Drive runs the clients of a workload. Each makes at least one request.
-func Drive(w Workload, addr string, duration time.Duration) (total Tally, err error) {
+func Drive(w Workload, addr string, duration time.Duration) (Tally, error) {
+	return drive(w, addr, func(c Client, began time.Time) (Tally, error) {
+		return c.run(func(now time.Time) bool { return !w.Finite && now.Sub(began) >= duration })
+	})
+}
+
+func drive(w Workload, addr string, run func(c Client, began time.Time) (Tally, error)) (total Tally, err error) {
 	var clients []Client
 	defer func() {
 		for _, client := range clients {
@@ -154,9 +171,7 @@ func Drive(w Workload, addr string, duration time.Duration) (total Tally, err er
 	var running sync.WaitGroup
 	began := time.Now()
 	for i, client := range clients {
-		running.Go(func() {
-			tallies[i], errs[i] = client.run(func(now time.Time) bool { return !w.Finite && now.Sub(began) >= duration })
-		})
+		running.Go(func() { tallies[i], errs[i] = run(client, began) })
 	}
 	running.Wait()
 	total.elapsed = time.Since(began)
@@ -191,10 +206,11 @@ func quantile[T cmp.Ordered](values []T, share float64) T {
 }
 
 func medianResult(results []Result) Result {
-	var rates []float64
+	var rates, requests []float64
 	var cpus, p99s []time.Duration
 	for _, r := range results {
-		rates, cpus, p99s = append(rates, r.PerSecond), append(cpus, r.CPU), append(p99s, r.P99)
+		rates, requests = append(rates, r.PerSecond), append(requests, r.Requests)
+		cpus, p99s = append(cpus, r.CPU), append(p99s, r.P99)
 	}
-	return Result{quantile(rates, 0.5), quantile(cpus, 0.5), quantile(p99s, 0.5)}
+	return Result{quantile(rates, 0.5), quantile(requests, 0.5), quantile(cpus, 0.5), quantile(p99s, 0.5)}
 }

@@ -122,11 +122,11 @@ func load(c *conn, rows int) error {
 
 // Core returns gets and scans at random among so many rows, and puts of new rows in a random order.
 // Each operation is one row, apart from a scan.
-func Core(rows int) []harness.Workload {
+func Core(rows int) (reads, writes []harness.Workload) {
 	loaded := oncePerServer(func(c *conn) error { return load(c, rows) })
 	created := oncePerServer(func(c *conn) error { return c.createTable("events") })
 	var written atomic.Uint64
-	return []harness.Workload{
+	reads = []harness.Workload{
 		workload("get", connections, loaded, func(c *conn) (int, error) {
 			row := rand.Uint64N(uint64(rows))
 			c.begin("getRow")
@@ -134,6 +134,8 @@ func Core(rows int) []harness.Workload {
 			return 1, c.call()
 		}),
 		workload("scan", connections, loaded, func(c *conn) (int, error) { return 1, scan(c, rand.Uint64N(uint64(rows-scanRows))) }),
+	}
+	return reads, []harness.Workload{
 		workload("put", connections, created, func(c *conn) (int, error) {
 			row := written.Add(1)
 			c.begin("mutateRow")

@@ -15,7 +15,8 @@ func TestWorkloadsCheckTheirReplies(t *testing.T) {
 	}
 	defer func() { _ = server.Close() }()
 	addr, row := server.Addr("hbase"), NewRow("wide", 10_050)
-	for _, w := range append(Core(1050), row.Column(), row.Touch(), row.Whole()) {
+	reads, writes := Core(1050)
+	for _, w := range append(append(reads, writes...), row.Column(), row.Touch(), row.Whole()) {
 		if err := w.Prepare(addr); err != nil {
 			t.Fatal(w.Name, err)
 		} else if _, err := harness.Drive(w, addr, 0); err != nil {

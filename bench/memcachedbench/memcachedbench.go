@@ -130,7 +130,7 @@ func load(addr string, items int) error {
 func Core(items int) (reads, writes []harness.Workload) {
 	loaded := map[string]bool{}
 	workload := func(name string, count int, build func(*conn, []int)) harness.Workload {
-		return harness.Workload{Name: name, Connections: connections, Prepare: func(addr string) error {
+		return harness.Workload{Name: name, Connections: connections, Pipelined: count > 1, Prepare: func(addr string) error {
 			if loaded[addr] {
 				return nil
 			}

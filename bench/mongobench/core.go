@@ -21,8 +21,8 @@ const (
 	zipfDraws  = 1 << 21
 	// idHole stands for an _id in a message. Its digits are overwritten with a document's number.
 	idHole = "user0000000000"
-	// DriverDefaults names the workload whose peer must be a replica set.
-	DriverDefaults = "update-default"
+	// UsersTable is the core workloads' collection, in SQL.
+	UsersTable = database + ".users"
 )
 
 var valueHole = strings.Repeat("?", fieldBytes)
@@ -142,29 +142,33 @@ func halfAndHalf(steps ...func() (int, error)) func() (int, error) {
 	return func() (int, error) { return steps[rand.IntN(len(steps))]() }
 }
 
-// Core returns the five headline workloads, and the update mix as drivers send it.
-func Core(documents int) []harness.Workload {
-	u := newUsers("users", documents)
-	workload := func(name string, step func(*conn) func() (int, error)) harness.Workload {
-		return harness.Workload{
-			Name: name, Headline: name != DriverDefaults, Connections: connections, Prepare: u.ensure,
-			Connect: connecting(func(c *conn, _ int) func() (int, error) { return step(c) }),
-		}
+func (u *users) workload(name string, step func(*conn) func() (int, error)) harness.Workload {
+	return harness.Workload{
+		Name: name, Headline: true, Connections: connections, Prepare: u.ensure,
+		Connect: connecting(func(c *conn, _ int) func() (int, error) { return step(c) }),
 	}
+}
+
+func (u *users) reads() harness.Workload {
+	return u.workload("read", func(c *conn) func() (int, error) { return u.reader(c) })
+}
+
+// Reads returns reads by _id.
+func Reads(documents int) harness.Workload { return newUsers("users", documents).reads() }
+
+// Core returns the five headline workloads, and the update mix as drivers send it, whose peer must be a replica set.
+func Core(documents int) (headline []harness.Workload, retryable harness.Workload) {
+	u := newUsers("users", documents)
 	mix := func(journaled bool) func(*conn) func() (int, error) {
 		return func(c *conn) func() (int, error) {
 			return halfAndHalf(u.reader(c), u.updater(c, "writeConcern", doc("w", 1, "j", journaled)))
 		}
 	}
-	return []harness.Workload{
-		u.loading(),
-		workload("read", func(c *conn) func() (int, error) { return u.reader(c) }),
-		workload("update", mix(false)),
-		workload("update-journaled", mix(true)),
-		workload("scan", u.scanner),
-		workload(DriverDefaults, func(c *conn) func() (int, error) {
-			session := doc("id", bson.Binary{Subtype: bson.TypeBinaryUUID, Data: []byte(cryptorand.Text()[:16])})
-			return halfAndHalf(u.reader(c, "lsid", session), u.updater(c, "lsid", session, "txnNumber", int64(0)))
-		}),
+	headline = []harness.Workload{
+		u.loading(), u.reads(), u.workload("update", mix(false)), u.workload("update-journaled", mix(true)), u.workload("scan", u.scanner),
 	}
+	return headline, u.workload("update-default", func(c *conn) func() (int, error) {
+		session := doc("id", bson.Binary{Subtype: bson.TypeBinaryUUID, Data: []byte(cryptorand.Text()[:16])})
+		return halfAndHalf(u.reader(c, "lsid", session), u.updater(c, "lsid", session, "txnNumber", int64(0)))
+	})
 }

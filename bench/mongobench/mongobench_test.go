@@ -24,7 +24,8 @@ func serve(t *testing.T) string {
 
 func TestWorkloadsGetRightReplies(t *testing.T) {
 	addr := serve(t)
-	for _, w := range append(Core(1050), Queries(1050)...) {
+	core, retryable := Core(1050)
+	for _, w := range append(append(core, retryable), Queries(1050)...) {
 		t.Run(w.Name, func(t *testing.T) {
 			check(t, w.Prepare(addr))
 			_, err := harness.Drive(w, addr, 0)

@@ -1,0 +1,46 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"syscall"
+)
+
+// FootprintHeader heads the rows that [Server.Footprint] returns.
+const FootprintHeader = "| Server | Ready in | Idle memory, MB | Peak memory, MB | Disk when loaded, MB |\n|---|--:|--:|--:|--:|"
+
+// Footprint returns a row of what the server has taken of the machine.
+func (s *Server) Footprint(diskBytes int64) (string, error) {
+	peak, err := s.PeakBytes()
+	return fmt.Sprintf("| %s | %v | %d | %d | %d |", s.Name, Short(s.StartTime), s.IdleBytes/1e6, peak/1e6, diskBytes/1e6), err
+}
+
+// DiskAfterLoading prepares the workloads, and returns the space that the server's data and logs then take.
+// After the rounds it would say less, since the faster server has been given more.
+func (s *Server) DiskAfterLoading(workloads []Workload) (bytes int64, _ error) {
+	const blockBytes = 512
+	for _, w := range workloads {
+		if w.Finite {
+			continue
+		}
+		if err := w.Prepare(s.Addr); err != nil {
+			return 0, s.failed(err)
+		}
+	}
+	if err := s.Settle(); err != nil {
+		return 0, err
+	}
+	err := filepath.WalkDir(filepath.Join(s.dir, "data"), func(path string, _ fs.DirEntry, err error) error {
+		var stat syscall.Stat_t
+		if err == nil {
+			err = syscall.Lstat(path, &stat)
+		}
+		if bytes += stat.Blocks * blockBytes; errors.Is(err, fs.ErrNotExist) {
+			return nil // a compaction has just removed it
+		}
+		return err
+	})
+	return bytes, err
+}
