@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"internal/catalog", "internal/postings"},
 	{"internal/cluster"},
 	{"internal/kv"},
-	{"internal/httpconn"},
+	{"internal/httpconn", "internal/upkeep"},
 	{"internal/arrival", "internal/contain", "internal/headroom", "internal/idle", "internal/keyenc", "internal/sandbox", "internal/spill", "internal/text", "internal/usage"},
 }
 

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/upkeep"
 	"github.com/steledb/stele/internal/usage"
 )
 
@@ -22,7 +23,7 @@ type Advisor struct {
 	usage  *usage.Recorder
 	models []Model
 	log    *slog.Logger
-	asked  chan struct{} // wakes Run when a survey is due for another reason than a write
+	asked  upkeep.Signal // wakes Run when a survey is due for another reason than a write
 
 	mu      sync.Mutex
 	surveys map[usage.ID]*survey
@@ -30,7 +31,7 @@ type Advisor struct {
 
 // New returns an advisor, which knows nothing of stored data until [Advisor.Run] or [Advisor.Survey] is called.
 func New(recorder *usage.Recorder, log *slog.Logger, models ...Model) *Advisor {
-	return &Advisor{usage: recorder, models: models, log: log, asked: make(chan struct{}, 1), surveys: map[usage.ID]*survey{}}
+	return &Advisor{usage: recorder, models: models, log: log, asked: upkeep.NewSignal(), surveys: map[usage.ID]*survey{}}
 }
 
 func (a *Advisor) subjects(ctx context.Context) (all []Subject, _ error) {

@@ -24,7 +24,8 @@ type shelf struct {
 	sizes    map[string]int64
 	// These count the calls.
 	lists, pages atomic.Int64
-	broken       atomic.Bool
+	// These make a walk panic, and a listing.
+	broken, unlisted atomic.Bool
 }
 
 const pageKeys = 100
@@ -46,7 +47,9 @@ func (s *shelf) page() map[string]int64 {
 }
 
 func (s *shelf) list(context.Context) ([]Subject, error) {
-	s.lists.Add(1)
+	if s.lists.Add(1); s.unlisted.Swap(false) {
+		panic("a damaged definition")
+	}
 	return []Subject{{
 		ID: s.id, Target: fmt.Sprint("db.t", s.id), Unit: "key", KeyText: func(key []byte) string { return string(key) },
 		Walk: func(_ context.Context, pause Pause, visit func(usage.Size) bool) error {
@@ -217,6 +220,17 @@ func TestAFailedWalkIsTriedAgain(t *testing.T) {
 		if err != nil || !reports[0].Complete || reports[0].Bytes != 30_600 || !reflect.DeepEqual(reports[0].Histogram, want) {
 			t.Errorf("got %+v and %v", reports, err)
 		}
+	})
+}
+
+func TestTheAdvisorOutlivesAPanicInListing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, shelves := running(t, 10)
+		s := shelves[0]
+		wantFindings(t, a, time.Minute, 0)
+		s.unlisted.Store(true)
+		s.put("7", 2*LargeBytes)
+		wantFindings(t, a, retryAfter+time.Minute, 1)
 	})
 }
 

@@ -3,6 +3,8 @@ package advisor
 import (
 	"context"
 	"time"
+
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -52,15 +54,8 @@ func (p *pacer) rest(ctx context.Context) error {
 			ratio = busyRest
 		}
 		began := time.Now()
-		sleep(ctx, min(p.debt*time.Duration(ratio), restStep))
+		_ = upkeep.Sleep(ctx, min(p.debt*time.Duration(ratio), restStep)) // the loop sees an end
 		p.debt = max(0, p.debt-time.Since(began)/time.Duration(ratio))
 	}
 	return ctx.Err()
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

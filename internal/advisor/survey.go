@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/upkeep"
 	"github.com/steledb/stele/internal/usage"
 )
 
@@ -79,11 +80,16 @@ func (a *Advisor) Run(ctx context.Context) {
 	var scans sync.WaitGroup
 	defer scans.Wait()
 	pace := &pacer{busy: a.usage.Busy, turn: make(chan struct{}, 1)}
+	planning := upkeep.NewJob(a.log.Warn, "the advisor could not list the data")
 	for ctx.Err() == nil {
-		jobs, waiting, err := a.plan(ctx, false)
-		if err != nil && ctx.Err() == nil {
-			a.log.Warn("the advisor could not list the data", "error", err)
-			sleep(ctx, retryAfter)
+		var jobs []job
+		var waiting bool
+		err := planning.Run(ctx, func(ctx context.Context) (err error) {
+			jobs, waiting, err = a.plan(ctx, false)
+			return err
+		})
+		if err != nil {
+			_ = upkeep.Sleep(ctx, retryAfter) // the loop sees an end
 			continue
 		}
 		for _, j := range jobs {
@@ -94,8 +100,7 @@ func (a *Advisor) Run(ctx context.Context) {
 				}
 			})
 		}
-		sleep(ctx, roundPeriod)
-		if len(jobs) == 0 && !waiting {
+		if upkeep.Sleep(ctx, roundPeriod) == nil && len(jobs) == 0 && !waiting {
 			select {
 			case <-a.usage.Written():
 			case <-a.asked:
@@ -257,10 +262,7 @@ func (a *Advisor) ask(s Subject, shown bool) {
 		wake = v.walk.wanted || v.check.wanted
 	}
 	if wake {
-		select {
-		case a.asked <- struct{}{}:
-		default:
-		}
+		a.asked.Raise()
 	}
 }
 

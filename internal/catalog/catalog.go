@@ -23,6 +23,7 @@ import (
 
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // Name names an object of a model.
@@ -76,7 +77,7 @@ type Catalog[T any] struct {
 	known atomic.Uint64
 
 	unfollow   func()
-	wake       chan struct{} // tells the collector to look again
+	wake       upkeep.Signal // tells the collector to look again
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
@@ -91,7 +92,7 @@ func Open[T any](ctx context.Context, store kv.Store, model string, codec Codec[
 		databases: map[string]map[string]*Entry[T]{},
 		retired:   map[*Entry[T]]struct{}{},
 		garbage:   map[kv.Space]struct{}{},
-		wake:      make(chan struct{}, 1),
+		wake:      upkeep.NewSignal(),
 	}
 	var err error
 	if c.node = cluster.Of(store); c.node == nil {

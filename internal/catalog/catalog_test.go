@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -197,6 +198,31 @@ func TestCrashResumesReclaimingAndReusesNoSpace(t *testing.T) {
 		}
 		if open(t, store, "m").survives(dropped) {
 			t.Error("the drop was forgotten")
+		}
+	})
+}
+
+// buggy is a store whose first Reclaim panics.
+type buggy struct {
+	kv.Store
+	panicked atomic.Bool
+}
+
+func (b *buggy) Reclaim(ctx context.Context, span kv.Span) error {
+	if !b.panicked.Swap(true) {
+		panic("a bug")
+	}
+	return b.Store.Reclaim(ctx, span)
+}
+
+func TestTheCollectorOutlivesAPanic(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &buggy{Store: openStore(t, nil)}
+		f := open(t, store, "m")
+		space := f.create(users)
+		f.edit(func(e *Edit[table]) { e.Delete(users) })
+		if f.survives(space) || !store.panicked.Load() {
+			t.Error("the dropped space was not reclaimed after a panic")
 		}
 	})
 }

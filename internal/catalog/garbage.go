@@ -3,36 +3,22 @@ package catalog
 import (
 	"context"
 	"maps"
-	"time"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // collectPause lets one sync serve many drops, and spaces out the attempts after a failure.
 const collectPause = kv.SyncPeriod
 
-func (c *Catalog[T]) wakeCollector() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
-}
-
 // collect empties dropped spaces until ctx ends.
 func (c *Catalog[T]) collect(ctx context.Context) {
+	job := upkeep.NewJob(c.log.With("model", c.model).Error, "reclaiming dropped data failed")
 	for {
-		if err := c.reclaim(ctx, c.unleasedGarbage()); err != nil && ctx.Err() == nil {
-			c.log.Error("reclaiming dropped data failed", "model", c.model, "error", err)
-			c.wakeCollector()
+		if job.Run(ctx, func(ctx context.Context) error { return c.reclaim(ctx, c.unleasedGarbage()) }) != nil {
+			c.wake.Raise()
 		}
-		select {
-		case <-c.wake:
-		case <-ctx.Done():
-			return
-		}
-		select {
-		case <-time.After(collectPause):
-		case <-ctx.Done():
+		if c.wake.Await(ctx) != nil || upkeep.Sleep(ctx, collectPause) != nil {
 			return
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // Lease returns the current version of a definition, or nil. The caller must Release it.
@@ -27,7 +29,7 @@ func (e *Entry[T]) Release() {
 	delete(c.retired, e)
 	c.mu.Unlock()
 	close(e.released)
-	c.wakeCollector()
+	c.wake.Raise()
 }
 
 // OutlastCommit keeps a leased entry leased for as long as a commit made from it, whose outcome is
@@ -50,10 +52,8 @@ func (c *Catalog[T]) AwaitLateCommits(ctx context.Context) error {
 	c.mu.RLock()
 	seen, lateUntil := c.seen, c.lateUntil
 	c.mu.RUnlock()
-	select {
-	case <-time.After(time.Until(lateUntil)):
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := upkeep.Sleep(ctx, time.Until(lateUntil)); err != nil {
+		return err
 	}
 	return c.node.AwaitLanded(ctx, c.model, seen)
 }

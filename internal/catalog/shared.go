@@ -74,14 +74,17 @@ func (c *Catalog[T]) changeEverywhere(ctx context.Context, change func(*Edit[T])
 		return 0, err
 	}
 	var at kv.Time
-	c.changing.Lock()
-	last, err := c.catchUp(held, c.store)
-	if err == nil {
-		at, err = c.commit(held, change, &last)
-	}
-	seen := c.seen
-	c.changing.Unlock()
-	unlock()
+	var seen uint64
+	func() {
+		defer unlock()
+		c.changing.Lock()
+		defer c.changing.Unlock()
+		var last kv.Item
+		if last, err = c.catchUp(held, c.store); err == nil {
+			at, err = c.commit(held, change, &last)
+		}
+		seen = c.seen
+	}()
 	if waitErr := c.awaitKnown(ctx, seen); err == nil && waitErr != nil {
 		return 0, errors.Join(fmt.Errorf("%w: not every node has the change yet", kv.ErrUnknownOutcome), ctx.Err())
 	}
@@ -173,7 +176,7 @@ func (c *Catalog[T]) adopt(records map[Name][]byte, garbage map[kv.Space]struct{
 	}
 	c.publish(nil, nil, number)
 	c.loaded = true
-	c.wakeCollector()
+	c.wake.Raise()
 	return nil
 }
 
@@ -211,7 +214,7 @@ func (c *Catalog[T]) spareHeldElsewhere(ctx context.Context, spaces map[kv.Space
 		for space := range spaces {
 			if slices.Contains(held, fmt.Sprint(space)) {
 				delete(spaces, space)
-				c.wakeCollector()
+				c.wake.Raise()
 			}
 		}
 		return false

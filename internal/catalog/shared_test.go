@@ -10,6 +10,7 @@ import (
 
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/cluster/clustertest"
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -91,6 +92,24 @@ func TestACutOffNodeCannotWriteFromAnOldDefinition(t *testing.T) {
 		lease.Release()
 		if b.create(odd); b.Get(users) != nil || b.Get(orders) == nil || a.Get(odd) == nil {
 			t.Fatal("the node did not catch up")
+		}
+	})
+}
+
+func TestAChangeThatPanicsHoldsUpNoOther(t *testing.T) {
+	onTwoNodes(t, func(t *testing.T, a, b fixture, _ *clustertest.Node) {
+		err := contain.Panic(func() error {
+			a.edit(func(*Edit[table]) { panic("a bug") })
+			return nil
+		})
+		if err == nil || !a.changing.TryLock() {
+			t.Fatalf("after %v, the catalog is still locked", err)
+		}
+		a.changing.Unlock()
+		b.create(users)
+		a.create(orders)
+		if a.Get(users) == nil || b.Get(orders) == nil {
+			t.Error("a later change is missing")
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/cluster/clustertest"
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -134,6 +135,71 @@ func TestLocksExclude(t *testing.T) {
 			if err := <-done; err != nil {
 				t.Error(err)
 			}
+		}
+	})
+}
+
+// buggy is a store that panics after a commit whose context says so.
+type buggy struct{ kv.Store }
+
+func (b buggy) Commit(ctx context.Context, batch *kv.Batch) (kv.Time, error) {
+	at, err := b.Store.Commit(ctx, batch)
+	if ctx.Value(buggy{}) != nil {
+		panic("a bug")
+	}
+	return at, err
+}
+
+func TestAPanicInTakingALockLeavesItFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := buggy{clustertest.Store(t)}
+		a, b := clustertest.Join(t, store), clustertest.Join(t, store)
+		err := contain.Panic(func() error {
+			_, _, err := a.Lock(context.WithValue(t.Context(), buggy{}, true), "x")
+			return err
+		})
+		if err == nil {
+			t.Fatal("there was no panic")
+		}
+		for _, node := range []*clustertest.Node{b, a} {
+			time.Sleep(time.Second)
+			_, unlock, err := node.TryLock(t.Context(), "x")
+			if err != nil {
+				t.Fatal(err)
+			}
+			unlock()
+		}
+	})
+}
+
+type idleFollower struct{}
+
+func (idleFollower) CatchUp(context.Context, kv.Reader) error { return nil }
+func (idleFollower) Progress() cluster.Progress               { return cluster.Progress{} }
+
+func TestAPanicInReceivingCostsOnlyItsLetter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, received := clustertest.Store(t), make(chan string, 10)
+		a, b := clustertest.Join(t, store), clustertest.Join(t, store)
+		if _, err := b.Follow(t.Context(), "news", idleFollower{}); err != nil {
+			t.Fatal(err)
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		defer synctest.Wait()
+		defer stop()
+		out := a.Mail("news", nil)
+		go out.Run(ctx)
+		go b.Mail("news", func(message []byte) {
+			if received <- string(message); string(message) == "bad" {
+				panic("a bug")
+			}
+		}).Run(ctx)
+		for _, message := range []string{"bad", "good"} {
+			time.Sleep(time.Second)
+			out.Send([]byte(message))
+		}
+		if time.Sleep(time.Second); len(received) != 2 || <-received != "bad" || <-received != "good" {
+			t.Error("the messages did not each arrive once, in order")
 		}
 	})
 }

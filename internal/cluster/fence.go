@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // ErrNoLease is a [kv.ErrRetryable]: another node may be able to serve the request.
@@ -35,10 +36,8 @@ func (n *Node) lease(ctx context.Context) (time.Time, error) {
 		if now.Sub(began) > n.options.Lease/4 {
 			return now, ErrNoLease
 		}
-		select {
-		case <-time.After(n.options.Poll):
-		case <-ctx.Done():
-			return now, ctx.Err()
+		if err := upkeep.Sleep(ctx, n.options.Poll); err != nil {
+			return now, err
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (n *Node) Follow(ctx context.Context, topic string, follower Follower) (sto
 		stop()
 		return nil, err
 	}
-	n.hurry()
+	n.nudge.Raise()
 	return stop, nil
 }
 
@@ -55,7 +55,7 @@ func (n *Node) catchUp(ctx context.Context, v *view) error {
 				return err
 			}
 			f.heard = version
-			n.hurry()
+			n.nudge.Raise()
 		}
 	}
 	return nil

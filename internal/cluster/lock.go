@@ -36,20 +36,12 @@ func (n *Node) lock(ctx context.Context, name string, wait bool) (held context.C
 		return nil, nil, err
 	}
 	defer func() {
-		if err != nil {
+		if unlock == nil {
 			n.holders.Unlock(key)
 		}
 	}()
-	if err := n.locks.Lock(ctx, key); err != nil { // the last holder may still be giving it back
-		return nil, nil, err
-	}
-	term, err := n.take(ctx, key, wait)
+	term, err := n.claim(ctx, key, wait)
 	if err != nil {
-		if errors.Is(err, kv.ErrUnknownOutcome) {
-			n.giveBack(term, key)
-			return nil, nil, kv.ErrRetryable // whoever asked has done nothing yet
-		}
-		n.locks.Unlock(key)
 		return nil, nil, err
 	}
 	held, cancel := context.WithCancel(ctx)
@@ -60,6 +52,23 @@ func (n *Node) lock(ctx context.Context, name string, wait bool) (held context.C
 		n.giveBack(term, key)
 		n.holders.Unlock(key)
 	}, nil
+}
+
+// claim makes a lock's record this node's. If it fails or panics, it gives back whatever it may have taken.
+func (n *Node) claim(ctx context.Context, key kv.Key, wait bool) (under *term, err error) {
+	if err := n.locks.Lock(ctx, key); err != nil { // the last holder may still be giving it back
+		return nil, err
+	}
+	under, err = n.currentTerm(), kv.ErrUnknownOutcome // which a panic leaves
+	defer func() {
+		if errors.Is(err, kv.ErrUnknownOutcome) {
+			n.giveBack(under, key)
+			err = kv.ErrRetryable // whoever asked has done nothing yet
+		} else if err != nil {
+			n.locks.Unlock(key)
+		}
+	}()
+	return n.take(ctx, key, wait)
 }
 
 func (n *Node) take(ctx context.Context, key kv.Key, wait bool) (*term, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -32,7 +33,7 @@ type Mail struct {
 	mu          sync.Mutex
 	unsent      [][]byte // letters: messages, each after its length
 	unsentBytes int
-	wake        chan struct{}
+	wake        upkeep.Signal
 
 	sent uint64            // the number of the last letter that is known to be stored
 	read map[string]uint64 // for each sender, the number of the last letter that was delivered
@@ -43,7 +44,7 @@ func (n *Node) Mail(topic string, receive func(message []byte)) *Mail {
 	if n == nil {
 		return nil
 	}
-	return &Mail{node: n, topic: topic, receive: receive, wake: make(chan struct{}, 1), read: map[string]uint64{}}
+	return &Mail{node: n, topic: topic, receive: receive, wake: upkeep.NewSignal(), read: map[string]uint64{}}
 }
 
 // Send queues a copy of a message, and does not wait.
@@ -63,14 +64,7 @@ func (m *Mail) Send(message []byte) {
 	m.unsentBytes -= len(*letter)
 	*letter = append(binary.AppendUvarint(*letter, uint64(len(message))), message...)
 	m.unsentBytes += len(*letter)
-	m.wakeSender()
-}
-
-func (m *Mail) wakeSender() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
+	m.wake.Raise()
 }
 
 // Run sends and receives until ctx ends. What fails is tried again at the next poll.
@@ -81,16 +75,18 @@ func (m *Mail) Run(ctx context.Context) {
 	poll, tidy := time.NewTicker(m.node.options.Poll/2), time.NewTicker(m.node.LongestCommit())
 	defer poll.Stop()
 	defer tidy.Stop()
+	receiving := upkeep.NewJob(m.node.options.Logger.Warn, "receiving the other nodes' messages failed")
+	tidying := upkeep.NewJob(m.node.options.Logger.Warn, "deleting unclaimed messages failed")
 	var letter []byte
 	for {
 		select {
 		case <-m.wake:
 		case <-poll.C:
 			if len(m.node.currentView().members) > 1 {
-				_ = m.collect(ctx)
+				_ = receiving.Run(ctx, m.collect)
 			}
 		case <-tidy.C:
-			_ = m.dropUnclaimed(ctx)
+			_ = tidying.Run(ctx, m.dropUnclaimed)
 		case <-ctx.Done():
 			return
 		}
@@ -103,7 +99,7 @@ func (m *Mail) Run(ctx context.Context) {
 		// A letter that no commit can hold must not keep the rest back.
 		if err := m.post(ctx, letter); err == nil || errors.Is(err, kv.ErrTooLarge) {
 			letter = nil
-			m.wakeSender()
+			m.wake.Raise()
 		}
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // Options configures a node.
@@ -54,7 +55,7 @@ type Node struct {
 	followers map[string]*following
 	view      *view
 
-	nudge      chan struct{} // asks for the record to be written soon
+	nudge      upkeep.Signal // asks for the record to be written soon
 	ctx        context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -80,7 +81,7 @@ func Of(store kv.Store) *Node {
 func Join(ctx context.Context, store kv.Store, options Options) (*Node, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Lease, options.Poll = cmp.Or(options.Lease, 12*time.Second), cmp.Or(options.Poll, 50*time.Millisecond)
-	n := &Node{Store: store, options: options, followers: map[string]*following{}, view: newView(), nudge: make(chan struct{}, 1)}
+	n := &Node{Store: store, options: options, followers: map[string]*following{}, view: newView(), nudge: upkeep.NewSignal()}
 	n.ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.beginTerm()
 	n.term.trusted = true
@@ -133,20 +134,13 @@ func (n *Node) currentTerm() *term {
 	return n.term
 }
 
-func (n *Node) hurry() {
-	select {
-	case n.nudge <- struct{}{}:
-	default:
-	}
-}
-
 // Advertise tells the other nodes where clients reach this one, by protocol.
 func (n *Node) Advertise(addresses map[string]string) {
 	if n != nil {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.addresses = maps.Clone(addresses)
-		n.hurry()
+		n.nudge.Raise()
 	}
 }
 
@@ -168,7 +162,7 @@ func (n *Node) renew(ctx context.Context) error {
 	if term.listed && !stored.Exists() || decodeMember(stored.Value).Evicted {
 		n.options.Logger.Warn("the other nodes took this one for dead; it is joining again")
 		n.beginTerm()
-		n.hurry()
+		n.nudge.Raise()
 		return nil
 	}
 	if _, err := n.Store.Commit(ctx, replacing(key, stored.Version, value)); err != nil {

@@ -15,6 +15,8 @@ type disk struct {
 	pairs []kv.Pair
 	time  kv.Time
 	full  bool
+	// scanned, if set, is called after each pair of a scan.
+	scanned func()
 	// undo has what each write that is not yet durable replaced.
 	undo []undo
 }
@@ -47,7 +49,9 @@ func (d *disk) Scan(_ context.Context, span kv.Span) iter.Seq2[kv.Pair, error] {
 	return func(yield func(kv.Pair, error) bool) {
 		i, _ := d.search(kv.Key{Space: span.Space, Token: span.First, Bytes: span.Start})
 		for i < len(d.pairs) && span.Contains(d.pairs[i].Key) && yield(d.pairs[i], nil) {
-			i++
+			if i++; d.scanned != nil {
+				d.scanned()
+			}
 		}
 	}
 }

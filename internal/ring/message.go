@@ -48,7 +48,7 @@ func (n *Node) request(v *view, kind op, room int) []byte {
 func (n *Node) Handle(request []byte) (reply []byte) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			n.config.Logger.Error("an internal error in the ring", "panic", cause, "stack", string(debug.Stack()))
+			n.logPanic(cause)
 			reply = n.appendError(nil, fmt.Errorf("an internal error on %s: %v", n.config.Name, cause))
 		}
 	}()
@@ -57,6 +57,17 @@ func (n *Node) Handle(request []byte) (reply []byte) {
 		return n.appendError(nil, err)
 	}
 	return reply
+}
+
+// outlivePanic is deferred by the work that goes on after a request has its answer. The trees mend what that leaves undone.
+func (n *Node) outlivePanic() {
+	if cause := recover(); cause != nil {
+		n.logPanic(cause)
+	}
+}
+
+func (n *Node) logPanic(cause any) {
+	n.config.Logger.Error("an internal error in the ring", "panic", cause, "stack", string(debug.Stack()))
 }
 
 func (n *Node) dispatch(in frame.Reader, out []byte) ([]byte, error) {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/steledb/stele/internal/contain"
 )
 
 // Node is one member of a ring. It is safe for concurrent use.
@@ -127,7 +129,8 @@ func (n *Node) every(period time.Duration, what string, step func(*view) error) 
 			if !v.self.present() {
 				continue
 			}
-			if err := step(v); err != nil && !IsAway(err) && !errors.Is(err, context.Canceled) && err.Error() != last {
+			err := contain.Panic(func() error { return step(v) })
+			if err != nil && !IsAway(err) && !errors.Is(err, context.Canceled) && err.Error() != last {
 				last = err.Error()
 				n.config.Logger.Warn("the ring cannot "+what, "error", err)
 			}

@@ -105,6 +105,7 @@ func (r *reading) isBehind(t target) bool {
 }
 
 func (r *reading) repair() {
+	defer r.outlivePanic()
 	for r.waiting > 0 {
 		r.take()
 	}

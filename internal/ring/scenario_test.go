@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strconv"
 	"testing"
 	"time"
@@ -364,4 +365,48 @@ func FuzzHandle(f *testing.F) {
 			t.Errorf("%q", reply)
 		}
 	})
+}
+
+// plant returns a hook that panics once, the next time that it is called from within a function.
+func (s scene) plant(within string) func() {
+	s.panics++
+	return func() {
+		if s.panics > 0 && bytes.Contains(debug.Stack(), []byte(within)) {
+			panic("a bug")
+		}
+	}
+}
+
+func TestTheRingOutlivesPanicsInItsBackground(t *testing.T) {
+	for within, provoke := range map[string]func(scene){
+		"(*reading).repair": func(s scene) { _, _ = s.get("b", numbered(0), object.Quorums{R: object.All}) },
+		"(*Node).build":     func(s scene) { s.on("a").node.Recount() },
+	} {
+		s := newScene(t, "", "", "")
+		for i := range 20 {
+			s.check(s.put("b", numbered(i+1), nil, object.Quorums{W: object.All}))
+		}
+		s.isolate("a")
+		s.check(s.put("b", numbered(0), nil, object.Quorums{}))
+		s.isolate("")
+		s.sending = s.plant(within)
+		s.machine("a").disk.scanned = s.sending
+		provoke(s)
+		if s.run(20 * time.Second); s.panics != 0 || s.total(keysOf) != 3*21 {
+			t.Errorf("%s: %d panics are still to come, and there are %d copies", within, s.panics, s.total(keysOf))
+		}
+	}
+}
+
+func TestAWriteThatPanicsHoldsUpNoJoin(t *testing.T) {
+	s := newScene(t, "", "", "")
+	s.sending = s.plant("(*Node).coordinate")
+	s.await(func() {
+		defer func() { _, _ = fmt.Fprintln(s.world, "panic:", recover()) }()
+		_, _ = s.on("a").store.Write(ctx, numbered(0), new(object.Write), object.Quorums{})
+		t.Error("there was no panic")
+	})
+	s.check(s.addMachine("").start())
+	s.await(func() { _ = s.on("d").node.Join(ctx, "b") })
+	s.check(s.until(s.settled))
 }

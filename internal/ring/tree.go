@@ -118,21 +118,26 @@ func (n *Node) build(p int) (done bool, err error) {
 	if part.built == n.leafCount() {
 		return true, nil
 	}
-	rest, size := n.span(p, part.built, n.leafCount()-1), 0
+	rest, size, sound := n.span(p, part.built, n.leafCount()-1), 0, false
+	defer func() {
+		if !sound { // an error or a panic has left a leaf half read
+			part.trees, part.built = nil, 0
+		}
+	}()
 	for c, err := range n.config.Replica.Scan(rest.First, rest.Last, nil) {
 		if err != nil {
-			part.trees, part.built = nil, 0
 			return false, err
 		}
 		if leaf := n.leafOf(c.Token); leaf > part.built {
 			if part.built = leaf; size >= buildBytes {
+				sound = true
 				return false, nil
 			}
 		}
 		n.note(part, c.Token, c.Key, nil, c.State)
 		size += len(c.Key) + len(c.State)
 	}
-	part.built = n.leafCount()
+	part.built, sound = n.leafCount(), true
 	return true, nil
 }
 

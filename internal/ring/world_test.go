@@ -42,6 +42,23 @@ type world struct {
 	calm, ended bool
 	bug         string
 	verbose     bool
+	// panics is how many more the nodes may contain.
+	panics int
+	// sending, if set, is called ahead of each message.
+	sending func()
+}
+
+// Write takes the nodes' logs, and fails on a panic that the test has not planted.
+func (w *world) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("panic")) {
+		if w.panics--; w.panics < 0 {
+			panic(string(line))
+		}
+	}
+	if w.verbose {
+		return os.Stdout.Write(line)
+	}
+	return len(line), nil
 }
 
 type event struct {
@@ -222,10 +239,7 @@ func (m *machine) start() error {
 	if !m.calm {
 		p.skew = m.upTo(time.Second) - time.Second/2
 	}
-	var log *slog.Logger
-	if m.verbose {
-		log = slog.New(slog.NewTextHandler(os.Stdout, nil)).With("node", m.name)
-	}
+	log := slog.New(slog.NewTextHandler(m.world, nil)).With("node", m.name)
 	var err error
 	if p.objects, err = object.Open(ctx, d, object.Options{Now: p.Now, Rand: m.Uint64, Replica: true, Mapper: mapKeys(m.name)}); err != nil {
 		return err
@@ -324,6 +338,9 @@ func (p *process) Sleep(d time.Duration) bool {
 }
 
 func (p *process) Send(to string, request []byte, _ bool, replies ring.Inbox) {
+	if p.sending != nil {
+		p.sending()
+	}
 	if p.dead || p.down[to] && p.IntN(2) == 0 {
 		replies.Put(ring.Reply{From: to, Err: ring.ErrUnreachable})
 		return

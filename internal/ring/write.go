@@ -96,8 +96,13 @@ func (n *Node) coordinate(key, write []byte, needs Needs) (state, result []byte,
 		}
 	}
 	w := &writing{round: n.plan(n.enter(), bytes.Clone(key), needs)}
+	finishing := false
+	defer func() {
+		if !finishing { // a write that stayed counted would hold up every change of members
+			w.view.writes.Add(-1)
+		}
+	}()
 	if state, result, err = w.apply(state, write); err != nil || len(state) == 0 {
-		w.view.writes.Add(-1)
 		return nil, result, cmp.Or(n.syncWrite(), err) // a refusal too may rest on what is not yet durable
 	}
 	// The others sync while this node does. If it crashes first, they may hold a write that it has lost.
@@ -115,7 +120,7 @@ func (n *Node) coordinate(key, write []byte, needs Needs) (state, result []byte,
 		}
 		err = w.verdict("w", needs.W, needs.PW, hasAnswered)
 	}
-	if w.waiting > 0 {
+	if finishing = true; w.waiting > 0 {
 		n.config.Clock.Go(w.finish)
 	} else {
 		w.finish()
@@ -163,6 +168,7 @@ func (w *writing) take() {
 
 // finish waits for the last replies, and notes a hint for each owner that missed the write.
 func (w *writing) finish() {
+	defer w.outlivePanic()
 	defer w.view.writes.Add(-1)
 	for w.waiting > 0 {
 		w.take()

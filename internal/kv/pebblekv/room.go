@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -23,8 +24,8 @@ type room struct {
 	// takes it away, since other programs fill disks too.
 	credit atomic.Int64
 	short  atomic.Bool
-	// fell holds a token once short has become true.
-	fell      chan struct{}
+	// fell is raised once short has become true.
+	fell      upkeep.Signal
 	measuring sync.Mutex
 }
 
@@ -63,7 +64,7 @@ func (s *Store) measureRoom(needed int64) error {
 	}
 	if r.short.Store(spare <= 0); spare <= 0 && !wasShort {
 		s.options.Logger.Error("refusing writes: the disk is nearly full", "free", free, "reserve", reserve)
-		signal(r.fell)
+		r.fell.Raise()
 	} else if spare > 0 && wasShort {
 		s.options.Logger.Info("taking writes again", "free", free, "reserve", reserve)
 	}
@@ -77,13 +78,6 @@ func (s *Store) measureRoom(needed int64) error {
 
 // smallCommitBytes may reach into the reserve, so that all small commits are refused from the same moment.
 const smallCommitBytes = 64 << 10
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
-	}
-}
 
 // ScratchRoom returns [kv.ErrNoSpace] unless the [ScratchFolder] may grow. Reads that spill may take half of
 // the reserve.

@@ -26,6 +26,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // Defaults of [Options].
@@ -141,7 +142,7 @@ func Open(options Options) (*Store, error) {
 	s.opened.Store(true)
 	s.hot.init(hotBytes(options.CacheBytes))
 	s.deletes.init()
-	s.syncs.dirty, s.room.fell, s.checkpoints.digests = make(chan struct{}, 1), make(chan struct{}, 1), map[string]string{}
+	s.syncs.dirty, s.room.fell, s.checkpoints.digests = upkeep.NewSignal(), upkeep.NewSignal(), map[string]string{}
 	if err := cmp.Or(s.loadClock(), s.loadFeed()); err != nil {
 		return nil, errors.Join(s.named(err), s.db.Close(), lock.Close())
 	}

@@ -11,12 +11,13 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // syncs lets one caller at a time sync the log, for all who are waiting.
 type syncs struct {
 	durable atomic.Uint64 // every commit up to this time is synced
-	dirty   chan struct{} // holds a token if there has been a commit since the last periodic sync
+	dirty   upkeep.Signal // raised if there has been a commit since the last periodic sync
 
 	mu    sync.Mutex
 	round chan struct{} // closed when the sync under way ends; nil if there is none
@@ -66,7 +67,7 @@ func (s *Store) leadSync() error {
 	return nil
 }
 
-func (s *Store) markDirty() { signal(s.syncs.dirty) }
+func (s *Store) markDirty() { s.syncs.dirty.Raise() }
 
 // syncPeriodically syncs the commits that nobody waits for. It sleeps while there are none.
 func (s *Store) syncPeriodically(ctx context.Context) {
@@ -82,9 +83,7 @@ func (s *Store) syncPeriodically(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		select {
-		case <-time.After(kv.SyncPeriod):
-		case <-ctx.Done():
+		if upkeep.Sleep(ctx, kv.SyncPeriod) != nil {
 			return
 		}
 		if err := errors.Join(s.renewReservation(), s.Sync(ctx)); err != nil && ctx.Err() == nil {

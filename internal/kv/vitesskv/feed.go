@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -40,8 +41,8 @@ func (f feedState) write(batch *kv.Batch) {
 type feed struct {
 	onSince  atomic.Pointer[time.Time] // when this process first saw it on
 	offUntil atomic.Pointer[time.Time]
-	noted    chan struct{} // wakes the sequencer
-	awaited  chan struct{} // wakes the poller
+	noted    upkeep.Signal // wakes the sequencer
+	awaited  upkeep.Signal // wakes the poller
 	// sequencing keeps this process from racing itself.
 	sequencing sync.Mutex
 
@@ -53,17 +54,10 @@ type feed struct {
 
 func (f *feed) init() {
 	f.offUntil.Store(new(time.Time))
-	f.noted, f.awaited, f.arrival = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
+	f.noted, f.awaited, f.arrival = upkeep.NewSignal(), upkeep.NewSignal(), make(chan struct{})
 }
 
-func wake(sleeper chan struct{}) {
-	select {
-	case sleeper <- struct{}{}:
-	default:
-	}
-}
-
-func (f *feed) wakeSequencer() { wake(f.noted) }
+func (f *feed) wakeSequencer() { f.noted.Raise() }
 
 func (f *feed) announce(head kv.Time) {
 	f.mu.Lock()
@@ -126,7 +120,7 @@ func (s *Store) startFeed(ctx context.Context) (feedState, error) {
 		}
 		if state.version != kv.Absent {
 			if left := startDelay - time.Since(*s.feed.onSince.Load()); left > 0 {
-				if err := pause(ctx, left); err != nil {
+				if err := upkeep.Sleep(ctx, left); err != nil {
 					return state, err
 				}
 				continue
@@ -208,7 +202,7 @@ func (s *Store) AwaitChange(ctx context.Context, from kv.Position) error {
 	defer f.mu.Unlock()
 	f.waiters++
 	defer func() { f.waiters-- }()
-	wake(f.awaited)
+	f.awaited.Raise()
 	for f.head <= readTime(from) {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -226,13 +220,8 @@ func (s *Store) AwaitChange(ctx context.Context, from kv.Position) error {
 
 // pollHead looks for other processes' changes, once for all who wait and only while any does.
 func (s *Store) pollHead() {
-	for {
-		select {
-		case <-s.feed.awaited:
-		case <-s.ctx.Done():
-			return
-		}
-		for waiters := 1; waiters > 0 && pause(s.ctx, pollPeriod) == nil; {
+	for s.feed.awaited.Await(s.ctx) == nil {
+		for waiters := 1; waiters > 0 && upkeep.Sleep(s.ctx, pollPeriod) == nil; {
 			_, err := s.loadFeed(s.ctx)
 			s.report("reading the change feed", err)
 			s.feed.mu.Lock()

@@ -15,6 +15,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // row is a row of the table. Its key is folded.
@@ -87,7 +88,7 @@ func (s *Store) queryPatiently(ctx context.Context, q statement) ([]row, error) 
 
 // backOff waits up to a millisecond at first, as after a deadlock, and up to a quarter second later.
 func backOff(ctx context.Context, attempt int) error {
-	return pause(ctx, rand.N(time.Millisecond<<min(attempt, 8)))
+	return upkeep.Sleep(ctx, rand.N(time.Millisecond<<min(attempt, 8)))
 }
 
 func retryable(cause error) error { return fmt.Errorf("%w: %w", kv.ErrRetryable, brief(cause)) }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -59,7 +60,7 @@ func (s *Store) createTable(ctx context.Context) error {
 		if routed, err = s.isRouted(ctx); routed || err != nil {
 			return err
 		}
-		if err := pause(ctx, 20*time.Millisecond); err != nil {
+		if err := upkeep.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // A commit leaves its note in an inbox on its own shard, so that commits share no row. Any process
@@ -49,7 +50,7 @@ func (s *Store) noteSteps(group []*commit, inbox kv.Space) (steps []step) {
 }
 
 func (s *Store) sequenceContinually() {
-	for pause(s.ctx, sequenceRest) == nil {
+	for upkeep.Sleep(s.ctx, sequenceRest) == nil {
 		select {
 		case <-s.feed.noted:
 		case <-time.After(orphanPeriod):

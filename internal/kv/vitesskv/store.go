@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // The store's own spaces. Their numbers are part of the stored format.
@@ -103,7 +104,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 // every runs a chore until Close. Each is safe for several processes to run at once.
 func (s *Store) every(period time.Duration, what string, chore func(context.Context) error) {
 	s.background.Go(func() {
-		for pause(s.ctx, period) == nil {
+		for upkeep.Sleep(s.ctx, period) == nil {
 			s.report(what, chore(s.ctx))
 		}
 	})
@@ -112,15 +113,6 @@ func (s *Store) every(period time.Duration, what string, chore func(context.Cont
 func (s *Store) report(what string, err error) {
 	if err != nil && s.ctx.Err() == nil {
 		s.options.Logger.Warn(what+" failed", "error", err)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -54,28 +55,30 @@ type marker struct {
 }
 
 // run sweeps all of the table. After each page it rests for that many times as long as the page took.
-func (s *sweep) run(ctx context.Context, restPerWork int) error {
+func (s *sweep) run(ctx context.Context, restPerWork int) (err error) {
 	s.rest = kv.Whole(s.table.cells)
 	for _, page := range []func(context.Context, *lease) (bool, error){s.cells, s.guards} {
 		for more := true; more; {
 			began := time.Now()
-			held, err := s.engine.leaseAgain(ctx, s.table)
-			if err != nil {
+			if more, err = s.leased(ctx, page); err != nil {
 				return err
 			}
-			more, err = page(ctx, held)
-			if held.Release(); err != nil {
+			if err := upkeep.Sleep(ctx, time.Duration(restPerWork)*time.Since(began)); err != nil {
 				return err
-			}
-			select {
-			case <-time.After(time.Duration(restPerWork) * time.Since(began)):
-			case <-ctx.Done():
-				return ctx.Err()
 			}
 		}
 		s.rest = kv.Whole(s.table.guards).After(s.table.dueKey())
 	}
 	return nil
+}
+
+func (s *sweep) leased(ctx context.Context, page func(context.Context, *lease) (bool, error)) (more bool, err error) {
+	held, err := s.engine.leaseAgain(ctx, s.table)
+	if err != nil {
+		return false, err
+	}
+	defer held.Release()
+	return page(ctx, held)
 }
 
 // page shows see the next keys, and reports whether there may be more.

@@ -1,8 +1,11 @@
 package cell
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,4 +115,20 @@ func TestADeleteKeepsItsHourUnderAnOlderDelete(t *testing.T) {
 	must(t, f.Compact(f.ctx, "t", false))
 	f.write("r", put("a:q", "v", 5))
 	equal(t, "a put under the delete", f.get("r"), "")
+}
+
+func TestASweepThatPanicsKeepsNoLease(t *testing.T) {
+	f, faulty := newFaultyFixture(t)
+	f.write("r", erase("a", 5))
+	faulty.Next(func(func() error) error { panic("a bug") })
+	if err := f.Compact(f.ctx, "t", true); !strings.Contains(fmt.Sprint(err), "a bug") {
+		t.Fatalf("the compaction gave %v", err)
+	}
+	held, err := f.lease(f.ctx, "t")
+	must(t, err)
+	held.Release()
+	ctx, cancel := context.WithTimeout(f.ctx, time.Minute)
+	defer cancel()
+	must(t, f.SetEnabled(ctx, "t", false))
+	must(t, f.catalog.AwaitOlder(ctx, held.Name))
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/cluster"
-	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -37,22 +37,11 @@ type activity struct {
 }
 
 func (e *Engine) sweepPeriodically() {
-	ticker := time.NewTicker(upkeepPeriod)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			e.logUpkeep(contain.Panic(func() error { return e.upkeep(e.running, backgroundRest) }))
-		case <-e.running.Done():
-			return
-		}
-	}
+	e.sweepJob().Every(e.running, upkeepPeriod, func(ctx context.Context) error { return e.upkeep(ctx, backgroundRest) })
 }
 
-func (e *Engine) logUpkeep(err error) {
-	if err != nil && e.running.Err() == nil {
-		e.log.Error("giving back the space of old cells failed", "error", err)
-	}
+func (e *Engine) sweepJob() *upkeep.Job {
+	return upkeep.NewJob(e.log.Error, "giving back the space of old cells failed")
 }
 
 // upkeep brings forward the sweeps that this node's writes call for, and runs those that are due.
@@ -179,9 +168,8 @@ func (e *Engine) Compact(ctx context.Context, table string, major bool) error {
 	}
 	ended := make(chan error, 1)
 	e.background.Go(func() {
-		err := contain.Panic(func() error { return e.sweep(e.running, t, true, grace, 0) })
+		err := e.sweepJob().Run(e.running, func(ctx context.Context) error { return e.sweep(ctx, t, true, grace, 0) })
 		t.activity.compacting.Add(-1)
-		e.logUpkeep(err)
 		ended <- err
 	})
 	select {

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -246,4 +248,24 @@ func TestWhatRetentionHidNeverComesBack(t *testing.T) {
 		must(t, f.retain(change))
 		f.wantCount(sweepDocs+2, `{}`)
 	}
+}
+
+func TestASweepThatPanicsKeepsNoLease(t *testing.T) {
+	f := newFixture(t)
+	must(t, f.insert(bson.D("_id", 1)))
+	c := f.current(testNS)
+	key := c.key(c.appendRecordOfID(nil, bson.Of(1)))
+	item, err := f.store.Get(t.Context(), key)
+	must(t, err)
+	f.beforeCommit.Store(new(func(*kv.Batch) { panic("a bug") }))
+	s := sweeper{op: f.op(), c: c}
+	if contain.Panic(func() error { return s.delete([]kv.Pair{{Key: key, Item: item}}) }) == nil {
+		t.Fatal("there was no panic")
+	}
+	f.beforeCommit.Store(nil)
+	_, err = f.op().Drop(testNS)
+	must(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	must(t, f.catalog.AwaitOlder(ctx, testNS.name()))
 }

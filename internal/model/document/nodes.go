@@ -93,11 +93,15 @@ func (op *Op) tryLock(name string) (unlock func(), err error) {
 	return op.lockOtherNodes(name, op.engine.node.TryLock)
 }
 
-func (op *Op) lockOtherNodes(name string, take func(context.Context, string) (context.Context, func(), error)) (func(), error) {
+func (op *Op) lockOtherNodes(name string, take func(context.Context, string) (context.Context, func(), error)) (unlock func(), _ error) {
 	outer, key := op.Env.Context, kv.Key{Bytes: []byte(name)}
+	defer func() {
+		if unlock == nil {
+			op.engine.named.Unlock(key)
+		}
+	}()
 	held, giveBack, err := take(outer, modelName+" "+name)
 	if err != nil {
-		op.engine.named.Unlock(key)
 		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(outer)

@@ -202,18 +202,7 @@ func (s *sweeper) nextExpired(rest kv.Span, ix *index.Index) (docs []kv.Pair, la
 
 // delete leaves for the next sweep a document that has changed.
 func (s *sweeper) delete(docs []kv.Pair) error {
-	lease := s.op.engine.catalog.Lease(s.c.ns.name())
-	if lease == nil {
-		return errNotFound(s.c.ns)
-	}
-	err := errNotFound(s.c.ns)
-	if s.c.is(lease.Value) {
-		err = s.op.purge(lease.Value, docs)
-	}
-	if errors.Is(err, kv.ErrUnknownOutcome) {
-		lease.OutlastCommit()
-	}
-	lease.Release()
+	err := s.purge(docs)
 	switch half := len(docs) / 2; {
 	case !errors.Is(err, kv.ErrConflict) && !errors.Is(err, kv.ErrTooLarge):
 		return err
@@ -222,4 +211,20 @@ func (s *sweeper) delete(docs []kv.Pair) error {
 	default:
 		return errors.Join(s.delete(docs[:half]), s.delete(docs[half:]))
 	}
+}
+
+func (s *sweeper) purge(docs []kv.Pair) error {
+	lease := s.op.engine.catalog.Lease(s.c.ns.name())
+	if lease == nil {
+		return errNotFound(s.c.ns)
+	}
+	defer lease.Release()
+	if !s.c.is(lease.Value) {
+		return errNotFound(s.c.ns)
+	}
+	err := s.op.purge(lease.Value, docs)
+	if errors.Is(err, kv.ErrUnknownOutcome) {
+		lease.OutlastCommit()
+	}
+	return err
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/cluster"
-	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/model/document/errcode"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // upkeepPeriod is how often documents, transactions and sessions are checked for expiry.
@@ -26,27 +26,16 @@ func (e *Engine) lead(ctx context.Context) {
 		jobs.Go(func() { e.every(ctx, upkeepPeriod, "clear up after dead nodes", e.clearAbandoned) })
 		jobs.Go(func() { e.every(ctx, upkeepPeriod, "resume index builds", e.resumeBuilds) })
 	} else {
-		e.runJob(ctx, "resume index builds", e.resumeBuilds)
+		_ = e.job("resume index builds").Run(ctx, e.resumeBuilds) // which logs it
 	}
 }
 
-func (e *Engine) every(ctx context.Context, period time.Duration, name string, job func(context.Context) error) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			e.runJob(ctx, name, job)
-		}
-	}
+func (e *Engine) every(ctx context.Context, period time.Duration, name string, round func(context.Context) error) {
+	e.job(name).Every(ctx, period, round)
 }
 
-func (e *Engine) runJob(ctx context.Context, name string, job func(context.Context) error) {
-	if err := contain.Panic(func() error { return job(ctx) }); err != nil && ctx.Err() == nil {
-		e.log.Warn("background job failed", "job", name, "error", err)
-	}
+func (e *Engine) job(name string) *upkeep.Job {
+	return upkeep.NewJob(e.log.With("job", name).Warn, "background job failed")
 }
 
 // ifAbandoned runs work under a lock, unless an operation on a live node has it.

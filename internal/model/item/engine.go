@@ -19,6 +19,7 @@ import (
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 	"github.com/steledb/stele/internal/usage"
 )
 
@@ -52,7 +53,7 @@ type Engine struct {
 	evictor *evictor // nil without a cap
 	census  census
 
-	changed    chan struct{} // holds a token if the generation has changed since the sweeper looked
+	changed    upkeep.Signal // raised if the generation has changed since the sweeper looked
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
@@ -67,8 +68,8 @@ func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{options: options, store: store, node: cluster.Of(store), catalog: definitions, changed: make(chan struct{}, 1)}
-	definitions.Listen(catalog.Listener[generation]{After: func([]catalog.Name) { signal(e.changed) }})
+	e := &Engine{options: options, store: store, node: cluster.Of(store), catalog: definitions, changed: upkeep.NewSignal()}
+	definitions.Listen(catalog.Listener[generation]{After: func([]catalog.Name) { e.changed.Raise() }})
 	if options.LimitBytes > 0 {
 		e.evictor = newEvictor(e)
 	}
@@ -94,16 +95,3 @@ func (e *Engine) Close() {
 func (e *Engine) Sync(ctx context.Context) error { return e.store.Sync(ctx) }
 
 func (e *Engine) now() Instant { return Instant(e.options.Now().UnixMilli()) }
-
-func (e *Engine) warn(ctx context.Context, what string, err error) {
-	if err != nil && ctx.Err() == nil {
-		e.options.Logger.Warn(what, "error", err)
-	}
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
-	}
-}

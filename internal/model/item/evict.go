@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -35,7 +36,7 @@ type evictor struct {
 	share          int64
 	// room is how much this node may write before the next segment is looked at.
 	room       atomic.Int64
-	due        chan struct{}
+	due        upkeep.Signal
 	trimming   atomic.Pointer[trimming] // nil between trims
 	refreshAge atomic.Int64
 	uses       chan []byte
@@ -52,7 +53,7 @@ func newEvictor(e *Engine) *evictor {
 	segments := max(1, e.options.LimitBytes/minShareBytes)
 	v := &evictor{
 		Engine: e, segments: uint64(segments), hand: rand.Uint64N(uint64(segments)), share: e.options.LimitBytes / segments,
-		due: make(chan struct{}, 1), uses: make(chan []byte, maxQueuedUses),
+		due: upkeep.NewSignal(), uses: make(chan []byte, maxQueuedUses),
 	}
 	v.refreshAge.Store(int64(minRefreshAge))
 	return v
@@ -60,7 +61,7 @@ func newEvictor(e *Engine) *evictor {
 
 func (v *evictor) noteWritten(size int64) {
 	if v != nil && v.room.Add(-size) <= 0 {
-		signal(v.due)
+		v.due.Raise()
 	}
 }
 
@@ -91,10 +92,11 @@ func (v *evictor) noteUse(key []byte, storedAge Instant) {
 }
 
 func (v *evictor) storeUses(ctx context.Context) {
+	job := upkeep.NewJob(v.options.Logger.Warn, "cannot store the use of memcached items")
 	for {
 		select {
 		case key := <-v.uses:
-			v.warn(ctx, "cannot store the use of memcached items", v.refresh(ctx, key))
+			_ = job.Run(ctx, func(ctx context.Context) error { return v.refresh(ctx, key) }) // a later read queues it again
 		case <-ctx.Done():
 			return
 		}
@@ -112,17 +114,12 @@ func (v *evictor) refresh(ctx context.Context, key []byte) error {
 }
 
 func (v *evictor) trimWhenDue(ctx context.Context) {
-	for ctx.Err() == nil {
-		var retry <-chan time.Time
-		due := v.due
-		if err := v.catchUp(ctx); err != nil {
-			v.warn(ctx, "cannot evict memcached items", err)
-			retry, due = time.After(trimRetry), nil
-		}
-		select {
-		case <-due:
-		case <-retry:
-		case <-ctx.Done():
+	job := upkeep.NewJob(v.options.Logger.Warn, "cannot evict memcached items")
+	for ended := ctx.Err(); ended == nil; {
+		if job.Run(ctx, v.catchUp) == nil {
+			ended = v.due.Await(ctx)
+		} else {
+			ended = upkeep.Sleep(ctx, trimRetry)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (codec) Spaces(g generation) []kv.Space { return []kv.Space{g.Space} }
 // change edits the generation, whose space is zero if there is none or its flush is due. One that
 // is left so is dropped.
 func (e *Engine) change(ctx context.Context, edit func(*generation) error) error {
-	defer signal(e.changed)
+	defer e.changed.Raise()
 	_, err := e.catalog.Change(ctx, func(definitions *catalog.Edit[generation]) error {
 		old, _ := definitions.Get(Name)
 		g := old

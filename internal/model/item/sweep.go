@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // Expiry has no index, which would double the cost of most writes. A sweep reads every item instead,
@@ -21,7 +21,17 @@ const (
 )
 
 func (e *Engine) sweepWhenDue(ctx context.Context) {
-	for rested := e.now() + minRest; ; {
+	job, rested := upkeep.NewJob(e.options.Logger.Warn, "cannot remove expired memcached items"), e.now()+minRest
+	sweepIfDue := func(ctx context.Context) error {
+		now, began := e.now(), time.Now()
+		g, err := e.current(ctx, now)
+		if err != nil || g.Space == 0 || now < max(rested, g.sweepAt()) {
+			return err
+		}
+		defer func() { rested = e.now() + max(minRest, restFactor*Instant(time.Since(began).Milliseconds())) }()
+		return e.sweep(ctx, g)
+	}
+	for {
 		var poll <-chan time.Time
 		if entry := e.catalog.Get(Name); entry != nil && (entry.Value.FlushAt != 0 || entry.Value.sweepAt() != endOfTime) {
 			poll = time.After(sweepPoll)
@@ -33,13 +43,7 @@ func (e *Engine) sweepWhenDue(ctx context.Context) {
 			continue
 		case <-poll:
 		}
-		now, began := e.now(), time.Now()
-		g, err := e.current(ctx, now)
-		if err == nil && g.Space != 0 && now >= max(rested, g.sweepAt()) {
-			err = contain.Panic(func() error { return e.sweep(ctx, g) })
-			rested = e.now() + max(minRest, restFactor*Instant(time.Since(began).Milliseconds()))
-		}
-		e.warn(ctx, "cannot remove expired memcached items", err)
+		_ = job.Run(ctx, sweepIfDue) // which logs it
 	}
 }
 

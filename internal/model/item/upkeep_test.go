@@ -206,3 +206,33 @@ func TestPartsCoverEveryToken(t *testing.T) {
 		next = span.Last + 1
 	}
 }
+
+func TestEvictionOutlivesPanics(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const limit = 100 << 10
+		store := &storetest.Faulty{Store: clustertest.Store(t)}
+		value, panics := strings.Repeat("v", 1000), new(atomic.Int64)
+		bug := func(func() error) error {
+			panics.Add(1)
+			panic("a bug")
+		}
+		openOn(t, store, Options{manual: true}).fill("k", 200, value, 0)
+		store.Next(bug)
+		f := openOn(t, store, Options{LimitBytes: limit})
+		time.Sleep(2 * trimRetry)
+		if _, size := f.stored(); panics.Load() != 1 || size > limit {
+			t.Fatalf("after %d panics, %d bytes are left", panics.Load(), size)
+		}
+
+		f.apply(set("read", "v", 0))
+		for range 2 {
+			store.Next(bug)
+			f.pass(maxRefreshAge)
+			f.expect("read", "v")
+			synctest.Wait()
+		}
+		if panics.Load() != 3 {
+			t.Errorf("%d of 2 uses were tried", panics.Load()-1)
+		}
+	})
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/steledb/stele/internal/catalog"
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 	"github.com/steledb/stele/internal/usage"
 )
 
@@ -41,7 +42,7 @@ type Engine struct {
 	locks       kv.Locks
 	watched     watchList
 
-	buried     chan struct{} // holds a token if a tombstone has been written since the reaper looked
+	buried     upkeep.Signal // raised if a tombstone has been written since the reaper looked
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
@@ -62,7 +63,7 @@ func Open(ctx context.Context, store kv.Store, options Options) (*Engine, error)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{options: options, store: store, node: cluster.Of(store), catalog: definitions, buried: make(chan struct{}, 1)}
+	e := &Engine{options: options, store: store, node: cluster.Of(store), catalog: definitions, buried: upkeep.NewSignal()}
 	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if !options.Replica {
 		e.background.Go(func() { e.reapWhenDue(ctx) })

@@ -73,7 +73,7 @@ type burial struct{ engine *Engine }
 
 func (burial) Mark() (undo func())           { return func() {} }
 func (burial) Prepare(context.Context) error { return nil }
-func (b burial) Finish(kv.Time, error)       { b.engine.noteBuried() }
+func (b burial) Finish(kv.Time, error)       { b.engine.buried.Raise() }
 
 // Estimate returns about how many of a bucket's objects are here. It counts some keys of one part.
 func (e *Engine) Estimate(ctx context.Context, bucket Bucket) (int64, error) {

@@ -5,9 +5,9 @@ import (
 	"iter"
 	"time"
 
-	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -41,28 +41,15 @@ func (e *Engine) Tombstones(ctx context.Context, before time.Time) iter.Seq2[ID,
 	}
 }
 
-func (e *Engine) noteBuried() {
-	select {
-	case e.buried <- struct{}{}:
-	default:
-	}
-}
-
 func (e *Engine) reapWhenDue(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(tombstoneLife):
-		}
+	job := upkeep.NewJob(e.options.Logger.Warn, "reaping Riak's tombstones")
+	for upkeep.Sleep(ctx, tombstoneLife) == nil {
 		var left bool
-		err := contain.Panic(func() (err error) {
+		err := job.Run(ctx, func(ctx context.Context) (err error) {
 			left, err = e.reap(ctx)
 			return err
 		})
-		if err != nil && ctx.Err() == nil {
-			e.options.Logger.Warn("reaping Riak's tombstones", "error", err)
-		} else if left {
+		if err == nil && left {
 			continue
 		}
 		select {

@@ -82,7 +82,7 @@ func (e *Engine) change(ctx context.Context, id ID, limited bool, edit func(stor
 	if err != nil {
 		return State{}, err
 	} else if next.Tombstone() {
-		e.noteBuried()
+		e.buried.Raise()
 	}
 	e.sampleWrite(id, size, max(siblingsBefore, next.Siblings()))
 	return next.State, nil

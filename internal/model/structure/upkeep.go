@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -24,22 +24,8 @@ func (e *Engine) lead(job string, period time.Duration, step func(context.Contex
 	})
 }
 
-// repeat logs only the first of a run of failures.
 func (e *Engine) repeat(ctx context.Context, job string, period time.Duration, step func(context.Context) error) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for failing := false; ; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
-		err := contain.Panic(func() error { return step(ctx) })
-		if err != nil && !failing && ctx.Err() == nil {
-			e.log.Warn("could not "+job, "error", err)
-		}
-		failing = err != nil
-	}
+	upkeep.NewJob(e.log.Warn, "could not "+job).Every(ctx, period, step)
 }
 
 // page returns the first keys of a span, without their first skip bytes.

@@ -13,6 +13,7 @@ import (
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -70,16 +71,19 @@ func (e *Engine) startBuild(name catalog.Name) <-chan struct{} {
 // build runs on every node that knows of the work. One does it, and the others wait to take over.
 func (e *Engine) build(ctx context.Context, name catalog.Name) {
 	for pause := firstBuildPause; !e.endBuild(ctx, name); {
-		held, unlock, err := e.node.Lock(ctx, "build "+name.Database+"."+name.Object)
-		if err == nil {
-			err = contain.Panic(func() error { return e.rows.Build(held, name.Database, name.Object) })
-			unlock()
-		}
+		err := contain.Panic(func() error {
+			held, unlock, err := e.node.Lock(ctx, "build "+name.Database+"."+name.Object)
+			if err != nil {
+				return err
+			}
+			defer unlock()
+			return e.rows.Build(held, name.Database, name.Object)
+		})
 		if err == nil || ctx.Err() != nil {
 			continue
 		}
 		e.log.Error("building an index or view failed", "keyspace", name.Database, "table", name.Object, "error", err, "retry", pause)
-		awaitFor(ctx, pause)
+		_ = upkeep.Sleep(ctx, pause) // endBuild sees an end
 		pause = min(2*pause, longestBuildPause)
 	}
 }
@@ -96,13 +100,6 @@ func (e *Engine) endBuild(ctx context.Context, name catalog.Name) bool {
 	close(b.running[name])
 	delete(b.running, name)
 	return true
-}
-
-func awaitFor(ctx context.Context, pause time.Duration) {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
 }
 
 func awaitBriefly(ctx context.Context, done <-chan struct{}) {

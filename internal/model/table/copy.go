@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/ddl"
 	"github.com/steledb/stele/internal/model/table/rows"
 	"github.com/steledb/stele/internal/model/table/schema"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // A copy commits this many rows at once, or fewer if they have this many bytes.
@@ -68,9 +70,13 @@ func (e *Engine) lockCopy(ctx context.Context, table *schema.Table) (held contex
 	if err := e.copying.Lock(ctx, key); err != nil {
 		return nil, nil, err
 	}
+	defer func() {
+		if unlock == nil {
+			e.copying.Unlock(key)
+		}
+	}()
 	held, unlockNodes, err := e.node.Lock(ctx, fmt.Sprint("copy ", table.Rows))
 	if err != nil {
-		e.copying.Unlock(key)
 		return nil, nil, err
 	}
 	return held, func() {
@@ -96,16 +102,21 @@ func (e *Engine) watchCopy(table *schema.Table) {
 	}
 	b.group.Go(func() {
 		for pause := firstBuildPause; ; pause = min(2*pause, longestBuildPause) {
-			held, unlock, err := e.lockCopy(b.ctx, table)
-			if err == nil {
-				err = e.dropSuccessor(held, table)
-				unlock()
-			}
+			err := contain.Panic(func() error {
+				held, unlock, err := e.lockCopy(b.ctx, table)
+				if err != nil {
+					return err
+				}
+				defer unlock()
+				return e.dropSuccessor(held, table)
+			})
 			if err == nil || b.ctx.Err() != nil || errors.Is(err, kv.ErrReadOnly) {
 				return
 			}
 			e.log.Error("ending an unfinished ALTER TABLE failed", "keyspace", table.Keyspace, "table", table.Name, "error", err)
-			awaitFor(b.ctx, pause)
+			if upkeep.Sleep(b.ctx, pause) != nil {
+				return
+			}
 		}
 	})
 }
@@ -116,14 +127,8 @@ func (e *Engine) copyInto(ctx context.Context, frozen *schema.Table, convert Con
 	}
 	q := &rows.Query{Table: frozen, Tokens: &rows.TokenRange{First: math.MinInt64, Last: math.MaxInt64}, Slices: rows.AllRows}
 	for done := false; !done; {
-		held, current := e.lease(nil, &plan{tables: []*schema.Table{frozen}})
-		if !current {
-			return ErrStale
-		}
-		doubts := e.rows.Doubts()
 		var err error
-		done, err = e.copyPage(ctx, q, convert)
-		if e.releaseAfterUse(held, doubts); err != nil {
+		if done, err = e.copyPage(ctx, q, convert); err != nil {
 			return err
 		}
 	}
@@ -132,6 +137,11 @@ func (e *Engine) copyInto(ctx context.Context, frozen *schema.Table, convert Con
 
 // copyPage moves the query on past the rows that it has copied.
 func (e *Engine) copyPage(ctx context.Context, q *rows.Query, convert Convert) (done bool, err error) {
+	held, current := e.lease(nil, &plan{tables: []*schema.Table{q.Table}})
+	if !current {
+		return false, ErrStale
+	}
+	defer e.releaseAfterUse(held, e.rows.Doubts())
 	q.Now = e.now().Unix()
 	write, size := &rows.Write{Now: q.Now}, 0
 	var last []byte

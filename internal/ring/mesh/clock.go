@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/ring"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // maxIdle is how many goroutines wait for a next task. They keep the stacks that the store has made them grow.
@@ -45,11 +46,7 @@ func (c *clock) work(task func()) {
 }
 
 func (c *clock) Sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-c.ctx.Done():
-	}
-	return c.ctx.Err() == nil
+	return upkeep.Sleep(c.ctx, d) == nil && c.ctx.Err() == nil
 }
 
 func (c *clock) NewInbox(size int) ring.Inbox { return make(inbox, size) }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/ring"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 // These bound the wait for a node that is alive and does not answer. They count beats, which stand still while this
@@ -25,7 +26,7 @@ type link struct {
 	mesh *Mesh
 	name string
 	stop context.CancelFunc
-	wake chan struct{}
+	wake upkeep.Signal
 	// pipe is nil while the node cannot be reached. The first one takes requests before it has connected.
 	pipe atomic.Pointer[pipe]
 	// failed is gossip's verdict.
@@ -46,7 +47,7 @@ type call struct {
 
 func (m *Mesh) newLink(name string) *link {
 	ctx, stop := context.WithCancel(m.ctx)
-	l := &link{mesh: m, name: name, stop: stop, wake: make(chan struct{}, 1), pending: map[uint64]call{}}
+	l := &link{mesh: m, name: name, stop: stop, wake: upkeep.NewSignal(), pending: map[uint64]call{}}
 	l.pipe.Store(newPipe())
 	m.running.Go(func() { l.keep(ctx) })
 	return l

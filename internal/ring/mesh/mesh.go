@@ -131,7 +131,7 @@ func (m *Mesh) serveConn(socket net.Conn) {
 		m.gossip.takeStream(conn)
 	default:
 		if l := m.link(from); l != nil {
-			signal(l.wake)
+			l.wake.Raise()
 		}
 		p := newPipe()
 		p.awake.Store(new(time.Now()))
@@ -211,12 +211,5 @@ func (m *Mesh) Send(to string, request []byte, patient bool, inbox ring.Inbox) {
 	}
 	if err != nil {
 		inbox.Put(ring.Reply{From: to, Err: err})
-	}
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -44,7 +46,7 @@ type pipe struct {
 	// onBeat, if set, returns whether to give up.
 	onBeat func() bool
 	heard  atomic.Bool
-	ready  chan struct{}
+	ready  upkeep.Signal
 	// awake is the time of the last beat, at the end that takes requests.
 	awake atomic.Pointer[time.Time]
 
@@ -52,7 +54,7 @@ type pipe struct {
 	queued []byte
 }
 
-func newPipe() *pipe { return &pipe{ready: make(chan struct{}, 1)} }
+func newPipe() *pipe { return &pipe{ready: upkeep.NewSignal()} }
 
 // hasPaused reports whether the requests that wait in the socket may have been run elsewhere since. Run now, a write
 // among them would win over those that came after it.
@@ -71,7 +73,7 @@ func (p *pipe) post(id uint64, body []byte) {
 	p.queued = append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(p.queued, uint32(len(body))), id), body...)
 	p.mu.Unlock()
 	if first {
-		signal(p.ready)
+		p.ready.Raise()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/model/item"
 	"github.com/steledb/stele/internal/model/object"
 )
@@ -126,7 +127,7 @@ func (it Items) sweepWhenDue() {
 	clock := it.config.Ring.Clock
 	for pause := sweepPeriod; clock.Sleep(pause); {
 		began := clock.Now()
-		if err := it.sweep(); err != nil && it.ctx.Err() == nil {
+		if err := contain.Panic(it.sweep); err != nil && it.ctx.Err() == nil {
 			it.config.Ring.Logger.Warn("cannot delete memcached's expired items", "error", err)
 		}
 		pause = max(sweepPeriod, sweepShare*clock.Now().Sub(began))

@@ -7,6 +7,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/steledb/stele/internal/catalog"
+	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
 	"github.com/steledb/stele/internal/model/table/schema"
@@ -77,4 +78,17 @@ func TestCheckFindsDrift(t *testing.T) {
 		f.expect("a missing key is found", f.Check(f.ctx, f.table) != nil, true)
 		must(f.kv.Commit(f.ctx, &kv.Batch{Writes: []kv.Write{{Key: pair.Key, Value: pair.Value}}}))
 	}
+}
+
+func TestASweepThatPanicsKeepsNoLease(t *testing.T) {
+	f := newFixture(t, newTable(simple, nil))
+	f.fill(1, promptPurgePages*pageRows+100)
+	f.write(Mutation{Kind: DeletePartition, Partition: num(1), Timestamp: 20})
+	f.kv.atCommit(1, func(*kv.Batch) error { panic("a bug") })
+	if err := contain.Panic(func() error { return f.Sweep(f.ctx) }); err == nil || !f.leases.TryLock() {
+		t.Fatalf("after %v, the table is still leased", err)
+	}
+	f.leases.Unlock()
+	check(f.Sweep(f.ctx))
+	f.expect("stored rows after the next", f.keysIn(f.table.Rows), 0)
 }

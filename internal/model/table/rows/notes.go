@@ -134,8 +134,10 @@ func (s *Store) inSteps(name []byte, space kv.Space, step func(*schema.Table) (d
 		if table == nil {
 			return false, nil
 		}
-		done, err = step(table)
-		release()
+		func() {
+			defer release()
+			done, err = step(table)
+		}()
 	}
 	return true, err
 }

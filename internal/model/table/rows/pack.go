@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/postings"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -44,7 +44,7 @@ type packing struct {
 	mu      sync.Mutex
 	written []marks
 	left    map[kv.Space]int
-	wake    chan struct{}
+	wake    upkeep.Signal
 	passing sync.Mutex
 }
 
@@ -58,10 +58,7 @@ func (p *packing) note(written []marks) {
 		p.written = addMarks(p.written, m)
 	}
 	if slices.ContainsFunc(p.written, p.isDue) {
-		select {
-		case p.wake <- struct{}{}:
-		default:
-		}
+		p.wake.Raise()
 	}
 }
 
@@ -80,22 +77,15 @@ func (s *Store) SchedulePacking(table *schema.Table) {
 
 // packWhenDue runs until ctx ends. It rests for as long as it has worked, within limits, to leave room for the writers.
 func (s *Store) packWhenDue(ctx context.Context) {
-	for rest := packPause; ; {
-		select {
-		case <-s.packing.wake:
-		case <-ctx.Done():
-			return
-		}
-		select {
-		case <-time.After(rest):
-		case <-ctx.Done():
-			return
-		}
+	job := upkeep.NewJob(s.log.Error, "packing a search index failed")
+	for rest := packPause; s.packing.wake.Await(ctx) == nil && upkeep.Sleep(ctx, rest) == nil; {
 		start := time.Now()
-		err := contain.Panic(func() error { return s.packDue(ctx) })
-		if err != nil && ctx.Err() == nil && !errors.Is(err, kv.ErrReadOnly) {
-			s.log.Error("packing a search index failed", "error", err)
-		}
+		_ = job.Run(ctx, func(ctx context.Context) error { // which logs it
+			if err := s.packDue(ctx); !errors.Is(err, kv.ErrReadOnly) {
+				return err
+			}
+			return nil
+		})
 		rest = max(packPause, min(time.Since(start), sweepPeriod))
 	}
 }

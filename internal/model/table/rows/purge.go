@@ -33,7 +33,7 @@ func (s *Store) purgeAfterWrite(ctx context.Context, table *schema.Table, token 
 		pages = math.MaxInt
 	}
 	if done, _ := s.purge(ctx, table, token, prefix, &purgeProgress{}, pages); !done {
-		s.wakeSweeper() // which logs an error that lasts
+		s.wake.Raise() // the sweeper logs an error that lasts
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/schema"
+	"github.com/steledb/stele/internal/upkeep"
 	"github.com/steledb/stele/internal/usage"
 )
 
@@ -66,7 +67,7 @@ type Store struct {
 	packing packing
 	doubts  atomic.Uint64
 
-	wake       chan struct{} // tells the sweeper of a purge to finish
+	wake       upkeep.Signal // tells the sweeper of a purge to finish
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
@@ -89,8 +90,8 @@ func New(config Config) *Store {
 		usage:       config.Usage,
 		log:         cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		notes:       writtenNotes{set: map[note]struct{}{}},
-		packing:     packing{left: map[kv.Space]int{}, wake: make(chan struct{}, 1)},
-		wake:        make(chan struct{}, 1),
+		packing:     packing{left: map[kv.Space]int{}, wake: upkeep.NewSignal()},
+		wake:        upkeep.NewSignal(),
 	}
 	if s.now == nil {
 		s.now = time.Now

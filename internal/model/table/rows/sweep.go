@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/catalog"
-	"github.com/steledb/stele/internal/contain"
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/rows/record"
 	"github.com/steledb/stele/internal/model/table/schema"
+	"github.com/steledb/stele/internal/upkeep"
 )
 
 const (
@@ -20,27 +20,18 @@ const (
 	restPerWork = 9
 )
 
-func (s *Store) wakeSweeper() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
-
 // sweepPeriodically runs until ctx ends. A purge does not wait for the rest after a sweep, but one
 // that another node left waits for the next period.
 func (s *Store) sweepPeriodically(ctx context.Context) {
 	ticker := time.NewTicker(sweepPeriod)
 	defer ticker.Stop()
-	rested := time.Now().Add(sweepPeriod / 2)
-	for {
-		err := contain.Panic(func() error { return s.finishPurges(ctx) })
+	const failure = "giving back the space of deleted rows failed"
+	purging, sweeping := upkeep.NewJob(s.log.Error, failure), upkeep.NewJob(s.log.Error, failure)
+	for rested := time.Now().Add(sweepPeriod / 2); ; {
+		_ = purging.Run(ctx, s.finishPurges) // each job logs its own
 		if start := time.Now(); start.After(rested) {
-			err = errors.Join(err, contain.Panic(func() error { return s.sweepDue(ctx) }))
+			_ = sweeping.Run(ctx, s.sweepDue)
 			rested = time.Now().Add(restPerWork * time.Since(start))
-		}
-		if err != nil && ctx.Err() == nil {
-			s.log.Error("giving back the space of deleted rows failed", "error", err)
 		}
 		select {
 		case <-ticker.C:
