@@ -117,3 +117,34 @@ func TestTxnValidatesReadsOnlyAcrossShards(t *testing.T) {
 		txn.Close()
 	}
 }
+
+func TestPagesAreBoundedAndMissNothing(t *testing.T) {
+	store, err := pebblekv.Open(pebblekv.Options{})
+	check(t, err)
+	defer func() { check(t, store.Close()) }()
+	var batch kv.Batch
+	for i, size := range []int{0, 3 << 20, 3 << 20, 1, 1, 1} {
+		batch.Set(kv.Key{Space: kv.FirstDataSpace, Token: kv.Token(i / 2), Bytes: []byte{byte(i)}}, make([]byte, size))
+	}
+	_, err = store.Commit(t.Context(), &batch)
+	check(t, err)
+	span := kv.Whole(kv.FirstDataSpace)
+	for maxPairs, want := range map[int]int{2: 2, 100: 3} {
+		if page, full, err := kv.Page(t.Context(), store, span, maxPairs); len(page) != want || !full || err != nil {
+			t.Errorf("a page of up to %d has %d pairs, and gives %v and %v", maxPairs, len(page), full, err)
+		}
+	}
+	for want, reverse := range map[string]bool{"\x00\x01\x02\x03\x04\x05": false, "\x05\x04\x03\x02\x01\x00": true} {
+		span.Reverse = reverse
+		for _, maxPairs := range []int{1, 2, 3, 100} {
+			var kept [][]byte
+			for pair, err := range kv.Paged(t.Context(), store, span, maxPairs) {
+				check(t, err)
+				kept = append(kept, pair.Key.Bytes)
+			}
+			if got := slices.Concat(kept...); string(got) != want {
+				t.Errorf("pages of %d give %q, want %q", maxPairs, got, want)
+			}
+		}
+	}
+}

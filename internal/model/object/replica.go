@@ -154,37 +154,15 @@ type Copy struct {
 	ID, State []byte
 }
 
-// A scan reads this much at a time, and keeps nothing open in between.
-const (
-	pageKeys  = 256
-	pageBytes = 4 << 20
-)
+// pageKeys is how many keys a scan reads at a time.
+const pageKeys = 256
 
-// pages yields copies of the pairs of a span.
+// pages yields copies of the pairs of a span, whose space is zero until the first write.
 func pages(ctx context.Context, from kv.Reader, span kv.Span) iter.Seq2[kv.Pair, error] {
-	return func(yield func(kv.Pair, error) bool) {
-		for more := span.Space != 0; more; {
-			var page []kv.Pair
-			size := 0
-			more = false
-			for pair, err := range from.Scan(ctx, span) {
-				if err != nil {
-					yield(kv.Pair{}, err)
-					return
-				}
-				pair.Key, pair.Value = pair.Key.Clone(), bytes.Clone(pair.Value)
-				if page, size = append(page, pair), size+len(pair.Value); len(page) == pageKeys || size >= pageBytes {
-					span, more = span.After(pair.Key), true
-					break
-				}
-			}
-			for _, pair := range page {
-				if !yield(pair, nil) {
-					return
-				}
-			}
-		}
+	if span.Space == 0 {
+		return func(func(kv.Pair, error) bool) {}
 	}
+	return kv.Paged(ctx, from, span, pageKeys)
 }
 
 // Scan yields the states of a range, tombstones too, in the order of their tokens and then their IDs' bytes. It starts

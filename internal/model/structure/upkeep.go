@@ -1,7 +1,6 @@
 package structure
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
@@ -30,15 +29,11 @@ func (e *Engine) repeat(ctx context.Context, job string, period time.Duration, s
 
 // page returns the first keys of a span, without their first skip bytes.
 func (e *Engine) page(ctx context.Context, span kv.Span, skip int) (keys [][]byte, err error) {
-	for pair, err := range e.store.Scan(ctx, span) {
-		if err != nil {
-			return nil, err
-		}
-		if keys = append(keys, bytes.Clone(pair.Key.Bytes[skip:])); len(keys) == upkeepPage {
-			break
-		}
+	page, _, err := kv.Page(ctx, e.store, span, upkeepPage)
+	for _, pair := range page {
+		keys = append(keys, pair.Key.Bytes[skip:])
 	}
-	return keys, nil
+	return keys, err
 }
 
 // inTurns calls step on each database that has keys, round after round until none has more to do.

@@ -73,7 +73,7 @@ func TestCheckFindsDrift(t *testing.T) {
 	f := newFixture(t, withView(withIndex(newTable(simple, nil), "v", schema.Whole, schema.Readable), "p:v c:p c:c", schema.Readable))
 	f.fill(1, 3)
 	for _, space := range []kv.Space{f.table.Rows, f.table.Indexes[0].Space, f.table.Views[0].Rows} {
-		pair := must(f.readPage(f.ctx, kv.Whole(space)))[0]
+		pair := f.firstPage(space)[0]
 		must(f.kv.Commit(f.ctx, &kv.Batch{Writes: []kv.Write{{Key: pair.Key, Delete: true}}}))
 		f.expect("a missing key is found", f.Check(f.ctx, f.table) != nil, true)
 		must(f.kv.Commit(f.ctx, &kv.Batch{Writes: []kv.Write{{Key: pair.Key, Value: pair.Value}}}))

@@ -322,3 +322,9 @@ func (f *fixture) expect(what string, got, want any) {
 		f.t.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
+
+func (f *fixture) firstPage(space kv.Space) []kv.Pair {
+	page, _, err := kv.Page(f.ctx, f.kv, kv.Whole(space), pageRows)
+	check(err)
+	return page
+}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/steledb/stele/internal/catalog"
-	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/table/schema"
 	"github.com/steledb/stele/internal/model/table/types"
 )
@@ -33,7 +32,7 @@ func TestDocumentedExample(t *testing.T) {
 	)
 	var stored strings.Builder
 	for _, space := range append(f.table.Spaces(), catalog.SweepSpace) {
-		for _, pair := range must(f.readPage(f.ctx, kv.Whole(space))) {
+		for _, pair := range f.firstPage(space) {
 			fmt.Fprintf(&stored, "%d %016x %x = %x\n", space, pair.Key.Token, pair.Key.Bytes, pair.Value)
 		}
 	}

@@ -158,36 +158,17 @@ func (s *Store) leaseRows(keyspace, name string, space kv.Space) (*schema.Table,
 
 // eachNote visits the notes of a span with no scan open. One that fails does not hold up the others.
 func (s *Store) eachNote(ctx context.Context, keys kv.Span, visit func(kv.Pair) error) (failure error) {
-	for {
-		page, err := s.readPage(ctx, keys)
-		if err != nil || len(page) == 0 {
+	for pair, err := range kv.Paged(ctx, s.kv, keys, pageRows) {
+		if err != nil {
 			return errors.Join(failure, err)
 		}
-		for _, pair := range page {
-			if err := visit(pair); ctx.Err() != nil {
-				return ctx.Err()
-			} else if failure == nil {
-				failure = err
-			}
-		}
-		keys = keys.After(page[len(page)-1].Key)
-	}
-}
-
-// readPage returns copies of the first pairs of a span.
-func (s *Store) readPage(ctx context.Context, keys kv.Span) (page []kv.Pair, err error) {
-	size := 0
-	for pair, err := range s.kv.Scan(ctx, keys) {
-		if err != nil {
-			return nil, err
-		}
-		pair.Key, pair.Value = pair.Key.Clone(), bytes.Clone(pair.Value)
-		page, size = append(page, pair), size+len(pair.Key.Bytes)+len(pair.Value)
-		if len(page) == pageRows || size >= pageBytes {
-			break
+		if err := visit(pair); ctx.Err() != nil {
+			return ctx.Err()
+		} else if failure == nil {
+			failure = err
 		}
 	}
-	return page, nil
+	return failure
 }
 
 // remove deletes a note, unless it has been written again since it was read.

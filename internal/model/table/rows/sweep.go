@@ -97,7 +97,7 @@ func (s *Store) sweepBucket(ctx context.Context, n note, name []byte, now int64)
 // last key, if it has any. The others get a note, in case the grace is not what it was.
 func (s *Store) dropTombstones(ctx context.Context, table *schema.Table, keys kv.Span, now int64) (last *kv.Key, err error) {
 	for {
-		page, err := s.readPage(ctx, keys)
+		page, _, err := kv.Page(ctx, s.kv, keys, pageRows)
 		if err != nil || len(page) == 0 {
 			return nil, err
 		}
