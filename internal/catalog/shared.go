@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/cluster"
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -42,8 +43,7 @@ func (c *Catalog[T]) BetweenChanges(do func()) {
 func encodeNews[T any](number uint64, model string, edits map[Name]*Entry[T]) []byte {
 	news := binary.BigEndian.AppendUint64(nil, number)
 	for name := range edits {
-		key := definitionKey(model, name).Bytes
-		news = append(binary.AppendUvarint(news, uint64(len(key))), key...)
+		news = frame.Bytes(news, definitionKey(model, name).Bytes)
 	}
 	return news
 }
@@ -56,12 +56,11 @@ func decodeNews(item kv.Item) (number uint64, keys []kv.Key, err error) {
 		return 0, nil, errDamaged
 	}
 	for rest := item.Value[8:]; len(rest) > 0; {
-		length, width := binary.Uvarint(rest)
-		if width <= 0 || length > uint64(len(rest)-width) {
+		key, after, ok := frame.Cut(rest)
+		if !ok {
 			return 0, nil, errDamaged
 		}
-		end := width + int(length)
-		keys, rest = append(keys, kv.Key{Space: definitionSpace, Bytes: rest[width:end]}), rest[end:]
+		keys, rest = append(keys, kv.Key{Space: definitionSpace, Bytes: key}), after
 	}
 	return binary.BigEndian.Uint64(item.Value), keys, nil
 }

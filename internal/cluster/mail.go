@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/keyenc"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/upkeep"
@@ -62,7 +63,7 @@ func (m *Mail) Send(message []byte) {
 	}
 	letter := &m.unsent[len(m.unsent)-1]
 	m.unsentBytes -= len(*letter)
-	*letter = append(binary.AppendUvarint(*letter, uint64(len(message))), message...)
+	*letter = frame.Bytes(*letter, message)
 	m.unsentBytes += len(*letter)
 	m.wake.Raise()
 }
@@ -151,9 +152,12 @@ func (m *Mail) collect(ctx context.Context) error {
 		}
 		m.read[sender] = number
 		for rest := pair.Value; len(rest) > 0; {
-			length, width := binary.Uvarint(rest)
-			m.receive(rest[width:][:length])
-			rest = rest[width:][length:]
+			message, after, ok := frame.Cut(rest)
+			if !ok {
+				return frame.ErrDamaged // the next round deletes the letter
+			}
+			m.receive(message)
+			rest = after
 		}
 	}
 	if batch.Empty() {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -67,7 +68,7 @@ func (ix Index) unpack(ctx context.Context, from kv.Reader, z *zone) (map[string
 		}
 		for slot, rest := uint32(page)<<placeBits, item.Value; len(rest) > 0; {
 			gap, n := binary.Uvarint(rest)
-			list, after, ok := cut(rest[max(n, 0):])
+			list, after, ok := frame.Cut(rest[max(n, 0):])
 			if slot, rest = slot+uint32(gap), after; n <= 0 || !ok {
 				return nil, ErrDamaged
 			}
@@ -85,7 +86,7 @@ func (ix Index) unpack(ctx context.Context, from kv.Reader, z *zone) (map[string
 				return nil, err
 			}
 		}
-		record, after, ok := cut(rest)
+		record, after, ok := frame.Cut(rest)
 		if packed[string(record)], rest = slots[ordinal], after; !ok {
 			return nil, ErrDamaged
 		}

@@ -155,12 +155,3 @@ func (ix Index) zonesAt(ctx context.Context, from kv.Reader, record []byte, most
 	}
 	return zones, nil
 }
-
-// cut splits off the first of some byte strings that each follow their length.
-func cut(b []byte) (first, rest []byte, ok bool) {
-	length, n := binary.Uvarint(b)
-	if n <= 0 || length > uint64(len(b)-n) {
-		return nil, nil, false
-	}
-	return b[n : n+int(length)], b[n+int(length):], true
-}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -147,7 +148,7 @@ func (s *Search) appendPacked(ctx context.Context, from kv.Reader, z *zone, end 
 			return nil, ErrDamaged
 		}
 		for ordinal, rest := pages[i]*recordsPerPage, item.Value; len(rest) > 0; ordinal++ {
-			record, after, ok := cut(rest)
+			record, after, ok := frame.Cut(rest)
 			if !ok || ordinal == maxRecords {
 				return nil, ErrDamaged
 			}

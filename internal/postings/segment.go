@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -45,7 +46,7 @@ func (s *segment) add(record []byte, terms []uint64) {
 	if s.count%recordsPerPage == 0 {
 		s.starts = append(s.starts, len(s.records))
 	}
-	s.records = append(binary.AppendUvarint(s.records, uint64(len(record))), record...)
+	s.records = frame.Bytes(s.records, record)
 	for _, term := range terms {
 		slot := slotOf(term)
 		page := &s.pages[uint8(slot>>placeBits)]
@@ -116,7 +117,7 @@ func (o *ordinals) addSlot(page []byte, slot uint32) error {
 	wanted := uint64(slot & (1<<placeBits - 1))
 	for place := uint64(0); len(page) > 0 && place <= wanted; {
 		gap, n := binary.Uvarint(page)
-		list, rest, ok := cut(page[max(n, 0):])
+		list, rest, ok := frame.Cut(page[max(n, 0):])
 		if n <= 0 || !ok {
 			return ErrDamaged
 		}

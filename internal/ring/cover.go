@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // coverTries bounds how often a coverage query is planned anew because nodes failed or disagreed.

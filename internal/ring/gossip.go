@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/steledb/stele/internal/ring/frame"
+	"github.com/steledb/stele/internal/frame"
 )
 
 // gossipTicks is how many ticks pass between two comparisons with a member chosen at random.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // offerKeys is how many keys one offer names.

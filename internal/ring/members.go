@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/steledb/stele/internal/ring/frame"
+	"github.com/steledb/stele/internal/frame"
 )
 
 func refused(format string, args ...any) error {

@@ -7,7 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"github.com/steledb/stele/internal/ring/frame"
+	"github.com/steledb/stele/internal/frame"
 )
 
 // op is the kind of a request. Its numbers are part of the protocol between nodes.

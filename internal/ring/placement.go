@@ -6,7 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/steledb/stele/internal/ring/frame"
+	"github.com/steledb/stele/internal/frame"
 )
 
 // layout says where each partition, or virtual node, lies. Each partition ranks the members by a hash of the two, so a

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/steledb/stele/internal/ring/frame"
+	"github.com/steledb/stele/internal/frame"
 )
 
 func membersIn(sites, count int) (all []member) {

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // reading is a round that reads.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // maxReapBytes bounds the keys that wait for their second check.

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // repairer fetches what other nodes have and this one should. That one step repairs a replica, refills a wiped one, and

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/steledb/stele/internal/ring/frame"
+	"github.com/steledb/stele/internal/frame"
 )
 
 // State is where a member is in its life. Its numbers are part of the stored format.

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // Write has one replica apply a client's write, and the others merge the outcome. It returns the new state and the

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -131,12 +132,11 @@ func (r reader) payload(ctx context.Context, found row) (payload []byte, complet
 func unfold(found row, payload []byte) (kv.Pair, error) {
 	key := found.key
 	if isFolded(key) {
-		length, width := binary.Uvarint(payload)
-		if width <= 0 || length > uint64(len(payload)-width) {
+		tail, value, ok := frame.Cut(payload)
+		if !ok {
 			return kv.Pair{}, errDamaged
 		}
-		end := width + int(length)
-		key.Bytes, payload = slices.Concat(key.Bytes[:stemBytes], payload[width:end]), payload[end:]
+		key.Bytes, payload = slices.Concat(key.Bytes[:stemBytes], tail), value
 	}
 	return kv.Pair{Key: key, Item: kv.Item{Value: payload, Version: found.version}}, nil
 }

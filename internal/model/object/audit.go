@@ -102,14 +102,14 @@ func (e *Engine) audit(ctx context.Context, report func(fix kv.Write, while kv.C
 
 // ownerOf returns the object that an entry names. For a damaged entry that is some other.
 func ownerOf(entry []byte) ID {
-	d := decoder{rest: entry}
-	kind := d.byte()
+	d := decode(entry)
+	kind := d.Byte()
 	if kind == tombstoneEntry {
-		d.take(8)
+		d.Take(8)
 	}
 	bucket := Bucket{string(d.ordered()), string(d.ordered())}
 	if kind == termEntry {
 		d.term(strings.HasSuffix(string(d.ordered()), "_int"))
 	}
-	return ID{bucket, string(d.rest)}
+	return ID{bucket, string(d.Unread())}
 }

@@ -68,10 +68,10 @@ func (c Clock) append(dst []byte) []byte {
 }
 
 func (d *decoder) clock() (c Clock) {
-	for n := d.count(); len(c) < n && !d.failed; {
-		dot := Dot{Actor(d.uint64()), d.uvarint()}
+	for n := d.Count(); len(c) < n && !d.Failed(); {
+		dot := Dot{Actor(d.Word()), d.Uvarint()}
 		if dot.Counter == 0 || len(c) > 0 && c[len(c)-1].Actor >= dot.Actor {
-			d.fail()
+			d.Fail()
 		}
 		c = append(c, dot)
 	}
@@ -88,12 +88,12 @@ func ParseContext(b []byte) (Clock, error) {
 	if len(b) == 0 {
 		return nil, nil
 	}
-	d := decoder{rest: b[1:]}
+	d := decode(b[1:])
 	if b[0] != contextFormat || len(b) > 4+MaxActors*(8+binary.MaxVarintLen64) {
 		return nil, ErrBadContext
 	}
 	c := d.clock()
-	if !d.done() || slices.ContainsFunc(c, func(d Dot) bool { return d.Counter > maxCounter }) {
+	if !d.Done() || slices.ContainsFunc(c, func(d Dot) bool { return d.Counter > maxCounter }) {
 		return nil, ErrBadContext
 	}
 	return c, nil

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/steledb/stele/internal/frame"
 )
 
 // Content is one value of an object, with its metadata.
@@ -97,7 +99,7 @@ func (s State) Object(props *Props) Object {
 }
 
 func (f fact) sibling() Sibling {
-	d := decoder{rest: f.value[9:]}
+	d := decode(f.value[9:])
 	return Sibling{Content: d.content(), Modified: time.UnixMicro(f.written()), Deleted: f.deleted(), dot: f.dot}
 }
 
@@ -105,44 +107,44 @@ func (c *Content) append(dst []byte) []byte {
 	for _, pairs := range [...][]Pair{c.Indexes, c.Meta} {
 		dst = appendCount(dst, pairs)
 		for _, p := range pairs {
-			dst = appendBytes(appendBytes(dst, p.Name), p.Value)
+			dst = frame.Bytes(frame.Bytes(dst, p.Name), p.Value)
 		}
 	}
 	dst = appendCount(dst, c.Links)
 	for _, l := range c.Links {
-		dst = appendBytes(appendBytes(appendBytes(dst, l.Bucket), l.Key), l.Tag)
+		dst = frame.Bytes(frame.Bytes(frame.Bytes(dst, l.Bucket), l.Key), l.Tag)
 	}
-	return appendBytes(appendBytes(appendBytes(appendBytes(dst, c.Type), c.Charset), c.Encoding), c.Value)
+	return frame.Bytes(frame.Bytes(frame.Bytes(frame.Bytes(dst, c.Type), c.Charset), c.Encoding), c.Value)
 }
 
 func (d *decoder) pairs() (pairs []Pair) {
-	for n := d.count(); len(pairs) < n && !d.failed; {
-		pairs = append(pairs, Pair{d.string(), d.string()})
+	for n := d.Count(); len(pairs) < n && !d.Failed(); {
+		pairs = append(pairs, Pair{d.Text(), d.Text()})
 	}
 	return pairs
 }
 
 func (d *decoder) content() Content {
 	c := Content{Indexes: d.pairs(), Meta: d.pairs()}
-	for n := d.count(); len(c.Links) < n && !d.failed; {
-		c.Links = append(c.Links, Link{d.string(), d.string(), d.string()})
+	for n := d.Count(); len(c.Links) < n && !d.Failed(); {
+		c.Links = append(c.Links, Link{d.Text(), d.Text(), d.Text()})
 	}
-	c.Type, c.Charset, c.Encoding, c.Value = d.string(), d.string(), d.string(), d.bytes()
+	c.Type, c.Charset, c.Encoding, c.Value = d.Text(), d.Text(), d.Text(), d.Bytes()
 	return c
 }
 
 func soundSibling(value []byte) bool {
-	d := decoder{rest: value}
-	d.take(9)
+	d := decode(value)
+	d.Take(9)
 	for _, parts := range [...]int{2, 2, 3} {
-		for range parts * d.count() {
-			d.bytes()
+		for range parts * d.Count() {
+			d.Bytes()
 		}
 	}
 	for range 4 {
-		d.bytes()
+		d.Bytes()
 	}
-	return d.done()
+	return d.Done()
 }
 
 // normalIndexes returns the index entries of a write as they are kept: checked, in order, and each once.

@@ -81,11 +81,11 @@ func (d *decoder) term(numeric bool) string {
 	if !numeric {
 		return string(d.ordered())
 	}
-	length := uint16(d.byte())<<8 | uint16(d.byte())
+	length := uint16(d.Byte())<<8 | uint16(d.Byte())
 	if length >= integerBias {
-		return string(d.take(int(length - integerBias)))
+		return string(d.Take(int(length - integerBias)))
 	}
-	digits := bytes.Clone(d.take(int(^length - integerBias)))
+	digits := bytes.Clone(d.Take(int(^length - integerBias)))
 	keyenc.Invert(digits)
 	return "-" + string(digits)
 }
@@ -101,7 +101,7 @@ func (s State) entries(id ID) (entries [][]byte, size int) {
 	entries = append(entries, append(id.append(append(make([]byte, 0, names), keyEntry)), id.Key...))
 	siblings, _ := s.split()
 	for _, f := range visible(siblings, true) {
-		d := decoder{rest: f.value[9:]}
+		d := decode(f.value[9:])
 		for _, p := range d.pairs() {
 			entry := id.append(append(make([]byte, 0, names+len(p.Name)+len(p.Value)), termEntry))
 			entry = append(appendTerm(keyenc.AppendString(entry, p.Name), p.Value, strings.HasSuffix(p.Name, "_int")), id.Key...)

@@ -92,9 +92,9 @@ func (id ID) Token() kv.Token { return kv.TokenOf(id.Bytes()) }
 
 // ParseID decodes what [ID.Bytes] returned.
 func ParseID(b []byte) (ID, error) {
-	d := decoder{rest: b}
-	id := ID{Bucket{string(d.ordered()), string(d.ordered())}, string(d.rest)}
-	if d.failed {
+	d := decode(b)
+	id := ID{Bucket{string(d.ordered()), string(d.ordered())}, string(d.Unread())}
+	if d.Failed() {
 		return ID{}, errDamaged
 	}
 	return id, nil

@@ -57,13 +57,13 @@ func (k Kind) holds(inner Kind) bool {
 // prefixes yields the path of each place on the way down to p, with its kind. It stops early if p is malformed.
 func (p Path) prefixes() iter.Seq2[Path, Kind] {
 	return func(yield func(Path, Kind) bool) {
-		d := decoder{rest: p}
-		for outer := Kind(0); len(d.rest) > 0; {
-			kind := Kind(d.byte())
+		d := decode(p)
+		for outer := Kind(0); d.More(); {
+			kind := Kind(d.Byte())
 			if outer != 0 {
 				d.ordered()
 			}
-			if d.failed || !outer.holds(kind) || !yield(p[:len(p)-len(d.rest)], kind) {
+			if d.Failed() || !outer.holds(kind) || !yield(p[:len(p)-len(d.Unread())], kind) {
 				return
 			}
 			outer = kind
@@ -87,7 +87,7 @@ func (p Path) Kind() Kind {
 
 // nameAfter returns the name of the field or member of p that follows its first n bytes, and the path that ends with it.
 func (p Path) nameAfter(n int) (name string, path Path) {
-	d := decoder{rest: p[n+1:]}
+	d := decode(p[n+1:])
 	name = string(d.ordered())
-	return name, p[:len(p)-len(d.rest)]
+	return name, p[:len(p)-len(d.Unread())]
 }

@@ -99,11 +99,11 @@ func (q Query) compile() (s search, err error) {
 
 // match decodes an entry, and reports whether the search wants it.
 func (s *search) match(entry []byte) (m Match, wanted bool) {
-	d := decoder{rest: entry[s.prefix:]}
+	d := decode(entry[s.prefix:])
 	if !s.byKey {
 		m.Term = d.term(s.numeric)
 	}
-	if m.Key = string(d.rest); s.byKey {
+	if m.Key = string(d.Unread()); s.byKey {
 		m.Term = m.Key
 	}
 	if s.Within != nil {
@@ -214,7 +214,7 @@ func (e *Engine) Buckets(ctx context.Context, bucketType, after string, limit in
 				if err != nil {
 					return err
 				}
-				d := decoder{rest: pair.Key.Bytes[len(prefix):]}
+				d := decode(pair.Key.Bytes[len(prefix):])
 				last, more = string(d.ordered()), true
 				names[part] = append(names[part], last)
 				break

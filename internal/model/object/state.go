@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+
+	"github.com/steledb/stele/internal/frame"
 )
 
 // State is all that a replica knows of a key: the writes that it has seen, and what is left of them. A sibling,
@@ -141,14 +143,14 @@ func (s State) append(dst []byte) []byte {
 	dst = appendCount(s.Clock.append(append(slices.Grow(dst, size), stateFormat)), s.facts)
 	for _, f := range s.facts {
 		i, _ := s.Clock.find(f.dot.Actor)
-		dst = binary.AppendUvarint(appendBytes(dst, []byte(f.path)), uint64(i))
-		dst = appendBytes(binary.AppendUvarint(dst, s.Clock[i].Counter-f.dot.Counter), f.value)
+		dst = binary.AppendUvarint(frame.Bytes(dst, f.path), uint64(i))
+		dst = frame.Bytes(binary.AppendUvarint(dst, s.Clock[i].Counter-f.dot.Counter), f.value)
 	}
 	dst = appendCount(dst, s.pending)
 	for _, r := range s.pending {
 		dst = appendCount(r.seen.append(dst), r.paths)
 		for _, path := range r.paths {
-			dst = appendBytes(dst, []byte(path))
+			dst = frame.Bytes(dst, path)
 		}
 	}
 	return dst
@@ -159,28 +161,31 @@ func ParseState(b []byte) (State, error) {
 	if len(b) == 0 {
 		return State{}, nil
 	}
-	d := decoder{rest: b[1:], failed: b[0] != stateFormat}
+	d := decode(b[1:])
+	if b[0] != stateFormat {
+		d.Fail()
+	}
 	s := State{Clock: d.clock()}
-	for n := d.count(); len(s.facts) < n && !d.failed; {
-		f := fact{path: d.bytes()}
-		i, age := d.uvarint(), d.uvarint()
-		if f.value = d.bytes(); i >= uint64(len(s.Clock)) || age >= s.Clock[i].Counter {
+	for n := d.Count(); len(s.facts) < n && !d.Failed(); {
+		f := fact{path: d.Bytes()}
+		i, age := d.Uvarint(), d.Uvarint()
+		if f.value = d.Bytes(); i >= uint64(len(s.Clock)) || age >= s.Clock[i].Counter {
 			return State{}, errDamaged
 		}
 		f.dot = Dot{s.Clock[i].Actor, s.Clock[i].Counter - age}
 		if !f.sound() || len(s.facts) > 0 && s.facts[len(s.facts)-1].compare(f) >= 0 {
-			d.fail()
+			d.Fail()
 		}
 		s.facts = append(s.facts, f)
 	}
-	for n := d.count(); len(s.pending) < n && !d.failed; {
+	for n := d.Count(); len(s.pending) < n && !d.Failed(); {
 		r := removal{seen: d.clock()}
-		for range d.count() {
-			r.paths = append(r.paths, d.bytes())
+		for range d.Count() {
+			r.paths = append(r.paths, d.Bytes())
 		}
 		s.pending = append(s.pending, r)
 	}
-	if !d.done() || s.Empty() {
+	if !d.Done() || s.Empty() {
 		return State{}, errDamaged
 	}
 	return s, nil

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+
+	"github.com/steledb/stele/internal/frame"
 )
 
 // Write is a client's put, delete, or update of a data type.
@@ -122,22 +124,22 @@ func (w *Write) Bytes() []byte {
 	dst := append(make([]byte, 0, len(w.Content.Value)+128), flags, byte(w.Kind))
 	dst = appendCount(w.Content.append(w.Seen.append(w.Context.append(dst))), w.Steps)
 	for _, s := range w.Steps {
-		dst = appendBytes(append(dst, byte(s.Action)), []byte(s.Path))
-		dst = appendBytes(binary.AppendUvarint(dst, uint64(s.Amount)), s.Value)
+		dst = frame.Bytes(append(dst, byte(s.Action)), s.Path)
+		dst = frame.Bytes(binary.AppendUvarint(dst, uint64(s.Amount)), s.Value)
 	}
 	return dst
 }
 
 // ParseWrite decodes what [Write.Bytes] returned. The write keeps b.
 func ParseWrite(b []byte) (*Write, error) {
-	d := decoder{rest: b}
-	flags := d.byte()
+	d := decode(b)
+	flags := d.Byte()
 	w := &Write{Delete: flags&1 != 0, IfAbsent: flags&2 != 0, IfUnchanged: flags&4 != 0}
-	w.Kind, w.Context, w.Seen, w.Content = Kind(d.byte()), d.clock(), d.clock(), d.content()
-	for n := d.count(); len(w.Steps) < n && !d.failed; {
-		w.Steps = append(w.Steps, Step{Action: Action(d.byte()), Path: d.bytes(), Amount: int64(d.uvarint()), Value: d.bytes()})
+	w.Kind, w.Context, w.Seen, w.Content = Kind(d.Byte()), d.clock(), d.clock(), d.content()
+	for n := d.Count(); len(w.Steps) < n && !d.Failed(); {
+		w.Steps = append(w.Steps, Step{Action: Action(d.Byte()), Path: d.Bytes(), Amount: int64(d.Uvarint()), Value: d.Bytes()})
 	}
-	if !d.done() {
+	if !d.Done() {
 		return nil, invalid("a forwarded write is damaged")
 	}
 	return w, nil

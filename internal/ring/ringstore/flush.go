@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/model/item"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // flushes is what flush_all has done: an item that was written at or before a flush's time is absent from then on.

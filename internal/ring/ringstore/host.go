@@ -5,8 +5,8 @@ import (
 	"cmp"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/model/object"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // The kinds of record that every node has.

@@ -1,8 +1,8 @@
 package ringstore
 
 import (
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/model/item"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 func appendItem(dst []byte, it *item.Item, withValue bool) []byte {

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/model/item"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/ring"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // Items is memcached's items on the ring. A key's first reachable owner runs all of its writes, one at a time, so they

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steledb/stele/internal/frame"
 	"github.com/steledb/stele/internal/model/item"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/ring"
-	"github.com/steledb/stele/internal/ring/frame"
 )
 
 // question is what one node asks of another's replica. One field besides Patience is set.

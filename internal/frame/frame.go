@@ -1,4 +1,4 @@
-// Package frame encodes the fields of the ring's messages and records.
+// Package frame encodes the fields of stored records, and of messages between nodes.
 package frame
 
 import (
@@ -7,10 +7,10 @@ import (
 )
 
 // ErrDamaged means that bytes are not what their reader expects.
-var ErrDamaged = errors.New("a message or record of the ring is damaged, or comes from a newer Stele")
+var ErrDamaged = errors.New("a message or record is damaged, or comes from a newer Stele")
 
 // Bytes appends a length and then b.
-func Bytes[T string | []byte](dst []byte, b T) []byte { return append(Int(dst, len(b)), b...) }
+func Bytes[T ~string | ~[]byte](dst []byte, b T) []byte { return append(Int(dst, len(b)), b...) }
 
 // Int appends a number that is not negative, and is likely to be small.
 func Int(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)) }
@@ -27,6 +27,15 @@ func Flags(dst []byte, flags ...bool) []byte {
 		}
 	}
 	return append(dst, b)
+}
+
+// Cut splits off the first field of b, which [Bytes] wrote.
+func Cut(b []byte) (field, rest []byte, ok bool) {
+	length, n := binary.Uvarint(b)
+	if n <= 0 || length > uint64(len(b)-n) {
+		return nil, nil, false
+	}
+	return b[n : n+int(length)], b[n+int(length):], true
 }
 
 // Reader reads in place. Once it has failed it returns zeros, so it is checked only at the end.
@@ -52,8 +61,18 @@ func (r *Reader) Err() error {
 	return nil
 }
 
-func (r *Reader) take(n int) []byte {
-	if n > len(r.rest) {
+// Failed reports whether a read has failed.
+func (r *Reader) Failed() bool { return r.failed }
+
+// Done reports whether all of the input was read, and was sound.
+func (r *Reader) Done() bool { return !r.failed && len(r.rest) == 0 }
+
+// Unread returns what is left, without reading it.
+func (r *Reader) Unread() []byte { return r.rest }
+
+// Take reads n bytes.
+func (r *Reader) Take(n int) []byte {
+	if n < 0 || n > len(r.rest) {
 		r.Fail()
 		return nil
 	}
@@ -63,23 +82,49 @@ func (r *Reader) take(n int) []byte {
 }
 
 // Rest reads all that is left.
-func (r *Reader) Rest() []byte { return r.take(len(r.rest)) }
+func (r *Reader) Rest() []byte { return r.Take(len(r.rest)) }
 
 // Bytes reads what [Bytes] wrote.
-func (r *Reader) Bytes() []byte { return r.take(r.Int()) }
+func (r *Reader) Bytes() []byte { return r.Take(r.Int()) }
 
 // Text is [Reader.Bytes] as a string.
 func (r *Reader) Text() string { return string(r.Bytes()) }
 
-// Int reads what [Int] wrote.
-func (r *Reader) Int() int {
+// Byte reads one byte.
+func (r *Reader) Byte() byte {
+	if b := r.Take(1); len(b) == 1 {
+		return b[0]
+	}
+	return 0
+}
+
+// Uvarint reads what [binary.AppendUvarint] wrote.
+func (r *Reader) Uvarint() uint64 {
 	v, n := binary.Uvarint(r.rest)
-	if n <= 0 || int(v) < 0 {
+	if n <= 0 {
 		r.Fail()
 		return 0
 	}
 	r.rest = r.rest[n:]
-	return int(v)
+	return v
+}
+
+// Int reads what [Int] wrote.
+func (r *Reader) Int() int {
+	if n := int(r.Uvarint()); n >= 0 {
+		return n
+	}
+	r.Fail()
+	return 0
+}
+
+// Count reads the length of a list, each of whose items takes a byte at least.
+func (r *Reader) Count() int {
+	if n := r.Int(); n <= len(r.rest) {
+		return n
+	}
+	r.Fail()
+	return 0
 }
 
 // Below reads what [Int] wrote, which must be less than a limit.
@@ -93,7 +138,7 @@ func (r *Reader) Below(limit int) int {
 
 // Word reads what [Word] wrote.
 func (r *Reader) Word() uint64 {
-	if b := r.take(8); len(b) == 8 {
+	if b := r.Take(8); len(b) == 8 {
 		return binary.BigEndian.Uint64(b)
 	}
 	return 0
@@ -101,8 +146,8 @@ func (r *Reader) Word() uint64 {
 
 // Flags reads what [Flags] wrote.
 func (r *Reader) Flags(flags ...*bool) {
-	b := r.take(1)
+	b := r.Byte()
 	for i, flag := range flags {
-		*flag = len(b) == 1 && b[0]&(1<<i) != 0
+		*flag = b&(1<<i) != 0
 	}
 }
