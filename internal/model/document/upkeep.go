@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 	"time"
 
@@ -78,4 +79,16 @@ func (e *Engine) clearAbandoned(ctx context.Context) (failures error) {
 		}
 	}
 	return failures
+}
+
+func (e *Engine) allCollections() iter.Seq[*collection] {
+	return func(yield func(*collection) bool) {
+		for _, db := range e.Databases() {
+			for _, entry := range e.catalog.List(db) {
+				if !yield(entry.Value) {
+					return
+				}
+			}
+		}
+	}
 }
