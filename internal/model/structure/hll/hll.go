@@ -29,9 +29,6 @@ const (
 	dense, sparse = 0, 1
 	// stale is the top bit of the cached count, and so of the header's last byte.
 	stale = 0x80
-
-	// SparseBytes is Redis's default for the longest sparse string.
-	SparseBytes = 3000
 )
 
 var (

@@ -8,6 +8,9 @@ import (
 	"testing"
 )
 
+// sparseBytes is Redis's default for the longest sparse string.
+const sparseBytes = 3000
+
 func elements(from, to int) (all [][]byte) {
 	for i := from; i < to; i++ {
 		all = append(all, fmt.Appendf(nil, "element:%d", i))
@@ -36,7 +39,7 @@ func TestSameAsRedis(t *testing.T) {
 		{2000, 2004, 12304, "5b5af8349628ff2f83fe6cfca50f1c2cc671e307"},
 		{100000, 100039, 12304, "e93ddd40b895726dee7091c32a113a2d5fc36aa8"},
 	} {
-		s := must(Add(nil, elements(0, c.elements), SparseBytes))
+		s := must(Add(nil, elements(0, c.elements), sparseBytes))
 		n, refreshed, err := Count(s)
 		if err != nil || int(n) != c.count || len(s) != c.length || fmt.Sprintf("%x", sha1.Sum(s)) != c.digest {
 			t.Errorf("%d elements: count %d in %d bytes, %v", c.elements, n, len(s), err)
@@ -44,24 +47,24 @@ func TestSameAsRedis(t *testing.T) {
 		if cached, again, _ := Count(refreshed); cached != n || again != nil {
 			t.Errorf("%d elements: the cached count is %d", c.elements, cached)
 		}
-		if must(Add(s, elements(0, c.elements), SparseBytes)) != nil {
+		if must(Add(s, elements(0, c.elements), sparseBytes)) != nil {
 			t.Errorf("%d elements: adding them again changed the string", c.elements)
 		}
 
-		half := must(Add(nil, elements(0, c.elements/2), SparseBytes))
-		if grown := must(Add(half, elements(c.elements/2, c.elements), SparseBytes)); grown != nil && !bytes.Equal(grown, s) {
+		half := must(Add(nil, elements(0, c.elements/2), sparseBytes))
+		if grown := must(Add(half, elements(c.elements/2, c.elements), sparseBytes)); grown != nil && !bytes.Equal(grown, s) {
 			t.Errorf("%d elements: adding them in two steps differs", c.elements)
 		}
 		var u Union
-		err = errors.Join(u.Add(half), u.Add(must(Add(nil, elements(c.elements/2, c.elements), SparseBytes))))
-		if err != nil || !bytes.Equal(u.Bytes(nil, SparseBytes), s) {
+		err = errors.Join(u.Add(half), u.Add(must(Add(nil, elements(c.elements/2, c.elements), sparseBytes))))
+		if err != nil || !bytes.Equal(u.Bytes(nil, sparseBytes), s) {
 			t.Errorf("%d elements: the union of their halves differs, %v", c.elements, err)
 		}
 	}
 }
 
 func TestBadStrings(t *testing.T) {
-	good := string(must(Add(nil, elements(0, 3), SparseBytes)))
+	good := string(must(Add(nil, elements(0, 3), sparseBytes)))
 	for s, want := range map[string]error{
 		"":                    ErrNotHyperLogLog,
 		"HYLX" + good[4:]:     ErrNotHyperLogLog,
@@ -78,13 +81,13 @@ func TestBadStrings(t *testing.T) {
 }
 
 func FuzzAdd(f *testing.F) {
-	f.Add(must(Add(nil, elements(0, 20), SparseBytes)), []byte("a"))
+	f.Add(must(Add(nil, elements(0, 20), sparseBytes)), []byte("a"))
 	f.Fuzz(func(t *testing.T, s, element []byte) {
-		grown, err := Add(s, [][]byte{element}, SparseBytes)
+		grown, err := Add(s, [][]byte{element}, sparseBytes)
 		if err != nil || grown == nil {
 			return
 		}
-		if again, err := Add(grown, [][]byte{element}, SparseBytes); again != nil || err != nil {
+		if again, err := Add(grown, [][]byte{element}, sparseBytes); again != nil || err != nil {
 			t.Errorf("the element was lost: %v", err)
 		}
 	})

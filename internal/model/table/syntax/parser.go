@@ -26,12 +26,6 @@ func Parse(src string) (*Parsed, error) {
 	})
 }
 
-// ParseType parses a type.
-func ParseType(src string) (*Type, error) { return parse(src, (*parser).typ) }
-
-// ParseTerm parses a term.
-func ParseTerm(src string) (Expr, error) { return parse(src, (*parser).term) }
-
 // ParseWhere parses the relations that follow WHERE. No text is no relations.
 func ParseWhere(src string) ([]Relation, error) {
 	if src == "" {
