@@ -82,7 +82,6 @@ const (
 	codeBadJSON         = 3140
 	codeRecursion       = 3636
 	codeCheck           = 3819
-	codeCheckNotFound   = 3821
 	codeCheckExists     = 3822
 	codeCheckUsesColumn = 3959
 )

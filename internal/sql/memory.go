@@ -4,11 +4,14 @@ package sql
 
 import (
 	"io"
+	"math"
 
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/plan"
+	"github.com/dolthub/go-mysql-server/sql/types"
 
 	"github.com/steledb/stele/internal/headroom"
+	"github.com/steledb/stele/internal/sql/source"
 )
 
 // smallShare is how many statements can each hold so little of the engine's memory that none is refused it.
@@ -112,3 +115,53 @@ func (st *statement) buildMetered(ctx *gms.Context, node gms.Node, row gms.Row) 
 
 // rowBytes is what keeping a row costs besides its values.
 const rowBytes = 64
+
+// slotBytes is what any value costs, besides what it points to.
+const slotBytes = 32
+
+// sizeOfJSON counts a part as often as the document has it. One that is too deep to be read back is too large for any use.
+func sizeOfJSON(value any, depth int) (size int) {
+	const deepest, memberBytes = 10_000, 8
+	if depth > deepest {
+		return math.MaxInt32
+	}
+	switch v := value.(type) {
+	case string:
+		size = len(v)
+	case []any:
+		for _, element := range v {
+			size += sizeOfJSON(element, depth+1)
+		}
+	case map[string]any:
+		for name, member := range v {
+			size += len(name) + sizeOfJSON(member, depth+1)
+		}
+	case types.JSONDocument:
+		return sizeOfJSON(v.Val, depth)
+	}
+	return size + memberBytes
+}
+
+// sizeOf estimates the memory of some values.
+func sizeOf(values ...any) (size int) {
+	const unknownBytes = 256
+	for _, value := range values {
+		switch v := value.(type) {
+		case string:
+			size += len(v)
+		case source.JSONText:
+			size += len(v)
+		case []byte:
+			size += len(v)
+		case jsonText:
+			size += len(v)
+		case *origin:
+			size += sizeOf(v.row...)
+		case types.JSONDocument:
+			size += sizeOfJSON(v.Val, 0)
+		case gms.JSONWrapper:
+			size += unknownBytes
+		}
+	}
+	return size + slotBytes*len(values)
+}
