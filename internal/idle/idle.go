@@ -3,6 +3,7 @@
 package idle
 
 import (
+	"context"
 	"errors"
 	"net"
 	"os"
@@ -17,20 +18,20 @@ const (
 
 // Await calls read, which waits for input from conn, for a connection that holds more than [KeptBytes]. It
 // reports whether none came in time, after which read may be called again. It uses the read deadline: whoever
-// else sets that to end the connection must first make stopped true.
-func Await(conn net.Conn, stopped func() bool, read func() error) (silent bool, err error) {
-	if setDeadline(conn, time.Now().Add(patience), stopped) {
-		defer setDeadline(conn, time.Time{}, stopped)
+// else sets that to end the connection must first end ctx.
+func Await(ctx context.Context, conn net.Conn, read func() error) (silent bool, err error) {
+	if setDeadline(ctx, conn, time.Now().Add(patience)) {
+		defer setDeadline(ctx, conn, time.Time{})
 	}
-	if err = read(); errors.Is(err, os.ErrDeadlineExceeded) && !stopped() {
+	if err = read(); errors.Is(err, os.ErrDeadlineExceeded) && ctx.Err() == nil {
 		return true, nil
 	}
 	return false, err
 }
 
-func setDeadline(conn net.Conn, at time.Time, stopped func() bool) (set bool) {
+func setDeadline(ctx context.Context, conn net.Conn, at time.Time) (set bool) {
 	_ = conn.SetReadDeadline(at) // a read reports a closed connection
-	if stopped() {
+	if ctx.Err() != nil {
 		_ = conn.SetReadDeadline(time.Unix(1, 0))
 		return false
 	}

@@ -10,7 +10,7 @@ func (c *conn) awaitInput(r *request) error {
 	if held <= 2*minReadBytes+idle.KeptBytes || len(in.frames.rest())+len(in.raw.rest()) > 0 {
 		return in.fill()
 	}
-	silent, err := idle.Await(c.out.socket, func() bool { return c.ctx.Err() != nil }, in.fill)
+	silent, err := idle.Await(c.ctx, c.out.socket, in.fill)
 	if silent {
 		*r = request{conn: c}
 		in.frames, in.raw = buffer{bytes: append([]byte(nil), in.frames.rest()...)}, buffer{bytes: append([]byte(nil), in.raw.rest()...)}

@@ -13,15 +13,12 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/intake"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/table"
 )
-
-// farewell is how long a client has to take its last replies when the server stops.
-const farewell = time.Second
 
 // Config says how a [Server] behaves.
 type Config struct {
@@ -55,10 +52,7 @@ func NewServer(engine *table.Engine, config Config) *Server {
 // ServeConn serves a connection until the client leaves or ctx ends, and then closes it.
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer func() { _ = socket.Close() }()
-	defer context.AfterFunc(ctx, func() {
-		_ = socket.SetReadDeadline(time.Unix(1, 0))
-		_ = socket.SetWriteDeadline(time.Now().Add(farewell))
-	})()
+	defer context.AfterFunc(ctx, func() { intake.Stop(socket) })()
 	serve(ctx, s, socket)
 }
 

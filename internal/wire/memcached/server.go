@@ -17,15 +17,13 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/intake"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/item"
 )
 
 // version is the memcached whose behaviour clients should expect.
 const version = "1.6.18"
-
-// farewell is how long a client has to take its last replies when the server stops.
-const farewell = time.Second
 
 // Items is where a [Server] keeps its data. [item.Engine] describes the methods.
 type Items interface {
@@ -75,10 +73,7 @@ func NewServer(items Items, config Config) *Server {
 // ServeConn serves a connection until the client leaves or ctx ends, and then closes it.
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	defer func() { _ = socket.Close() }()
-	defer context.AfterFunc(ctx, func() {
-		_ = socket.SetReadDeadline(time.Unix(1, 0))
-		_ = socket.SetWriteDeadline(time.Now().Add(farewell))
-	})()
+	defer context.AfterFunc(ctx, func() { intake.Stop(socket) })()
 	s.connections.Add(1)
 	defer s.connections.Add(-1)
 	c := &conn{Server: s, ctx: ctx, socket: socket, caller: s.Users.Anonymous(), tally: &s.tallies[s.nextTally.Add(1)%uint32(len(s.tallies))]}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/idle"
+	"github.com/steledb/stele/internal/intake"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -20,8 +22,6 @@ const (
 	readBufferBytes = 4 << 10
 	// maxKeptBufferBytes is the most that a connection holds on to between commands, each way.
 	maxKeptBufferBytes = 256 << 10
-	// farewell is how long a client has to take its last reply when the server stops.
-	farewell = time.Second
 )
 
 var (
@@ -83,7 +83,8 @@ func newConn(s *Server, socket net.Conn) *conn {
 }
 
 // serve returns nil when the client leaves or the server stops, and otherwise why it gave up.
-func (c *conn) serve(whole func()) error {
+func (c *conn) serve(ctx context.Context) error {
+	whole := idle.Whole(ctx)
 	for {
 		var m message
 		if err := c.readMessage(&m); err != nil {
@@ -111,7 +112,7 @@ func (c *conn) serve(whole func()) error {
 			}
 		}
 		c.request.reset(c, nil)
-		c.shedIfIdle()
+		c.shedIfIdle(ctx)
 	}
 }
 
@@ -179,8 +180,7 @@ func (c *conn) shutDown() {
 	defer c.mu.Unlock()
 	c.closing = true
 	c.cancel(document.ErrShutdown)
-	_ = c.socket.SetReadDeadline(time.Unix(1, 0))
-	_ = c.socket.SetWriteDeadline(time.Now().Add(farewell))
+	intake.Stop(c.socket)
 }
 
 func (c *conn) snapshotTally() tally {

@@ -6,9 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
-	"slices"
 
+	"github.com/steledb/stele/internal/intake"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/errcode"
 )
@@ -83,12 +82,8 @@ func (c *conn) readMessage(m *message) error {
 	} else {
 		c.spare = nil
 	}
-	for len(b) < size {
-		n := min(size-len(b), max(len(b), eagerBytes))
-		b = slices.Grow(b, n)[:len(b)+n]
-		if _, err := io.ReadFull(c.in, b[len(b)-n:]); err != nil {
-			return err
-		}
+	if b, err = intake.Append(b, c.in, size, eagerBytes); err != nil {
+		return err
 	}
 	return m.unwrap(b, limit)
 }

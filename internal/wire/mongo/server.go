@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
-	"github.com/steledb/stele/internal/idle"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/document"
 	"github.com/steledb/stele/internal/model/document/bson"
@@ -97,7 +96,7 @@ func (s *Server) ServeAs(ctx context.Context, socket net.Conn, caller auth.Calle
 		s.gone.add(c.snapshotTally())
 	}()
 	defer context.AfterFunc(ctx, c.shutDown)()
-	if err := c.serve(idle.Whole(ctx)); err != nil {
+	if err := c.serve(ctx); err != nil {
 		s.Logger.Info("closing a connection", "client", socket.RemoteAddr().String(), "reason", err)
 	}
 }

@@ -35,7 +35,7 @@ func (c *conn) shedIfIdle(ctx context.Context) {
 	if cap(c.payload)+cap(c.out) <= idle.KeptBytes || c.in.Buffered() > 0 {
 		return
 	}
-	silent, _ := idle.Await(c.socket, func() bool { return ctx.Err() != nil }, func() error {
+	silent, _ := idle.Await(ctx, c.socket, func() error {
 		_, err := c.in.Peek(1)
 		return err
 	})

@@ -6,8 +6,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
-	"slices"
 
+	"github.com/steledb/stele/internal/intake"
 	"github.com/steledb/stele/internal/sql"
 )
 
@@ -27,7 +27,7 @@ var (
 )
 
 // readPacket returns a payload that lasts until the next call.
-func (c *conn) readPacket(limit int) ([]byte, error) {
+func (c *conn) readPacket(limit int) (_ []byte, err error) {
 	if cap(c.payload) > bufferBytes {
 		c.payload = nil
 	}
@@ -38,16 +38,11 @@ func (c *conn) readPacket(limit int) ([]byte, error) {
 			return nil, err
 		}
 		size, c.sequence = int(binary.LittleEndian.Uint32(header[:])&maxFrameBytes), header[3]+1
-		end := len(c.payload) + size
-		if end > limit {
+		if len(c.payload)+size > limit {
 			return nil, c.refuse(errTooLarge)
 		}
-		for have := len(c.payload); have < end; have = len(c.payload) {
-			step := min(end-have, max(have, readStepBytes))
-			c.payload = slices.Grow(c.payload, step)[:have+step]
-			if _, err := io.ReadFull(c.in, c.payload[have:]); err != nil {
-				return nil, err
-			}
+		if c.payload, err = intake.Append(c.payload, c.in, size, readStepBytes); err != nil {
+			return nil, err
 		}
 	}
 	return c.payload, nil

@@ -14,16 +14,13 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/idle"
+	"github.com/steledb/stele/internal/intake"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/sql"
 )
-
-// lastReplyTime is how long a connection that is ending has to send what it has.
-const lastReplyTime = time.Second
 
 // Config is what a [Server] needs besides the engine.
 type Config struct {
@@ -52,10 +49,7 @@ func NewServer(engine *sql.Engine, config Config) *Server {
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
-	defer context.AfterFunc(ctx, func() {
-		_ = socket.SetReadDeadline(time.Now())
-		_ = socket.SetWriteDeadline(time.Now().Add(lastReplyTime))
-	})()
+	defer context.AfterFunc(ctx, func() { intake.Stop(socket) })()
 	c := &conn{server: s, socket: socket, in: bufio.NewReader(socket), id: s.engine.NewID(), disconnect: disconnect}
 	c.measured, c.whole = s.config.Meter.Tally(), idle.Whole(ctx)
 	defer c.endSession()

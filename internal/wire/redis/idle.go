@@ -8,7 +8,7 @@ func (c *conn) awaitInput() (err error) {
 	bulky, silent := cap(c.in.buffer)+cap(c.out.Bytes) > idle.KeptBytes && len(c.in.unused()) == 0, false
 	c.writing.Unlock()
 	if bulky {
-		silent, err = idle.Await(c.in.socket, func() bool { return c.ctx.Err() != nil }, c.in.fill)
+		silent, err = idle.Await(c.ctx, c.in.socket, c.in.fill)
 	} else {
 		err = c.in.fill()
 	}

@@ -12,7 +12,7 @@ func (c *conn) shedIfIdle() {
 	if in.at < len(in.buffer) || cap(in.buffer)+cap(in.arena)+c.out.buffer.Cap() <= idle.KeptBytes || c.flush() != nil {
 		return
 	}
-	silent, _ := idle.Await(c.socket, func() bool { return c.ctx.Err() != nil }, func() error {
+	silent, _ := idle.Await(c.ctx, c.socket, func() error {
 		_, err := in.peek(1) // which keeps any error for the call to meet
 		return err
 	})

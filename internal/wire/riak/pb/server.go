@@ -6,7 +6,6 @@ package pb
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -14,10 +13,10 @@ import (
 	"io"
 	"net"
 	"runtime/debug"
-	"time"
 
 	"github.com/steledb/stele/internal/auth"
 	"github.com/steledb/stele/internal/idle"
+	"github.com/steledb/stele/internal/intake"
 	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/object"
 	"github.com/steledb/stele/internal/wire/riak"
@@ -29,8 +28,6 @@ const (
 	eagerBytes = 16 << 10
 	// outputBytes is how much is written without waiting for more, and the most that a busy connection keeps.
 	outputBytes = 64 << 10
-	// farewell is how long a client has to take its last replies when the server stops.
-	farewell = time.Second
 )
 
 // Server serves any number of connections.
@@ -67,10 +64,7 @@ type conn struct {
 func (s *Server) ServeConn(ctx context.Context, socket net.Conn) {
 	c := &conn{Service: s.service, ctx: ctx, socket: socket, caller: s.service.Users.Anonymous(), clientID: make([]byte, 4)}
 	defer func() { _ = c.socket.Close() }()
-	defer context.AfterFunc(ctx, func() {
-		_ = socket.SetReadDeadline(time.Unix(1, 0))
-		_ = socket.SetWriteDeadline(time.Now().Add(farewell))
-	})()
+	defer context.AfterFunc(ctx, func() { intake.Stop(socket) })()
 	c.measured = c.PBMeter.Tally()
 	c.Connects.Add(1)
 	c.Connected.Add(1)
@@ -90,7 +84,7 @@ func (c *conn) Read(b []byte) (n int, err error) {
 		return 0, err
 	}
 	if cap(c.out) > idle.KeptBytes {
-		silent, err := idle.Await(c.socket, func() bool { return c.ctx.Err() != nil }, func() (err error) {
+		silent, err := idle.Await(c.ctx, c.socket, func() (err error) {
 			n, err = c.socket.Read(b)
 			return err
 		})
@@ -131,10 +125,7 @@ func (c *conn) next() error {
 	case size <= inputBytes:
 		frame, err = c.in.Peek(int(size))
 		_, _ = c.in.Discard(len(frame))
-	case size <= eagerBytes:
-		frame = make([]byte, size)
-		_, err = io.ReadFull(c.in, frame)
-	case size > riak.MaxRequestBytes || !c.caller.Admitted():
+	case size > riak.MaxRequestBytes || size > eagerBytes && !c.caller.Admitted():
 		refusal := fmt.Errorf("%w: a request has at most %d bytes", object.ErrTooLarge, riak.MaxRequestBytes)
 		if !c.caller.Admitted() {
 			refusal = auth.ErrLoginNeeded
@@ -143,9 +134,7 @@ func (c *conn) next() error {
 		_, err = io.CopyN(io.Discard, c.in, size) // a client reads nothing until it has sent it all
 		return err
 	default:
-		var large bytes.Buffer // which grows only as the bytes arrive
-		_, err = io.CopyN(&large, c.in, size)
-		frame = large.Bytes()
+		frame, err = intake.Append(nil, c.in, int(size), eagerBytes)
 	}
 	if err != nil {
 		return err
