@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
+
+	"github.com/steledb/stele/internal/httpconn"
 )
 
 // bodyTime is how long a client may take to send a body, or to read a reply.
@@ -24,9 +25,9 @@ func reply(w http.ResponseWriter, value any) {
 func readBody(w http.ResponseWriter, r *http.Request, maxBytes int64, into any, fields string) (ok bool) {
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTime)) // reading reports a closed connection
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBytes))
+	body, err := httpconn.ReadBody(w, r, maxBytes)
 	_ = control.SetReadDeadline(time.Time{})
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+	if errors.Is(err, httpconn.ErrTooLarge) {
 		http.Error(w, fmt.Sprintf("the body is larger than %d KiB", maxBytes>>10), http.StatusRequestEntityTooLarge)
 		return false
 	}

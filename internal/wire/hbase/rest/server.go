@@ -8,7 +8,6 @@ package rest
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -159,15 +158,12 @@ func (r *request) fail(err error) {
 
 // readBody returns the body and its format.
 func (r *request) readBody() (body []byte, format string, err error) {
-	tooLarge := refusal(http.StatusRequestEntityTooLarge, "a body has at most %d bytes", maxBodyBytes)
-	if r.ContentLength > maxBodyBytes {
-		return nil, "", tooLarge
-	} else if coding := r.Header.Get("Content-Encoding"); coding != "" && coding != "identity" {
+	if coding := r.Header.Get("Content-Encoding"); coding != "" && coding != "identity" && r.ContentLength <= maxBodyBytes {
 		return nil, "", refusal(http.StatusUnsupportedMediaType, "the content encoding %.100q is not supported", coding)
 	}
-	body, err = io.ReadAll(http.MaxBytesReader(r.out, r.Body, maxBodyBytes))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, "", tooLarge
+	body, err = httpconn.ReadBody(r.out, r.Request, maxBodyBytes)
+	if errors.Is(err, httpconn.ErrTooLarge) {
+		return nil, "", refusal(http.StatusRequestEntityTooLarge, "a body has at most %d bytes", maxBodyBytes)
 	} else if err != nil {
 		return nil, "", badRequest("%v", err)
 	}

@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -182,13 +181,9 @@ func (r *request) flag(name string) bool { return r.choice(name) == object.Yes }
 
 // body reads the body, and returns any fault of the parameters that were read before.
 func (r *request) body() ([]byte, error) {
-	tooLarge := fmt.Errorf("%w: a request has at most %d bytes", object.ErrTooLarge, riak.MaxRequestBytes)
-	if r.ContentLength > riak.MaxRequestBytes {
-		return nil, tooLarge
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(r.out, r.Body, riak.MaxRequestBytes))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, tooLarge
+	body, err := httpconn.ReadBody(r.out, r.Request, riak.MaxRequestBytes)
+	if errors.Is(err, httpconn.ErrTooLarge) {
+		return nil, fmt.Errorf("%w: a request has at most %d bytes", object.ErrTooLarge, riak.MaxRequestBytes)
 	} else if err != nil {
 		return nil, riak.Invalid("%v", err)
 	}
