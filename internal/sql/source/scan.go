@@ -24,6 +24,20 @@ const (
 	Like
 )
 
+// CutPattern returns the fixed text that starts a pattern of [Like], and the pattern from its first wildcard on.
+func CutPattern(pattern string) (prefix, rest string) {
+	var fixed []byte
+	for i := 0; i < len(pattern); i++ {
+		if c := pattern[i]; c == '%' || c == '_' {
+			return string(fixed), pattern[i:]
+		} else if c == '\\' && i+1 < len(pattern) {
+			i++
+		}
+		fixed = append(fixed, pattern[i])
+	}
+	return string(fixed), ""
+}
+
 // Filter is a test of a column, which is given by its place in the [Definition].
 type Filter struct {
 	Column int

@@ -92,7 +92,7 @@ func (b *Bounds) add(f *source.Filter) (exact bool) {
 		b.null = true
 	case source.NotNull:
 	case source.Like:
-		prefix, rest := splitPattern(f.Values[0].(string))
+		prefix, rest := source.CutPattern(f.Values[0].(string))
 		if rest == "" {
 			return b.add(&source.Filter{Op: source.In, Values: []source.Value{prefix}})
 		}
@@ -107,20 +107,6 @@ func (b *Bounds) add(f *source.Filter) (exact bool) {
 		return false
 	}
 	return true
-}
-
-// splitPattern returns the fixed text that starts a LIKE pattern, and the pattern from its first wildcard on.
-func splitPattern(pattern string) (prefix, rest string) {
-	var fixed []byte
-	for i := 0; i < len(pattern); i++ {
-		if c := pattern[i]; c == '%' || c == '_' {
-			return string(fixed), pattern[i:]
-		} else if c == '\\' && i+1 < len(pattern) {
-			i++
-		}
-		fixed = append(fixed, pattern[i])
-	}
-	return string(fixed), ""
 }
 
 // Sieve is a request, made ready to test rows. It is safe for concurrent use.

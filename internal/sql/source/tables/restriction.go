@@ -137,23 +137,17 @@ func (r *restriction) addPattern(value source.Value) {
 		return
 	}
 	r.patterns = append(r.patterns, pattern)
-	var fixed []byte
-	for i, first := 0, true; i <= len(pattern); i++ {
-		if i < len(pattern) && pattern[i] != '%' && pattern[i] != '_' {
-			if pattern[i] == '\\' && i+1 < len(pattern) {
-				i++
-			}
-			fixed = append(fixed, pattern[i])
-			continue
+	fixed, rest := source.CutPattern(pattern)
+	if prefix := []byte(fixed); len(prefix) > 0 {
+		r.narrow(bound{value: prefix}, false)
+		if end := keyenc.PrefixEnd(prefix); end != nil {
+			r.narrow(bound{end, true}, true)
 		}
-		if len(fixed) > 0 && first {
-			if r.narrow(bound{value: fixed}, false); keyenc.PrefixEnd(fixed) != nil {
-				r.narrow(bound{keyenc.PrefixEnd(fixed), true}, true)
-			}
-		} else if len(fixed) > 0 {
-			r.fragments = append(r.fragments, fixed)
+	}
+	for rest != "" {
+		if fixed, rest = source.CutPattern(rest[1:]); fixed != "" {
+			r.fragments = append(r.fragments, []byte(fixed))
 		}
-		fixed, first = nil, false
 	}
 }
 
