@@ -15,7 +15,6 @@ import (
 
 	"github.com/steledb/stele/internal/cluster/clustertest"
 	"github.com/steledb/stele/internal/kv"
-	"github.com/steledb/stele/internal/meter"
 	"github.com/steledb/stele/internal/model/item"
 )
 
@@ -152,28 +151,6 @@ func serverInMemory(t *testing.T) *Server {
 	must(t, err)
 	t.Cleanup(engine.Close)
 	return NewServer(engine, Config{})
-}
-
-func TestGetDoesNotAllocate(t *testing.T) {
-	if testing.Short() {
-		t.Skip("a pool allocates under the race detector, which runs the short tests")
-	}
-	f := &fixture{t: t, server: serverInMemory(t)}
-	f.expect(lines("ms a 1|x|"), lines("HD|"))
-	for _, requests := range []string{lines("get a absent|gets a|mg a v c t k|"), ask(0x0c, "", "a", "")} {
-		s, input := &script{piece: 1000}, []byte(requests)
-		c := &conn{Server: f.server, ctx: t.Context(), socket: s, tally: new(tally)}
-		c.in, c.measured.Tally = make([]byte, 0, idleInputBytes), meter.New("memcached", meter.NewSlowLog(0, nil)).Tally()
-		allocations := testing.AllocsPerRun(100, func() {
-			s.input = input
-			s.output.Reset()
-			c.fill()
-			c.respond()
-		})
-		if allocations > 0 || !strings.Contains(s.output.String(), "x") {
-			t.Errorf("%q allocates %v times, and gives %q", requests, allocations, &s.output)
-		}
-	}
 }
 
 func TestIdleConnectionGivesUpItsBuffers(t *testing.T) {

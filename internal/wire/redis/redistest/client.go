@@ -29,8 +29,11 @@ func Dial(t testing.TB, address string) *Client {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = conn.Close() })
-	return &Client{conn, t, bufio.NewReader(conn)}
+	return NewClient(t, conn)
 }
+
+// NewClient sends commands on a connection.
+func NewClient(t testing.TB, conn net.Conn) *Client { return &Client{conn, t, bufio.NewReader(conn)} }
 
 // Send writes commands at once, and does not wait.
 func (c *Client) Send(commands ...[]string) {

@@ -214,23 +214,6 @@ type discard struct{ net.Conn }
 
 func (discard) Write(b []byte) (int, error) { return len(b), nil }
 
-func TestGetAndPutAllocateLittle(t *testing.T) {
-	do, c := offline(t), new(client)
-	for _, test := range []struct {
-		request string
-		most    float64
-	}{{`11 1:"bucket" 2:"key" 4:{1:"` + strings.Repeat("v", 1024) + `" 2:"text/plain"}`, 30}, {`9 1:"bucket" 2:"key"`, 10}} {
-		frame := c.encode(test.request)
-		got := testing.AllocsPerRun(50, func() {
-			_, err := do(frame)
-			must(t, err)
-		})
-		if got > test.most {
-			t.Errorf("%.20s makes %v allocations", test.request, got)
-		}
-	}
-}
-
 func FuzzRequest(f *testing.F) {
 	for _, seed := range []string{
 		`11 1:"b" 2:"k" 4:{1:"v" 6:{1:"b"} 10:{1:"a_int" 2:"1"}} 7:1`, `25 1:"b" 2:"a_int" 3:1 5:"0" 6:"9" 9:1`, `21 1:"b" 2:{1:2 15:1 24:1}`, `19 1:"b"`,

@@ -29,8 +29,13 @@ func Must(t testing.TB, err error) {
 // Open returns the service of an empty store, whose time stands still and whose contexts are always the same. It has
 // the type "multi", and one named after each data type. The keys of [faulty] fail.
 func Open(t testing.TB, config riak.Config) *riak.Service {
+	return OpenOn(t, storetest.Open(t), config)
+}
+
+// OpenOn is [Open] for a store of the test's choice.
+func OpenOn(t testing.TB, store kv.Store, config riak.Config) *riak.Service {
 	now := time.Unix(1_800_000_000, 0)
-	engine, err := object.Open(t.Context(), storetest.Open(t), object.Options{
+	engine, err := object.Open(t.Context(), store, object.Options{
 		Now: func() time.Time { return now }, Rand: func() uint64 { return 1 }, Mapper: mapreduce.Map,
 	})
 	Must(t, err)
