@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -62,13 +64,24 @@ func Together(servers []*Server) *Server {
 	return &all
 }
 
+// The ports that FreePort hands out in turn lie below those that Linux gives to connections and to listeners on port 0.
+const firstPort, portCount = 21000, 6000
+
+var (
+	portOffset = rand.Uint32N(portCount) // keeps processes apart
+	portsTaken atomic.Uint32
+)
+
 // FreePort returns a port of 127.0.0.1 that was free a moment ago.
-func FreePort() (int, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
+func FreePort() (_ int, err error) {
+	for range portCount {
+		port := int(firstPort + (portOffset+portsTaken.Add(1))%portCount)
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			return port, listener.Close()
+		}
 	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+	return 0, err
 }
 
 // Start runs a program on a new folder within parent.

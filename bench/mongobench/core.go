@@ -22,7 +22,7 @@ const (
 	// idHole stands for an _id in a message. Its digits are overwritten with a document's number.
 	idHole = "user0000000000"
 	// UsersTable is the core workloads' collection, in SQL.
-	UsersTable = database + ".users"
+	UsersTable = "mongo_" + database + ".users"
 )
 
 var valueHole = strings.Repeat("?", fieldBytes)
