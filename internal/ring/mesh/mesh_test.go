@@ -16,7 +16,10 @@ import (
 	"github.com/steledb/stele/internal/ring"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// A probe that is under way outlives memberlist's Shutdown until its timeout.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+}
 
 const secret = "sixteen or more characters"
 
