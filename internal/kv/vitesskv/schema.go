@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/steledb/stele/internal/kv"
@@ -51,7 +52,7 @@ func (s *Store) createTable(ctx context.Context) error {
 		return err
 	}
 	// If this is refused because another process was quicker, the wait below ends well.
-	_, refusal := s.db.ExecContext(ctx, fmt.Sprintf("ALTER VSCHEMA ON `%s`.%s ADD VINDEX stele_token (p) USING `binary`", a.Keyspace, s.table))
+	refusal := s.addVindex(ctx)
 	patience := vschemaWait
 	if refusal != nil {
 		patience = time.Second
@@ -66,6 +67,17 @@ func (s *Store) createTable(ctx context.Context) error {
 	}
 	return errors.Join(fmt.Errorf("table %s needs a binary vindex on its column p: add it to the VSchema, "+
 		"or name this user in vtgate's --vschema-ddl-authorized-users", a.Table), refusal)
+}
+
+// addVindex tries again while vtgate says that some other change of the VSchema came between its read and its write.
+func (s *Store) addVindex(ctx context.Context) error {
+	alter := fmt.Sprintf("ALTER VSCHEMA ON `%s`.%s ADD VINDEX stele_token (p) USING `binary`", s.options.Address.Keyspace, s.table)
+	for deadline := time.Now().Add(vschemaWait); ; {
+		_, err := s.db.ExecContext(ctx, alter)
+		if err == nil || !strings.Contains(err.Error(), "version was stale") || time.Now().After(deadline) { // it has no code of its own
+			return err
+		}
+	}
 }
 
 // isRouted reports whether the VSchema shards the table by the bytes of its tokens.
