@@ -28,7 +28,7 @@ var layers = [][]string{
 	{"internal/cluster"},
 	{"internal/kv"},
 	{"internal/httpconn", "internal/upkeep"},
-	{"internal/arrival", "internal/contain", "internal/frame", "internal/headroom", "internal/idle", "internal/intake", "internal/keyenc", "internal/sandbox", "internal/spill", "internal/text", "internal/usage"},
+	{"internal/arrival", "internal/contain", "internal/courtesy", "internal/frame", "internal/headroom", "internal/idle", "internal/intake", "internal/keyenc", "internal/sandbox", "internal/spill", "internal/text", "internal/usage"},
 }
 
 // place returns the layer and the family of a package's folder. The layer is -1 if it has none.

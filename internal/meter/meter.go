@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/steledb/stele/internal/auth"
+	"github.com/steledb/stele/internal/courtesy"
 )
 
 // Time is a reading of the monotonic clock. It costs half of what [time.Now] does.
@@ -95,7 +96,9 @@ func (t *Tally) record(by auth.Caller, took time.Duration, requests, failures ui
 	if t == nil {
 		return
 	}
-	if !by.Admitted() {
+	if by.Admitted() {
+		courtesy.Served()
+	} else {
 		took = 0 // all that it can have waited for is the pause after a wrong password
 	}
 	bucket := 0

@@ -14,6 +14,7 @@ import (
 	gms "github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/plan"
 
+	"github.com/steledb/stele/internal/courtesy"
 	"github.com/steledb/stele/internal/sql/source"
 )
 
@@ -50,7 +51,11 @@ func (a *access) read(ctx *gms.Context, part source.Part, conditions []gms.Expre
 	var row gms.Row
 	var failure error
 	columns, seen := a.table.columns, 0
-	err := part(ctx.Context, a.from, func(values source.Row) bool {
+	scanning := ctx.Context
+	if a.shared && a.lookup == nil {
+		scanning = courtesy.Allow(scanning)
+	}
+	err := part(scanning, a.from, func(values source.Row) bool {
 		if seen++; seen%batchRows == 0 {
 			if failure = ctx.Err(); failure != nil {
 				return false

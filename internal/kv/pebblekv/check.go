@@ -23,6 +23,9 @@ func (s *Store) check(conditions []condition) error {
 	flushed := conditions[:0]
 	var recent []condition
 	for i, c := range conditions {
+		if c.version == kv.Absent && s.rosters.rulesOut(decodeKey(c.bytes).Space, c.hash) {
+			continue
+		}
 		item, hot := s.hot.get(c.hash, c.bytes)
 		switch {
 		case hot && item.Version != c.version:
@@ -61,7 +64,7 @@ func (s *Store) checkCold(cold []condition, skipMemtables bool) error {
 		for run < len(cold) && bytes.Equal(cold[run].head(), cold[0].head()) {
 			run++
 		}
-		err, cold = checkRun(it, cold[:run]), cold[run:]
+		err, cold = s.checkRun(it, cold[:run]), cold[run:]
 	}
 	if closeErr := it.Close(); closeErr != nil {
 		return errors.Join(err, closeErr)
@@ -74,7 +77,7 @@ func (c condition) head() []byte { return c.bytes[:keyHeadBytes] }
 func compareConditions(a, b condition) int { return bytes.Compare(a.bytes, b.bytes) }
 
 // checkRun checks conditions on keys of one space and token.
-func checkRun(it *pebble.Iterator, run []condition) error {
+func (s *Store) checkRun(it *pebble.Iterator, run []condition) error {
 	ascending := slices.IsSortedFunc(run, compareConditions)
 	if !ascending {
 		slices.SortFunc(run, compareConditions)
@@ -98,6 +101,7 @@ func checkRun(it *pebble.Iterator, run []condition) error {
 			item, err = itemAt(it)
 		} else {
 			err = it.Error()
+			s.rosters.noteMiss(decodeKey(c.bytes).Space, c.hash)
 		}
 		if err != nil {
 			return err

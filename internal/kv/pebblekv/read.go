@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/steledb/stele/internal/courtesy"
 	"github.com/steledb/stele/internal/kv"
 )
 
@@ -36,11 +37,17 @@ func (s *Store) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 			return item, nil
 		}
 	}
+	if s.rosters.rulesOut(key.Space, hash) {
+		return kv.Item{}, nil
+	}
 	// The store writes to its own spaces without telling the hot values or the marks.
 	tracked := settled && key.Space >= kv.FirstSpace
 	slot, err := s.loadCold(hash, bytes.Clone(encoded), tracked && !s.unflushed.mayHave(hash))
 	if err != nil {
 		return kv.Item{}, s.named(err)
+	}
+	if slot.version == kv.Absent {
+		s.rosters.noteMiss(key.Space, hash)
 	}
 	if tracked {
 		s.hot.fill(slot, latch, turn)
@@ -128,6 +135,8 @@ func (s *Store) walk(ctx context.Context, it *pebble.Iterator, gaps gapList, spa
 		first, next = (*pebble.Iterator).Last, (*pebble.Iterator).Prev
 	}
 	count, before, stopped := 0, steps(it), false
+	var pace courtesy.Scan
+	defer pace.End()
 	for from, to := range gaps.parts(lower, upper, span.Reverse) {
 		it.SetBounds(from, to)
 		for valid := first(it); valid; valid = !stopped && next(it) {
@@ -139,6 +148,7 @@ func (s *Store) walk(ctx context.Context, it *pebble.Iterator, gaps gapList, spa
 				return err
 			}
 			count++
+			pace.Step(ctx)
 			stopped = !yield(kv.Pair{Key: decodeKey(it.Key()), Item: item}, nil)
 		}
 		if stopped {

@@ -99,6 +99,7 @@ type Store struct {
 	latches   [latchCount]latch
 	hot       hotValues
 	unflushed unflushed
+	rosters   rosters
 	gaps      gaps
 	deletes   deletes
 	// lastAbsent says that the last Get to reach Pebble found nothing.
@@ -142,6 +143,7 @@ func Open(options Options) (*Store, error) {
 	s.opened.Store(true)
 	s.hot.init(hotBytes(options.CacheBytes))
 	s.deletes.init()
+	s.rosters.init()
 	s.syncs.dirty, s.room.fell, s.checkpoints.digests = upkeep.NewSignal(), upkeep.NewSignal(), map[string]string{}
 	if err := cmp.Or(s.loadClock(), s.loadFeed()); err != nil {
 		return nil, errors.Join(s.named(err), s.db.Close(), lock.Close())
@@ -150,6 +152,7 @@ func Open(options Options) (*Store, error) {
 	if s.stop = stop; !options.ReadOnly {
 		s.background.Go(func() { s.syncPeriodically(ctx) })
 		s.background.Go(func() { s.tidyPeriodically(ctx) })
+		s.background.Go(func() { s.keepRosters(ctx) })
 	}
 	return s, nil
 }

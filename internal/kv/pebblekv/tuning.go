@@ -14,11 +14,12 @@ import (
 // QueryBytes returns the part of a memory budget that the store leaves for sorts and groups.
 func QueryBytes(budget int64) int64 { return budget / 4 }
 
-func hotBytes(budget int64) int64 { return budget / 4 }
+func hotBytes(budget int64) int64    { return budget/4 - rosterBytes(budget) }
+func rosterBytes(budget int64) int64 { return budget / 32 }
 
 // PebbleBytes returns the part of a memory budget that holds Pebble's blocks and memtables.
 // In a build with cgo it lies outside Go's heap.
-func PebbleBytes(budget int64) int64 { return budget - QueryBytes(budget) - hotBytes(budget) }
+func PebbleBytes(budget int64) int64 { return budget / 2 }
 
 const (
 	minMemtableBytes = 1 << 20

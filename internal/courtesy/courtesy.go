@@ -1,0 +1,91 @@
+// Package courtesy makes a long scan give way to other clients' requests.
+//   - While every core is busy, Go looks at the network only each 10 ms. So a scan has to sleep for others to be heard.
+//   - A scan that is alone never sleeps. It learns of others from the requests that end while it runs.
+//   - Only a scan whose context allows it sleeps, since it must hold nothing that others wait for.
+//   - The state is the process's, as the cores are.
+package courtesy
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// stepsPerLook is how often a scan reads the clock. One that ends within firstLook steps costs nothing.
+	stepsPerLook, firstLook = 8, 128
+	// turn is how long a scan runs between its rests.
+	turn = 100 * time.Microsecond
+	// memory is for how long after a request scans go on giving way.
+	memory = 250 * time.Millisecond
+	// A rest is so many times the work before it: quietRest if no request has ended since the last, or else busyRest.
+	quietRest, busyRest = 1, 4
+	// maxDebt bounds what a scan owes after a wait for the disk or its reader, and what it is owed after oversleeping.
+	maxDebt = time.Millisecond
+)
+
+var (
+	scans    atomic.Int32
+	requests atomic.Uint64 // that have ended during some scan
+	heard    atomic.Pointer[time.Time]
+)
+
+// Served is told of each request that ends.
+func Served() {
+	if scans.Load() > 0 {
+		requests.Add(1)
+	}
+}
+
+type allowedKey struct{}
+
+// Allow returns a context whose scans give way.
+func Allow(ctx context.Context) context.Context { return context.WithValue(ctx, allowedKey{}, true) }
+
+// Scan paces one goroutine. Its zero value is ready, and it must be ended.
+type Scan struct {
+	steps    int
+	requests uint64
+	began    time.Time // the present turn; zero unless the scan gives way
+	debt     time.Duration
+}
+
+// Step is called for each key.
+func (s *Scan) Step(ctx context.Context) {
+	if s.steps++; s.steps >= firstLook && s.steps%stepsPerLook == 0 {
+		s.look(ctx)
+	}
+}
+
+func (s *Scan) look(ctx context.Context) {
+	if s.steps == firstLook && ctx.Value(allowedKey{}) != nil {
+		scans.Add(1)
+		s.requests, s.began = requests.Load(), time.Now()
+	}
+	if s.began.IsZero() {
+		return
+	}
+	worked := time.Since(s.began)
+	if worked < turn {
+		return
+	}
+	s.began = s.began.Add(worked)
+	if count := requests.Load(); count != s.requests {
+		s.requests, s.debt = count, s.debt+busyRest*worked
+		heard.Store(new(s.began))
+	} else if last := heard.Load(); last != nil && s.began.Sub(*last) < memory {
+		s.debt += quietRest * worked
+	}
+	if s.debt = min(s.debt, maxDebt); s.debt > 0 {
+		time.Sleep(s.debt)
+		slept := time.Since(s.began)
+		s.began, s.debt = s.began.Add(slept), max(s.debt-slept, -maxDebt)
+	}
+}
+
+// End ends the scan.
+func (s *Scan) End() {
+	if !s.began.IsZero() {
+		scans.Add(-1)
+	}
+}
