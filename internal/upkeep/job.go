@@ -1,7 +1,7 @@
 // Package upkeep is what background loops are made of: rounds, pauses, and signals to look again.
 //   - A panic in a [Job] ends only its round, so the round must give up its locks and leases by defer.
-//   - A store's own loops and a node's membership are no jobs. After a panic there, the process could not
-//     tell what is durable or current, so it ends.
+//   - The loops that keep a store's data, and a node's membership, are no jobs. After a panic there, the process
+//     could not tell what is durable or current, so it ends.
 package upkeep
 
 import (

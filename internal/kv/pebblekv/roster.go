@@ -5,6 +5,7 @@ import (
 	"context"
 	"hash/maphash"
 	"maps"
+	"math"
 	"math/bits"
 	"slices"
 	"sync"
@@ -26,7 +27,7 @@ const (
 	minRosterWords = 1 << 12
 	maxRosters     = 16
 
-	// One miss in missSample is counted. A space is weighed for a roster at each minMisses.
+	// One miss in missSample is counted. A space is first weighed for a roster at minMisses.
 	missSample = 64
 	minMisses  = 4096
 	// keysPerMiss is how many keys a scan reads in the time that Pebble takes to miss one.
@@ -66,12 +67,17 @@ type rosters struct {
 	due  upkeep.Signal
 
 	mu     sync.Mutex
-	misses map[kv.Space]uint64
+	misses map[kv.Space]misses // in this tidyPeriod
 }
+
+// misses counts those of a space. Weighing it reads all of its tables, so that waits until it has enough.
+type misses struct{ count, enough uint64 }
+
+func (m misses) due() bool { return m.count >= max(m.enough, minMisses) }
 
 func (rs *rosters) init() {
 	rs.list.Store(new([]*roster))
-	rs.due, rs.misses = upkeep.NewSignal(), map[kv.Space]uint64{}
+	rs.due, rs.misses = upkeep.NewSignal(), map[kv.Space]misses{}
 }
 
 func (rs *rosters) of(space kv.Space) *roster {
@@ -111,9 +117,18 @@ func (rs *rosters) noteMiss(space kv.Space, hash uint64) {
 	}
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if rs.misses[space] += missSample; rs.misses[space]%minMisses == 0 {
+	m := rs.misses[space]
+	m.count += missSample
+	if rs.misses[space] = m; m.due() && m.count%minMisses == 0 {
 		rs.due.Raise()
 	}
+}
+
+// putOff keeps a space from being weighed until it has that many misses.
+func (rs *rosters) putOff(space kv.Space, enough uint64) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.misses[space] = misses{rs.misses[space].count, enough}
 }
 
 func (rs *rosters) drop(unwanted func(*roster) bool) {
@@ -145,21 +160,26 @@ func (s *Store) makeDueRosters(ctx context.Context) error {
 	rs.mu.Lock()
 	missed := maps.Clone(rs.misses)
 	rs.mu.Unlock()
-	for space, misses := range missed {
+	for space, m := range missed {
 		free := uint64(rosterBytes(s.options.CacheBytes)) / 8
 		for _, r := range *rs.list.Load() {
 			free -= uint64(len(r.words))
 		}
-		if misses < minMisses || free < minRosterWords || len(*rs.list.Load()) == maxRosters || rs.of(space) != nil {
+		if !m.due() || free < minRosterWords || len(*rs.list.Load()) == maxRosters || rs.of(space) != nil {
 			continue
 		}
 		flushed, _, err := s.tablesOf(space)
 		if err != nil {
+			rs.putOff(space, math.MaxUint64)
 			return err
 		}
 		const leastRecordBytes = 64 // in a memtable
 		keys := flushed + s.db.Metrics().WAL.Size/leastRecordBytes
-		if misses*keysPerMiss < keys || 2*keys > free*keysPerWord {
+		if 2*keys > free*keysPerWord {
+			rs.putOff(space, math.MaxUint64)
+			continue
+		} else if m.count < keys/keysPerMiss {
+			rs.putOff(space, keys/keysPerMiss)
 			continue
 		}
 		err = s.makeRoster(ctx, space, min(max(rosterGrowth*keys/keysPerWord, minRosterWords), free))
@@ -173,7 +193,7 @@ func (s *Store) makeDueRosters(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) makeRoster(ctx context.Context, space kv.Space, words uint64) (err error) {
+func (s *Store) makeRoster(ctx context.Context, space kv.Space, words uint64) error {
 	r := &roster{space: space, words: make([]atomic.Uint64, words)}
 	r.room.Store(int64(words * keysPerWord))
 	r.used.Store(true)
@@ -187,11 +207,12 @@ func (s *Store) makeRoster(ctx context.Context, space kv.Space, words uint64) (e
 	if err != nil {
 		return err
 	}
+	defer func() { _ = it.Close() }() // it only repeats it.Error
 	fits := true
 	for valid := it.First(); valid && fits && ctx.Err() == nil; valid = it.NextPrefix() {
 		fits = r.add(maphash.Bytes(s.seed, it.Key()))
 	}
-	err = cmp.Or(s.named(it.Close()), ctx.Err())
+	err = cmp.Or(s.named(it.Error()), ctx.Err())
 	r.complete.Store(fits && err == nil)
 	return err
 }

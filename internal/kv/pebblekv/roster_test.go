@@ -66,6 +66,46 @@ func TestRostersComeWithMissesAndGoWhenFullOrIdle(t *testing.T) {
 	})
 }
 
+func TestASpaceThatGetsNoRosterIsNotWeighedAgainAndAgain(t *testing.T) {
+	const keys = 200_000
+	for name, test := range map[string]struct {
+		cacheBytes int64
+		misses     int
+	}{
+		"too many keys":  {2 << 20, 10 * minMisses},
+		"too few misses": {64 << 20, keys / keysPerMiss},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := must(Open(Options{CacheBytes: test.cacheBytes}))
+			defer func() { check(s.Close()) }()
+			var batch kv.Batch
+			for i := range keys {
+				batch.Set(testKey(i), nil)
+			}
+			must(s.Commit(t.Context(), &batch))
+			check(s.db.Flush())
+			tableReads := func() int64 {
+				synctest.Wait()
+				files := s.db.Metrics().FileCache
+				return files.Hits + files.Misses
+			}
+			weighings := 0
+			for range test.misses / minMisses {
+				before := tableReads()
+				for range minMisses / missSample {
+					s.rosters.noteMiss(testKey(0).Space, 0)
+				}
+				if tableReads() > before {
+					weighings++
+				}
+			}
+			if weighings != 1 {
+				t.Errorf("a space with %s is weighed %d times", name, weighings)
+			}
+		})
+	}
+}
+
 func TestARosterMadeDuringCommitsHidesNoKey(t *testing.T) {
 	const writers, each = 4, 900 // too few misses for the store to make one by itself
 	for range 5 {
