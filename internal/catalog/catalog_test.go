@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/steledb/stele/internal/courtesy"
 	"github.com/steledb/stele/internal/kv"
 	"github.com/steledb/stele/internal/kv/pebblekv"
 )
@@ -156,6 +157,30 @@ func TestLeaseHoldsBackChangesAndGarbage(t *testing.T) {
 		check(f.AwaitOlder(f.ctx, users))
 		if f.survives(space) || len(f.Databases()) > 0 || len(f.unleasedGarbage()) > 0 {
 			t.Error("a dropped definition left something behind")
+		}
+	})
+}
+
+func TestAScanDoesNotRestWhileAChangeWaitsForItsLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const rows, rowTime = 1000, 10 * time.Microsecond
+		f := open(t, openStore(t, nil), "m")
+		f.create(users)
+		lease := f.Lease(users)
+		f.create(users)
+		go func() {
+			defer lease.Release()
+			var scan courtesy.Scan
+			defer scan.End()
+			for range rows {
+				time.Sleep(rowTime)
+				scan.Step(courtesy.Allow(f.ctx))
+				courtesy.Served()
+			}
+		}()
+		began := time.Now()
+		if check(f.AwaitOlder(f.ctx, users)); time.Since(began) > rows*rowTime {
+			t.Errorf("the change waited %v for %v of work", time.Since(began), rows*rowTime)
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steledb/stele/internal/courtesy"
 	"github.com/steledb/stele/internal/upkeep"
 )
 
@@ -70,6 +71,9 @@ func (c *Catalog[T]) AwaitOlder(ctx context.Context, name Name) error {
 		}
 	}
 	c.mu.RUnlock()
+	if len(older) > 0 {
+		defer courtesy.Hurry()() // a scan may have one of the leases
+	}
 	for _, entry := range older {
 		select {
 		case <-entry.released:

@@ -1,7 +1,7 @@
 // Package courtesy makes a long scan give way to other clients' requests.
 //   - While every core is busy, Go looks at the network only each 10 ms. So a scan has to sleep for others to be heard.
 //   - A scan that is alone never sleeps. It learns of others from the requests that end while it runs.
-//   - Only a scan whose context allows it sleeps, since it must hold nothing that others wait for.
+//   - Only a scan whose context allows it sleeps. It must hold no lock, and whoever waits for its lease calls [Hurry].
 //   - The state is the process's, as the cores are.
 package courtesy
 
@@ -26,6 +26,7 @@ const (
 
 var (
 	scans    atomic.Int32
+	hurried  atomic.Int32
 	requests atomic.Uint64 // that have ended during some scan
 	heard    atomic.Pointer[time.Time]
 )
@@ -37,10 +38,19 @@ func Served() {
 	}
 }
 
+// Hurry keeps every scan from resting until done is called.
+func Hurry() (done func()) {
+	hurried.Add(1)
+	return func() { hurried.Add(-1) }
+}
+
 type allowedKey struct{}
 
 // Allow returns a context whose scans give way.
 func Allow(ctx context.Context) context.Context { return context.WithValue(ctx, allowedKey{}, true) }
+
+// Allowed reports whether ctx comes from [Allow].
+func Allowed(ctx context.Context) bool { return ctx.Value(allowedKey{}) != nil }
 
 // Scan paces one goroutine. Its zero value is ready, and it must be ended.
 type Scan struct {
@@ -58,7 +68,7 @@ func (s *Scan) Step(ctx context.Context) {
 }
 
 func (s *Scan) look(ctx context.Context) {
-	if s.steps == firstLook && ctx.Value(allowedKey{}) != nil {
+	if s.steps == firstLook && Allowed(ctx) {
 		scans.Add(1)
 		s.requests, s.began = requests.Load(), time.Now()
 	}
@@ -76,7 +86,7 @@ func (s *Scan) look(ctx context.Context) {
 	} else if last := heard.Load(); last != nil && s.began.Sub(*last) < memory {
 		s.debt += quietRest * worked
 	}
-	if s.debt = min(s.debt, maxDebt); s.debt > 0 {
+	if s.debt = min(s.debt, maxDebt); s.debt > 0 && hurried.Load() == 0 {
 		time.Sleep(s.debt)
 		slept := time.Since(s.began)
 		s.began, s.debt = s.began.Add(slept), max(s.debt-slept, -maxDebt)
