@@ -4,6 +4,7 @@
 // SUBSCRIBE, does not wait for the reply, and expects every later message. With a goroutine for each connection,
 // the system may leave one of them waiting while the others run ahead.
 //   - A member of a [Set] is behind while its socket has input, or from a read until one that finds nothing.
+//   - Nothing waits for a member whose client is not taking its output.
 //   - Only Linux can tell which sockets have input. Elsewhere nothing waits.
 //   - A nil *Conn is never a member.
 package arrival
@@ -25,12 +26,13 @@ const (
 	turnReads = 2
 )
 
-// Conn is a socket, whose reader calls [Conn.Reading] and [Conn.Drained].
+// Conn is a socket, whose reader calls [Conn.Reading] and [Conn.Drained], and whose writer calls [Conn.Wrote].
 type Conn struct {
 	Socket syscall.RawConn
 
 	set     atomic.Pointer[Set]
 	stalled atomic.Bool
+	clogged atomic.Bool
 	// These are under the set's lock.
 	id    int32
 	reads int
@@ -52,6 +54,13 @@ func (c *Conn) Reading() { c.note(true) }
 
 // Drained follows an attempt that found nothing.
 func (c *Conn) Drained() { c.note(false) }
+
+// Wrote follows each attempt to write, and says whether the socket took it all.
+func (c *Conn) Wrote(all bool) {
+	if c.clogged.Load() == all {
+		c.clogged.Store(!all)
+	}
+}
 
 func (c *Conn) note(reading bool) {
 	s := c.set.Load()
@@ -143,6 +152,7 @@ func (s *Set) behind() (found map[*Conn]int) {
 			found[c] = c.reads
 		}
 	}
+	maps.DeleteFunc(found, func(c *Conn, _ int) bool { return c.clogged.Load() })
 	return found
 }
 

@@ -47,6 +47,8 @@ func TestAwait(t *testing.T) {
 		"done with it":    {reading: true, then: (*Conn).Drained, want: soon},
 		"never drained":   {sent: true, then: func(c *Conn) { c.Reading(); c.Reading() }, want: soon},
 		"left":            {sent: true, then: (*Conn).Leave, want: soon},
+		"clogged":         {sent: true, then: func(c *Conn) { c.Wrote(false) }, want: soon},
+		"clogged no more": {sent: true, then: func(c *Conn) { c.Wrote(false); c.Wrote(true) }, want: patience},
 		"never reads":     {sent: true, want: patience},
 		"reads and stops": {sent: true, then: (*Conn).Reading, want: patience},
 	} {

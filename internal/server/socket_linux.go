@@ -51,9 +51,11 @@ func quicken(conn net.Conn) (net.Conn, *arrival.Conn) {
 	s.sends.try = func(fd uintptr) bool {
 		for s.sends.call(syscall.SYS_WRITE, fd) {
 			if s.sends.errno != 0 || s.sends.moved == len(s.sends.bytes) {
+				s.arrivals.Wrote(true)
 				return true
 			}
 		}
+		s.arrivals.Wrote(false)
 		return false
 	}
 	return s, &s.arrivals
