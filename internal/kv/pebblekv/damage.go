@@ -64,9 +64,10 @@ func (s *Store) blobPaths() (paths []string) {
 }
 
 // requireBlobs does for blob files what Pebble does for tables when it opens. It would panic later.
+// Compactions are running by then, so a file is missing only if it is still in use afterwards.
 func (s *Store) requireBlobs() error {
 	for _, path := range s.blobPaths() {
-		if _, err := s.options.FS.Stat(path); err != nil {
+		if _, err := s.options.FS.Stat(path); err != nil && slices.Contains(s.blobPaths(), path) {
 			return damaged(path, err)
 		}
 	}

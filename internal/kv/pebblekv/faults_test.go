@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -163,6 +164,30 @@ func TestADamagedBlobFileIsNotRewritten(t *testing.T) {
 		if check(s.flush(t.Context())); time.Now().After(deadline) {
 			t.Fatal("no rewrite began")
 		}
+	}
+}
+
+func TestABlobFileThatACompactionRemovesDuringOpeningIsNoDamage(t *testing.T) {
+	disk := filled(t, true)
+	var s *Store
+	var armed atomic.Bool
+	s = open(t, Options{FS: errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind != errorfs.OpStat || !strings.HasSuffix(op.Path, ".blob") || !armed.Swap(false) {
+			return nil
+		}
+		check(s.Reclaim(t.Context(), kv.Whole(100)))
+		lower, upper := bounds(kv.Whole(100))
+		check(s.db.Compact(t.Context(), lower, upper, false))
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			if _, err := disk.Stat(op.Path); err != nil {
+				return nil
+			}
+		}
+		return errors.New("the compaction kept the file")
+	}))})
+	armed.Store(true)
+	if err := s.requireBlobs(); err != nil || armed.Load() {
+		t.Errorf("got %v, and the compaction is still to come: %t", err, armed.Load())
 	}
 }
 
