@@ -22,9 +22,10 @@ const (
 	tripleMask = 1<<(3*charBits) - 1
 )
 
-// isWide takes in the blocks from the CJK radicals to the Hangul syllables, and the later ideographs.
+// isWide takes in the blocks from the CJK radicals to the Hangul syllables, and the later ideographs. It leaves out
+// the alphabets between Yi and Hangul, so that no wide character has a case.
 func isWide(r rune) bool {
-	return 0x2E80 <= r && r <= 0xD7FF || 0xF900 <= r && r <= 0xFAFF || 0x20000 <= r && r <= 0x3FFFF
+	return 0x2E80 <= r && r <= 0xA4CF || 0xAC00 <= r && r <= 0xD7FF || 0xF900 <= r && r <= 0xFAFF || 0x20000 <= r && r <= 0x3FFFF
 }
 
 // Append adds the grams of s to dst, repeats included.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 )
 
 func TestShortestPatterns(t *testing.T) {
@@ -56,6 +57,16 @@ func TestNoMatchIsMissed(t *testing.T) {
 			s[i] = alphabet[random.IntN(len(alphabet))]
 		}
 		checkNotMissed(t, string(s), patternFor(string(s), random))
+	}
+}
+
+func TestEveryCaseOfALetterHasTheSameGrams(t *testing.T) {
+	for r := range unicode.MaxRune {
+		for _, other := range []rune{unicode.ToUpper(r), unicode.ToLower(r), unicode.ToTitle(r)} {
+			if other != r && !slices.Equal(Append(nil, "ab"+string(r)), Append(nil, "ab"+string(other))) {
+				t.Errorf("%U and %U differ", r, other)
+			}
+		}
 	}
 }
 
