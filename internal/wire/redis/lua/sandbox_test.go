@@ -25,7 +25,7 @@ var errStore = errors.New("the store failed")
 func (h host) Call(reply *resp.Writer, args [][]byte) error {
 	switch string(args[0]) {
 	case "echo":
-		reply.Bulk(args[1])
+		reply.Bulk(args[len(args)-1])
 	case "ping":
 		reply.Status("PONG")
 	case "get":
