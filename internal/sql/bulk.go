@@ -161,6 +161,8 @@ func readNumber(s string) (value any, rest string, ok bool) {
 	}
 	var err error
 	switch number := s[:end]; {
+	case number[0] == '-' && isZero(number): // whether it keeps its sign depends on its type
+		return nil, "", false
 	case strings.ContainsAny(number, "eE"):
 		value, err = strconv.ParseFloat(number, 64)
 	case strings.Contains(number, "."):
@@ -169,6 +171,11 @@ func readNumber(s string) (value any, rest string, ok bool) {
 		value, err = strconv.ParseInt(number, 10, 64)
 	}
 	return value, s[end:], err == nil
+}
+
+func isZero(number string) bool {
+	value, err := strconv.ParseFloat(number, 64)
+	return err == nil && value == 0
 }
 
 // insertBulk reports whether it could take the shorter way.

@@ -14,7 +14,7 @@ import (
 // FuzzBulkInsert checks that the short way of inserting does what the full parser does.
 func FuzzBulkInsert(f *testing.F) {
 	for _, literal := range []string{
-		"1", "-0", "007", "2147483648", "9223372036854775808", "1.50", "-2.5", "1.", "1e3", "1e999", "1-1", "1e", "--1", "NULL", "true", "FALSE", "nullx",
+		"1", "-0", "-0.", "-0e0", "-1e-999", "007", "2147483648", "9223372036854775808", "1.50", "-2.5", "1.", "1e3", "1e999", "1-1", "1e", "--1", "NULL", "true", "FALSE", "nullx",
 		"''", `'a''b\'c\\\n\0\Z'`, `'\%'`, `'\x'`, "'a' 'b'", "'12'", "'1.5'", "'toolong'", "'中文'", "'\xff'", `'{"b":1.0,"a":9007199254740993}'`,
 		"'2024-02-29'", "'2024-02-29 01:02:03.456'", "'12:00:00'", "x'41'", "X''", "x'4'", "'", "1), (2", "1,2", "1) ON DUPLICATE KEY UPDATE v = (1",
 	} {
