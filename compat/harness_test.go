@@ -23,6 +23,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/steledb/stele"
+	"github.com/steledb/stele/bench/harness"
 	"github.com/steledb/stele/internal/model/document/bson"
 	"github.com/steledb/stele/internal/model/document/bson/bsontest"
 	"github.com/steledb/stele/internal/model/document/errcode"
@@ -54,14 +55,9 @@ func program(t *testing.T, name string) string {
 // freePort returns a loopback port that was free a moment ago.
 func freePort(t *testing.T) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := listener.Close(); err != nil {
-		t.Fatal(err)
-	}
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	port, err := harness.FreePort()
+	check(t, err)
+	return strconv.Itoa(port)
 }
 
 // startMongod runs a standalone mongod until the test ends, and returns its URI.
