@@ -64,6 +64,7 @@ type bench struct {
 	jars, store     string
 	profiles, chart string
 	stele, mongod   string
+	against         string
 	dir             string
 
 	// charted is what has been compared with an original server so far.
@@ -86,6 +87,7 @@ func main() {
 	pflag.StringVar(&b.chart, "chart", "", "draw the ratios to the original servers in this SVG `file`")
 	pflag.StringVar(&b.profiles, "profile", "", "run Stele alone, and write a CPU profile of each workload to this `folder`")
 	pflag.StringVar(&b.stele, "stele", "", "Stele's `program` (default: built from this checkout)")
+	pflag.StringVar(&b.against, "against", "", "in place of each original server, run this other `program` of Stele's")
 	pflag.StringVar(&b.mongod, "mongod", "mongod", "MongoDB's `program`")
 	pflag.StringVar(&b.jars, "cassandra", os.Getenv(cassandra.JarsVariable), "the `folder` of Cassandra's jars, or $"+cassandra.JarsVariable)
 	pflag.StringVar(&b.dir, "dir", os.TempDir(), "the `folder` under which the servers keep their data")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/steledb/stele/bench/harness"
@@ -83,6 +84,11 @@ func (b *bench) choose(matches []match) (chosen []match, _ error) {
 func (b *bench) cold() harness.Method { return harness.Method{Rounds: b.Rounds, Duration: b.Duration} }
 
 func (b *bench) play(ctx context.Context, m match) error {
+	if b.against != "" {
+		other := (&bench{stele: b.against}).steleProgram(m.protocol, m.cache, m.flags()...)
+		other.Name = filepath.Base(b.against)
+		m.peer, m.jvm = always(other), false
+	}
 	program, err := m.peer()
 	if err != nil {
 		return err
