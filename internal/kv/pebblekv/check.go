@@ -26,7 +26,7 @@ func (s *Store) check(conditions []condition) error {
 		if c.version == kv.Absent && s.rosters.rulesOut(decodeKey(c.bytes).Space, c.hash) {
 			continue
 		}
-		item, hot := s.hot.get(c.hash, c.bytes)
+		item, _, hot := s.hot.get(c.hash, c.bytes, &s.latches[latchOf(c.hash)])
 		switch {
 		case hot && item.Version != c.version:
 			return kv.ErrConflict

@@ -166,7 +166,8 @@ func (s *Store) apply(c *commit, batch *kv.Batch, size int) (kv.Time, error) {
 		if write := &batch.Writes[key.place]; write.Delete {
 			err = records.Delete(key.bytes, nil)
 		} else {
-			if s.rosters.beforeSet(write.Key.Space, key.hash); hasGaps {
+			s.rosters.beforeSet(write.Key.Space, key.hash)
+			if hasGaps {
 				s.gaps.beforeSet(key.bytes)
 			}
 			err = setRecord(records, key.bytes, at, write.Value)

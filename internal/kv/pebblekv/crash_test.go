@@ -3,6 +3,7 @@ package pebblekv
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -124,5 +125,24 @@ func TestSyncWithNothingNewWritesNothing(t *testing.T) {
 	check(s.Sync(t.Context()))
 	if after := s.db.Metrics().WAL.BytesWritten; after != before {
 		t.Errorf("the log grew from %d to %d bytes", before, after)
+	}
+}
+
+func TestWritersShareSyncsOnOneCore(t *testing.T) {
+	const writers, commits = 16, 50
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	s := open(t, Options{})
+	var all sync.WaitGroup
+	for w := range writers {
+		all.Go(func() {
+			for range commits {
+				put(t, s, w, "x")
+				check(s.Sync(t.Context()))
+			}
+		})
+	}
+	all.Wait()
+	if syncs := s.traffic.syncs.Load(); syncs > writers*commits/4 {
+		t.Errorf("%d commits took %d syncs", writers*commits, syncs)
 	}
 }

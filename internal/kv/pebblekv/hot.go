@@ -89,19 +89,21 @@ func (s *hotShard) find(hash uint64) (at uint64, found bool) {
 	return at, false
 }
 
-func (h *hotValues) get(hash uint64, key []byte) (kv.Item, bool) {
+// get also returns the turn of the key's latch at that moment. Read here, its cache miss overlaps the slot's.
+func (h *hotValues) get(hash uint64, key []byte, latch *latch) (_ kv.Item, turn uint64, found bool) {
 	s := h.shard(hash)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	turn = latch.turns.Load()
 	at, found := s.find(hash)
 	if !found || !bytes.Equal(s.slots[at].key(), key) {
 		s.misses++
-		return kv.Item{}, false
+		return kv.Item{}, turn, false
 	}
 	s.hits++
 	slot := &s.slots[at]
 	slot.uses = min(slot.uses+1, maxHotUses)
-	return slot.item(), true
+	return slot.item(), turn, true
 }
 
 // fill offers what a reader found in Pebble when the key's latch was at the given turn.

@@ -11,7 +11,7 @@ import (
 
 func (s *Store) isHot(key kv.Key) bool {
 	encoded := appendKey(nil, key)
-	_, found := s.hot.get(maphash.Bytes(s.seed, encoded), encoded)
+	_, _, found := s.hot.get(maphash.Bytes(s.seed, encoded), encoded, new(latch))
 	return found
 }
 

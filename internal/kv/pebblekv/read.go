@@ -30,12 +30,10 @@ func (s *Store) Get(_ context.Context, key kv.Key) (kv.Item, error) {
 	encoded := appendKey(buffer[:0], key)
 	hash := maphash.Bytes(s.seed, encoded)
 	latch := &s.latches[latchOf(hash)]
-	turn := latch.turns.Load()
+	item, turn, found := s.hot.get(hash, encoded, latch)
 	settled := turn%2 == 0
-	if settled {
-		if item, found := s.hot.get(hash, encoded); found {
-			return item, nil
-		}
+	if found && settled {
+		return item, nil
 	}
 	if s.rosters.rulesOut(key.Space, hash) {
 		return kv.Item{}, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,6 +53,8 @@ func (s *Store) leadSync() error {
 		close(s.syncs.round)
 		s.syncs.round = nil
 	}()
+	// Requests that are ready to run join this round. With one core they could not run during it, and each would sync alone.
+	runtime.Gosched()
 	s.gate.Lock()
 	logged, noted := s.Now(), s.feed.noted.Swap(false)
 	s.gate.Unlock()
