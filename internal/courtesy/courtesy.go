@@ -1,12 +1,14 @@
 // Package courtesy makes a long scan give way to other clients' requests.
 //   - While every core is busy, Go looks at the network only each 10 ms. So a scan has to sleep for others to be heard.
-//   - A scan that is alone never sleeps. It learns of others from the requests that end while it runs.
+//   - A scan that is alone never sleeps. It learns of others from the requests that end while it runs, and the more of
+//     them, the longer it rests. Once the cores are all in use, any request may wait out one of the system's time slices.
 //   - Only a scan whose context allows it sleeps. It must hold no lock, and whoever waits for its lease calls [Hurry].
 //   - The state is the process's, as the cores are.
 package courtesy
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -18,10 +20,13 @@ const (
 	turn = 100 * time.Microsecond
 	// memory is for how long after a request scans go on giving way.
 	memory = 250 * time.Millisecond
-	// A rest is so many times the work before it: quietRest if no request has ended since the last, or else busyRest.
-	quietRest, busyRest = 1, 4
-	// maxDebt bounds what a scan owes after a wait for the disk or its reader, and what it is owed after oversleeping.
-	maxDebt = time.Millisecond
+	// A rest is as long as the work before it, and leaves a core clear for this long for each request that has ended.
+	clearance = 200 * time.Microsecond
+	// A rest is at most maxRest times that work. The bound starts at one and grows by one with each ramp of
+	// work, so that a short scan, which is itself a request that someone waits for, stays short.
+	maxRest, ramp = 40, 250 * time.Microsecond
+	// maxDebt bounds what a scan owes after a wait for the disk or its reader, and maxCredit what it is owed after oversleeping.
+	maxDebt, maxCredit = 5 * time.Millisecond, time.Millisecond
 )
 
 var (
@@ -56,7 +61,8 @@ func Allowed(ctx context.Context) bool { return ctx.Value(allowedKey{}) != nil }
 type Scan struct {
 	steps    int
 	requests uint64
-	began    time.Time // the present turn; zero unless the scan gives way
+	began    time.Time     // the present turn; zero unless the scan gives way
+	worked   time.Duration // before it
 	debt     time.Duration
 }
 
@@ -79,18 +85,27 @@ func (s *Scan) look(ctx context.Context) {
 	if worked < turn {
 		return
 	}
-	s.began = s.began.Add(worked)
-	if count := requests.Load(); count != s.requests {
-		s.requests, s.debt = count, s.debt+busyRest*worked
-		heard.Store(new(s.began))
-	} else if last := heard.Load(); last != nil && s.began.Sub(*last) < memory {
-		s.debt += quietRest * worked
-	}
-	if s.debt = min(s.debt, maxDebt); s.debt > 0 && hurried.Load() == 0 {
+	s.began, s.worked = s.began.Add(worked), s.worked+worked
+	if s.debt = min(s.debt+s.restAfter(worked), maxDebt); s.debt > 0 && hurried.Load() == 0 {
 		time.Sleep(s.debt)
 		slept := time.Since(s.began)
-		s.began, s.debt = s.began.Add(slept), max(s.debt-slept, -maxDebt)
+		s.began, s.debt = s.began.Add(slept), max(s.debt-slept, -maxCredit)
 	}
+}
+
+// restAfter returns what a turn owes to the requests that have ended since the one before.
+func (s *Scan) restAfter(worked time.Duration) time.Duration {
+	ended := requests.Load() - s.requests
+	if ended == 0 {
+		if last := heard.Load(); last != nil && s.began.Sub(*last) < memory {
+			return worked
+		}
+		return 0
+	}
+	s.requests += ended
+	heard.Store(new(s.began))
+	wanted := worked + time.Duration(ended)*clearance/time.Duration(runtime.GOMAXPROCS(0))
+	return min(wanted, worked*min(1+s.worked/ramp, maxRest))
 }
 
 // End ends the scan.
