@@ -98,7 +98,7 @@ func serve(cmd *cobra.Command, config server.Config, requestBytes int64, opened 
 		debug.SetGCPercent(gcPercent)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(server.HeapLimit(config.CacheBytes))
+		go server.HoldHeap(cmd.Context(), server.HeapLimit(config.CacheBytes))
 	}
 	go server.TrimMemory(cmd.Context())
 	go headroom.Watch(cmd.Context(), server.HeapLimit(config.CacheBytes)+requestBytes, config.Logger)

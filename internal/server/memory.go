@@ -11,8 +11,11 @@ import (
 	"github.com/steledb/stele/internal/kv/pebblekv"
 )
 
-// minWorkingBytes is the least room for garbage, the connections and the requests under way.
-const minWorkingBytes = 160 << 20
+const (
+	// minWorkingBytes is the least room for garbage, the connections and the requests under way.
+	minWorkingBytes = 160 << 20
+	memoryPeriod    = 250 * time.Millisecond
+)
 
 // HeapLimit returns the size at which Go's collector should hold the heap of a process that runs
 // one server: the budget, and half as much again to work in.
@@ -25,12 +28,29 @@ func HeapLimit(cacheBytes int64) int64 {
 	return limit
 }
 
+// HoldHeap sets the collector's limit until ctx ends. While large requests keep the live heap near or above
+// it, the limit rises with them: otherwise the collector would run without pause, and free nothing.
+func HoldHeap(ctx context.Context, limit int64) {
+	live, held := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, int64(0)
+	for ticks := time.Tick(memoryPeriod); ; {
+		metrics.Read(live)
+		if wanted := max(limit, int64(live[0].Value.Uint64())*5/4); wanted != held {
+			held = wanted
+			debug.SetMemoryLimit(held) // which stops the world
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 // TrimMemory gives memory back to the system until ctx ends, for a process that runs one server. Go would
 // keep its garbage, and the stacks that idle connections once needed, until the heap had grown fivefold. So
 // this collects when many connections have opened, and when the process has fallen quiet after some work.
 func TrimMemory(ctx context.Context) {
 	const (
-		period         = 250 * time.Millisecond
 		manyGoroutines = 1000
 		// A quiet process allocates less than quietBytes in a period. It is trimmed after so many periods,
 		// twice, since a collection only halves a stack and only ages a pool.
@@ -40,7 +60,7 @@ func TrimMemory(ctx context.Context) {
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var last, trimmedAt uint64
 	goroutines, quiet := runtime.NumGoroutine(), 0
-	for ticks := time.Tick(period); ; {
+	for ticks := time.Tick(memoryPeriod); ; {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
