@@ -146,3 +146,21 @@ func TestEveryHotEntryCanBeFound(t *testing.T) {
 		}
 	}
 }
+
+func TestManyHotKeysAreReadInOrderWithNoAllocation(t *testing.T) {
+	s, ctx := open(t, Options{}), t.Context()
+	var keys []kv.Key
+	for i := range 2*maxExpected + 3 {
+		put(t, s, 2*i, strings.Repeat("v", i))
+		keys = append(keys, testKey(2*i), testKey(2*i+1))
+	}
+	var items []kv.Item
+	if allocations := testing.AllocsPerRun(10, func() { items = must(s.MultiGet(ctx, keys, items[:0])) }); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+	for i := range keys {
+		if item := items[i]; item.Exists() != (i%2 == 0) || item.Exists() && len(item.Value) != i/2 {
+			t.Errorf("key %d holds %+v", i, item)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"hash/maphash"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -99,8 +100,17 @@ func load(from pebble.Reader, hash uint64, key []byte) (hotSlot, error) {
 }
 
 // MultiGet implements [kv.Reader].
-func (s *Store) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {
-	return getEach(ctx, s, keys, dst)
+func (s *Store) MultiGet(ctx context.Context, keys []kv.Key, dst []kv.Item) (_ []kv.Item, err error) {
+	if len(keys) <= maxHotKeys {
+		return getEach(ctx, s, keys, dst)
+	}
+	for some := range slices.Chunk(keys, maxExpected) {
+		s.Expect(some)
+		if dst, err = getEach(ctx, s, some, dst); err != nil {
+			break
+		}
+	}
+	return dst, err
 }
 
 func getEach(ctx context.Context, from kv.Reader, keys []kv.Key, dst []kv.Item) ([]kv.Item, error) {

@@ -109,6 +109,25 @@ func (t *Tx) prefetch(names [][]byte) {
 	}
 }
 
+// Expect hints that keys of the present database will soon be read. The transaction need not be open.
+func (t *Tx) Expect(names [][]byte) {
+	const maxNameBytes = 100
+	store, ok := t.engine.store.(kv.Expecter)
+	if !ok {
+		return
+	}
+	db := t.engine.current.Load().Databases[t.DB]
+	t.scratch, t.hints = t.scratch[:0], t.hints[:0]
+	for _, name := range names {
+		if start := len(t.scratch); len(name) <= maxNameBytes {
+			t.scratch = appendRootKey(t.scratch, positionOf(name), name)
+			t.hints = append(t.hints, db.key(t.scratch[start:]))
+		}
+	}
+	store.Expect(t.hints)
+	clear(t.hints)
+}
+
 // load returns a key of the present database, having removed what has expired of it.
 func (t *Tx) load(name []byte) *object {
 	o, unread := t.find(t.view(t.DB), name)
@@ -216,7 +235,7 @@ func (o *object) enlarge() (body []byte) {
 // appends the rest, and uses it at once.
 func (o *object) partKey(tag byte) []byte {
 	const usualBytes = 256
-	if o.tx.scratch == nil {
+	if cap(o.tx.scratch) < usualBytes {
 		o.tx.scratch = make([]byte, 0, usualBytes)
 	}
 	return append(o.id.appendPrefix(o.tx.scratch[:0]), tag)

@@ -60,6 +60,7 @@ type Tx struct {
 	batch   kv.Batch
 	arena   []byte
 	scratch []byte
+	hints   []kv.Key
 
 	messages     []pubsub.Message
 	messageBytes int
@@ -189,7 +190,7 @@ func (t *Tx) reset() {
 
 // Shed drops the working memory of a transaction that has ended.
 func (t *Tx) Shed() {
-	t.objects, t.index, t.batch, t.buffer, t.arena, t.scratch = nil, nil, kv.Batch{}, kv.Buffer{}, nil, nil
+	t.objects, t.index, t.batch, t.buffer, t.arena, t.scratch, t.hints = nil, nil, kv.Batch{}, kv.Buffer{}, nil, nil, nil
 }
 
 // alloc returns an empty slice with room for n bytes, which lasts until the transaction ends.

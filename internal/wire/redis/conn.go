@@ -1,9 +1,11 @@
 package redis
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,8 +17,12 @@ import (
 	"github.com/steledb/stele/internal/wire/redis/resp"
 )
 
-// flushBytes is how much of a pipeline's replies is gathered before they are sent.
-const flushBytes = 64 << 10
+const (
+	// flushBytes is how much of a pipeline's replies is gathered before they are sent.
+	flushBytes = 64 << 10
+	// lookahead is how many of its requests are parsed before the first of them runs.
+	lookahead = 16
+)
 
 // conn is a client. Only its own goroutine uses it, but for the parts that have a lock.
 type conn struct {
@@ -76,29 +82,59 @@ func (c *conn) serve() {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	for !c.closing {
-		first := len(c.args)
-		args, length, err := c.parser.Next(c.args, c.in.unused())
-		c.args, c.in.start = args, c.in.start+length
+		more, err := c.serveSome()
 		switch {
+		case more || c.closing:
 		case err != nil:
 			c.hangUp("ERR " + err.Error())
-		case length == 0 && len(c.in.unused()) > maxAnonymousBytes && !c.caller.Admitted():
+		case len(c.in.unused()) > maxAnonymousBytes && !c.caller.Admitted():
 			c.hangUp("ERR Protocol error: unauthenticated request is too long")
-		case length == 0:
+		default:
 			c.refill()
-		case len(args) > first:
-			c.dispatch(args[first:len(args):len(args)])
-			if len(c.out.Bytes) >= flushBytes {
-				c.endBatch()
-				c.flush()
-			}
-			if len(c.batch.requests) == 0 {
-				c.args = c.args[:0]
-			}
 		}
 	}
 	c.endBatch()
 	c.flush()
+}
+
+// serveSome runs the next few whole requests. It reports whether more may have arrived, or why the next cannot be read.
+func (c *conn) serveSome() (more bool, err error) {
+	requests := make([][][]byte, 0, lookahead)
+	for more = true; more && len(requests) < lookahead; {
+		first, length := len(c.args), 0
+		c.args, length, err = c.parser.Next(c.args, c.in.unused())
+		c.in.start, more = c.in.start+length, length > 0
+		if len(c.args) > first {
+			requests = append(requests, slices.Clip(c.args[first:]))
+		}
+	}
+	c.expect(requests)
+	for _, args := range requests {
+		if c.closing {
+			break
+		}
+		if c.dispatch(args); len(c.out.Bytes) >= flushBytes {
+			c.endBatch()
+			c.flush()
+		}
+	}
+	if len(c.batch.requests) == 0 {
+		c.args = c.args[:0]
+	}
+	return more, err
+}
+
+// expect tells the store of a pipeline's first arguments, which are nearly always keys.
+func (c *conn) expect(requests [][][]byte) {
+	c.keys = c.keys[:0]
+	for _, args := range requests {
+		if last := len(c.keys) - 1; len(args) > 1 && (last < 0 || !bytes.Equal(args[1], c.keys[last])) {
+			c.keys = append(c.keys, args[1])
+		}
+	}
+	if len(c.keys) > 2 {
+		c.tx.Expect(c.keys)
+	}
 }
 
 // hangUp refuses input that cannot be read as a request.

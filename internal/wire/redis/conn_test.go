@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -49,6 +50,32 @@ func TestAPipelineThatIsNotReadUntilItIsSent(t *testing.T) {
 	for range commands {
 		if string(c.Receive().Text) != text {
 			t.Fatal("a reply is wrong")
+		}
+	}
+}
+
+func TestAPipelineStopsAtItsLastRequestWhereverThatFalls(t *testing.T) {
+	address := serve(t, storetest.Open(t))
+	for end, reply := range map[string]string{"QUIT\r\n": "+OK", "*x\r\n": "-ERR Protocol error: invalid multibulk length"} {
+		for count := range 2*lookahead + 2 {
+			c, pipeline := redistest.Dial(t, address), ""
+			c.Want("FLUSHALL", "+OK")
+			for i := range count {
+				pipeline += fmt.Sprintf("INCRBY key:%d %[1]d\r\n\r\n", i)
+			}
+			if _, err := io.WriteString(c, pipeline+end+"SET late 1\r\n"); err != nil {
+				t.Fatal(err)
+			}
+			for i := range count {
+				if got := c.Receive().String(); got != fmt.Sprint(i) {
+					t.Fatalf("reply %d of %d is %s", i, count, got)
+				}
+			}
+			last := c.Receive().String()
+			if extra, err := c.Next(); last != reply || err == nil {
+				t.Fatalf("after %d requests, %q gets %s and then %v", count, end, last, extra)
+			}
+			redistest.Dial(t, address).Want("DBSIZE", fmt.Sprint(count))
 		}
 	}
 }
