@@ -116,7 +116,7 @@ func compile(target string) (*build, error) {
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 	path := filepath.Join(scratch, "stele")
-	if _, err := b.goCommand("build", buildTags, "-trimpath", "-ldflags=-s -w", "-o", path, mainPackage); err != nil {
+	if _, err := b.goCommand("build", buildTags, "-buildvcs=auto", "-trimpath", "-ldflags=-s -w", "-o", path, mainPackage); err != nil {
 		return nil, err
 	}
 	info, err := buildinfo.ReadFile(path)
