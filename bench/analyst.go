@@ -6,7 +6,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"slices"
+	"time"
 
 	"github.com/steledb/stele/bench/harness"
 	"github.com/steledb/stele/bench/mongobench"
@@ -16,7 +17,7 @@ import (
 // maxScanSlowdown is how many times longer the slowest reads may take beside a full scan.
 const maxScanSlowdown = 2
 
-// checkAnalyst offers reads by _id at a steady rate, alone and beside full scans of their collection.
+// checkAnalyst offers reads by _id at a steady rate, alone and for the length of a full scan of their collection.
 func (b *bench) checkAnalyst(ctx context.Context) error {
 	documents := cmp.Or(b.documents, manyDocuments)
 	reads := mongobench.Reads(documents)
@@ -34,26 +35,32 @@ func (b *bench) checkAnalyst(ctx context.Context) error {
 			return err
 		}
 		defer func() { err = errors.Join(err, db.Close()) }()
+		alone, err := scanAll(ctx, db, documents)
+		if err != nil {
+			return err
+		}
 		offered := harness.OfferedShare * capacity.Requests
+		var beside []time.Duration
 		c, err := b.Alternate(func(side int) (harness.Result, error) {
-			var over atomic.Bool
-			scanned := make(chan error)
+			if side == 1 {
+				return b.PacedRound(reads, stele, offered)
+			}
+			scanned := make(chan error, 1)
 			go func() {
-				var err error
-				for side == 0 && err == nil && !over.Load() {
-					err = scanAll(ctx, db, documents)
-				}
+				took, err := scanAll(ctx, db, documents)
+				beside = append(beside, took)
 				scanned <- err
 			}()
-			result, err := b.PacedRound(reads, stele, offered)
-			over.Store(true)
-			return result, errors.Join(err, <-scanned, stele.Settle())
+			result, err := harness.PacedUntil(reads, stele, offered, func(time.Duration) bool { return len(scanned) > 0 })
+			return result, errors.Join(err, <-scanned)
 		})
 		if err != nil {
 			return err
 		}
-		fmt.Printf("At %.0f reads a second among %d documents, the p99 is %v alone and %v beside a full scan: %.2f times as long.\n",
-			offered, documents, harness.Short(c.Peer.P99), harness.Short(c.Stele.P99), c.P99Ratio)
+		slices.Sort(beside)
+		fmt.Printf("At %.0f reads a second among %d documents, the p99 is %v alone and %v through a full scan: %.2f times as long.\n"+
+			"The scan takes %v alone and %v beside the reads.\n", offered, documents, harness.Short(c.Peer.P99), harness.Short(c.Stele.P99),
+			c.P99Ratio, harness.Short(alone), harness.Short(beside[len(beside)/2]))
 		if c.P99Ratio > maxScanSlowdown {
 			fmt.Printf("That is over the target of %d.\n", maxScanSlowdown)
 		}
@@ -61,11 +68,11 @@ func (b *bench) checkAnalyst(ctx context.Context) error {
 	})
 }
 
-func scanAll(ctx context.Context, db *sql.DB, documents int) error {
-	var count int
+func scanAll(ctx context.Context, db *sql.DB, documents int) (time.Duration, error) {
+	count, began := 0, time.Now()
 	err := db.QueryRowContext(ctx, "SELECT COUNT(field3) FROM "+mongobench.UsersTable).Scan(&count)
 	if err == nil && count != documents {
 		err = fmt.Errorf("a scan counted %d documents of %d", count, documents)
 	}
-	return err
+	return time.Since(began), err
 }

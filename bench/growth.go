@@ -12,11 +12,14 @@ import (
 
 const growthFactor = 10
 
+// unloaded are the workloads whose data does not grow with what is loaded.
+var unloaded = []string{"get-one-key", "set-one-key", "incr", "lpush", "hset"}
+
 // singly returns each protocol's workloads that make one request at a time, on so many documents, rows or keys.
 func (b *bench) singly(documents int) ([]match, error) {
 	matches := (&bench{documents: documents}).firstMatches()
 	for i, m := range matches {
-		matches[i].workloads = slices.DeleteFunc(m.workloads, func(w harness.Workload) bool { return w.Pipelined })
+		matches[i].workloads = slices.DeleteFunc(m.workloads, func(w harness.Workload) bool { return w.Pipelined || slices.Contains(unloaded, w.Name) })
 	}
 	return b.choose(matches)
 }

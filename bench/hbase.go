@@ -28,7 +28,10 @@ func (b *bench) hbaseMatches() []match {
 	_, again := hbasebench.Core(rows)
 	peer := func() (harness.Program, error) { return hbase.Program(os.Getenv(hbase.JarsVariable), hbase.Fast) }
 	return []match{
-		{title: "HBase", protocol: "hbase", cache: cacheBytes, periodic: true, peer: peer, jvm: true, workloads: slices.Concat(reads, writes)},
+		{
+			title: "HBase, with Stele's periodic syncs", protocol: "hbase", cache: cacheBytes, periodic: true,
+			peer: peer, jvm: true, workloads: slices.Concat(reads, writes),
+		},
 		{title: "HBase, with only Stele synced", protocol: "hbase", cache: cacheBytes, peer: peer, jvm: true, workloads: synced(again)},
 	}
 }
@@ -49,6 +52,7 @@ func (b *bench) readWideRow(stele *harness.Server) error {
 	fmt.Printf("One column of %d takes %.0f µs, and one of %d takes %.0f µs: %.2f times as long.\n",
 		columns, 1e6/c.Peer.PerSecond, smallRowColumns, 1e6/c.Stele.PerSecond, c.Ratio)
 
+	wholeReads := wide.Whole()
 	for _, other := range []harness.Workload{small.Column(), wide.Touch()} {
 		alone, err := harness.Drive(other, stele.Addr, b.Duration)
 		if err != nil {
@@ -58,7 +62,7 @@ func (b *bench) readWideRow(stele *harness.Server) error {
 		ended := make(chan error)
 		go func() {
 			var err error
-			whole, err = harness.Drive(wide.Whole(), stele.Addr, b.Duration)
+			whole, err = harness.Drive(wholeReads, stele.Addr, b.Duration)
 			ended <- err
 		}()
 		beside, err := harness.Drive(other, stele.Addr, b.Duration)

@@ -131,12 +131,12 @@ func (b *bench) run(ctx context.Context, chosen []suite) (err error) {
 			fmt.Println("Failed:", failure)
 			err = errors.Join(err, fmt.Errorf("--%s failed", s.flag))
 		}
-		if ctx.Err() != nil {
-			return err
+		if b.chart != "" {
+			err = errors.Join(err, os.WriteFile(b.chart, harness.Chart(b.charted), 0o644))
 		}
-	}
-	if b.chart != "" {
-		err = errors.Join(err, os.WriteFile(b.chart, harness.Chart(b.charted), 0o644))
+		if ctx.Err() != nil {
+			break
+		}
 	}
 	return err
 }

@@ -10,7 +10,11 @@ import (
 	"github.com/steledb/stele/bench/harness"
 )
 
-const syncedSuffix = "-synced"
+const (
+	syncedSuffix = "-synced"
+	// firstWarmups is how many times as long a JVM warms up on its first workload, when it has compiled nothing yet.
+	firstWarmups = 3
+)
 
 // match is workloads for Stele and an original server, each in one configuration.
 type match struct {
@@ -52,10 +56,10 @@ func matching(list func(*bench) []match) func(*bench, context.Context) error {
 	return func(b *bench, ctx context.Context) error {
 		matches, err := b.choose(list(b))
 		for _, m := range matches {
-			if err == nil && b.profiles != "" {
-				err = b.profile(ctx, m)
-			} else if err == nil {
-				err = b.play(ctx, m)
+			if b.profiles != "" {
+				err = errors.Join(err, b.profile(ctx, m))
+			} else {
+				err = errors.Join(err, b.play(ctx, m))
 			}
 		}
 		return err
@@ -105,13 +109,19 @@ func (b *bench) play(ctx context.Context, m match) error {
 		}
 		fmt.Printf("### %s\n\n%s\n", m.title, harness.Header(peer.Name))
 		group := harness.Group{Title: m.title}
-		for _, w := range m.workloads {
+		var failures error
+		for i, w := range m.workloads {
+			method := method
+			if i == 0 {
+				method.Warmup *= firstWarmups
+			}
 			comparison, err := method.Compare(w, stele, peer)
 			if err == nil {
 				err = method.Pace(&comparison, stele, peer)
 			}
 			if err != nil {
-				return fmt.Errorf("%s: %w", w.Name, err)
+				failures = errors.Join(failures, fmt.Errorf("%s: %w", w.Name, err))
+				continue
 			}
 			fmt.Println(comparison)
 			group.Comparisons = append(group.Comparisons, comparison)
@@ -123,6 +133,6 @@ func (b *bench) play(ctx context.Context, m match) error {
 		steleRow, steleErr := stele.Footprint(steleDisk)
 		peerRow, peerErr := peer.Footprint(peerDisk)
 		fmt.Printf("\n%s\n%s\n%s\n\n", harness.FootprintHeader, steleRow, peerRow)
-		return errors.Join(steleErr, peerErr)
+		return errors.Join(failures, steleErr, peerErr)
 	})
 }

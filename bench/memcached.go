@@ -15,7 +15,10 @@ func (b *bench) memcachedMatches() []match {
 	_, again := memcachedbench.Core(items)
 	peer := always(memcachedbench.Program("memcached", cacheBytes))
 	return []match{
-		{title: "memcached", protocol: "memcached", cache: cacheBytes, periodic: true, peer: peer, workloads: slices.Concat(reads, writes)},
+		{
+			title: "memcached, with Stele's periodic syncs", protocol: "memcached", cache: cacheBytes, periodic: true,
+			peer: peer, workloads: slices.Concat(reads, writes),
+		},
 		{title: "memcached, with only Stele synced", protocol: "memcached", cache: cacheBytes, peer: peer, workloads: synced(again)},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"time"
 
 	"github.com/steledb/stele/bench/cqlbench"
 	"github.com/steledb/stele/bench/harness"
@@ -19,6 +20,9 @@ import (
 
 // freePorts has Stele serve every protocol, away from the ports that another server may want.
 const freePorts = "mongo=0,cql=0,redis=0,memcached=0,hbase=0,hbase-rest=0,riak=0,riak-pb=0,sql=0,http=0"
+
+// steleLull is a little over the time after its last commit at which Stele flushes its memtable.
+const steleLull = 1150 * time.Millisecond
 
 // readiness is how to tell that Stele serves a protocol.
 var readiness = map[string]func(addr string) error{
@@ -38,7 +42,7 @@ func (b *bench) build(ctx context.Context) error {
 
 // steleProgram returns a Stele whose address is that of one protocol.
 func (b *bench) steleProgram(protocol string, cache int, flags ...string) harness.Program {
-	return harness.Program{Name: "Stele", Ready: readiness[protocol], Command: func(dir string, port int) []string {
+	return harness.Program{Name: "Stele", Ready: readiness[protocol], Lull: steleLull, Command: func(dir string, port int) []string {
 		return append([]string{
 			b.stele, "serve", "--data", dir, "--cache", fmt.Sprint(cache), "--port", freePorts, "--port", fmt.Sprint(protocol, "=", port),
 		}, flags...)

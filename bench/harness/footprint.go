@@ -9,18 +9,21 @@ import (
 )
 
 // FootprintHeader heads the rows that [Server.Footprint] returns.
-const FootprintHeader = "| Server | Ready in | Idle memory, MB | Peak memory, MB | Disk when loaded, MB |\n|---|--:|--:|--:|--:|"
+const FootprintHeader = "| Server | Ready in | Idle memory, MB | Peak memory, MB | Disk when empty, MB | When loaded |\n" +
+	"|---|--:|--:|--:|--:|--:|"
 
 // Footprint returns a row of what the server has taken of the machine.
 func (s *Server) Footprint(diskBytes int64) (string, error) {
 	peak, err := s.PeakBytes()
-	return fmt.Sprintf("| %s | %v | %d | %d | %d |", s.Name, Short(s.StartTime), s.IdleBytes/1e6, peak/1e6, diskBytes/1e6), err
+	return fmt.Sprintf("| %s | %v | %d | %d | %d | %d |", s.Name, Short(s.StartTime), s.IdleBytes/1e6, peak/1e6, s.emptyBytes/1e6, diskBytes/1e6), err
 }
 
 // DiskAfterLoading prepares the workloads, and returns the space that the server's data and logs then take.
 // After the rounds it would say less, since the faster server has been given more.
-func (s *Server) DiskAfterLoading(workloads []Workload) (bytes int64, _ error) {
-	const blockBytes = 512
+func (s *Server) DiskAfterLoading(workloads []Workload) (_ int64, err error) {
+	if s.emptyBytes, err = s.diskBytes(); err != nil {
+		return 0, err
+	}
 	for _, w := range workloads {
 		if w.Finite {
 			continue
@@ -32,6 +35,11 @@ func (s *Server) DiskAfterLoading(workloads []Workload) (bytes int64, _ error) {
 	if err := s.Settle(); err != nil {
 		return 0, err
 	}
+	return s.diskBytes()
+}
+
+func (s *Server) diskBytes() (bytes int64, _ error) {
+	const blockBytes = 512
 	err := filepath.WalkDir(filepath.Join(s.dir, "data"), func(path string, _ fs.DirEntry, err error) error {
 		var stat syscall.Stat_t
 		if err == nil {

@@ -24,12 +24,17 @@ func (m Method) Pace(c *Comparison, stele, peer *Server) error {
 
 // PacedRound offers so many requests a second, at random times.
 func (m Method) PacedRound(w Workload, server *Server, perSecond float64) (Result, error) {
+	return PacedUntil(w, server, perSecond, func(elapsed time.Duration) bool { return elapsed > m.Duration })
+}
+
+// PacedUntil is [Method.PacedRound] for as long as its caller likes. Every connection calls over.
+func PacedUntil(w Workload, server *Server, perSecond float64, over func(elapsed time.Duration) bool) (Result, error) {
 	gap := float64(time.Second) * float64(w.Connections) / perSecond
 	tally, err := drive(w, server.Addr, func(c Client, began time.Time) (Tally, error) {
 		var tally Tally
 		var q queue
 		for due := time.Duration(0); ; {
-			if due += time.Duration(gap * rand.ExpFloat64()); due > m.Duration && tally.operations > 0 {
+			if due += time.Duration(gap * rand.ExpFloat64()); over(due) && tally.operations > 0 {
 				return tally, nil
 			}
 			time.Sleep(due - time.Since(began))
@@ -45,7 +50,7 @@ func (m Method) PacedRound(w Workload, server *Server, perSecond float64) (Resul
 	if err != nil {
 		return Result{}, server.failed(err)
 	}
-	return tally.Result(), nil
+	return tally.Result(), server.Settle()
 }
 
 // queue is one connection as it would be with a perfect timer. A request's latency includes its wait behind

@@ -9,7 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -19,11 +19,6 @@ import (
 const (
 	startTimeout = 3 * time.Minute
 	stopTimeout  = time.Minute
-	// clockTick is the unit of the CPU times in /proc.
-	clockTick = 10 * time.Millisecond
-	// A server has settled when it spends at most one tick in a settleStep.
-	settleStep    = 200 * time.Millisecond
-	settleTimeout = 15 * time.Second
 )
 
 // Program says how to run a server.
@@ -35,6 +30,8 @@ type Program struct {
 	Command func(dir string, port int) []string
 	// Ready returns nil once the server at addr takes requests.
 	Ready func(addr string) error
+	// Lull is how long after its last write the server starts the work that it has put off, if that is soon.
+	Lull time.Duration
 }
 
 // Server is a running program.
@@ -52,6 +49,10 @@ type Server struct {
 	exited  chan struct{}
 	// others count toward its CPU time.
 	others []*Server
+	// written is how many bytes of files it had written when it last settled.
+	written int64
+	// emptyBytes is the disk that it took before any data.
+	emptyBytes int64
 }
 
 // Together returns what stands for several servers in a round. Its address has all of theirs, parted by commas.
@@ -120,6 +121,7 @@ func (s *Server) launch(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	cmd := exec.CommandContext(ctx, s.line[0], s.line[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = log, log, stopTimeout
+	cmd.Env = slices.DeleteFunc(os.Environ(), isSetting)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	began := time.Now()
 	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
@@ -136,6 +138,12 @@ func (s *Server) launch(ctx context.Context) error {
 	}
 	s.StartTime = time.Since(began)
 	return nil
+}
+
+// isSetting reports whether a variable would keep a server from its defaults.
+func isSetting(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return name == "GOGC" || name == "GOMEMLIMIT" || strings.HasPrefix(name, "STELE_")
 }
 
 // Crash kills the server, and starts it again on the same data.
@@ -177,67 +185,4 @@ func (s *Server) Stop() error {
 	s.stop()
 	<-s.exited
 	return os.RemoveAll(s.dir)
-}
-
-// ResidentBytes returns the server's resident memory.
-func (s *Server) ResidentBytes() (int64, error) { return s.memory("VmRSS:") }
-
-// PeakBytes returns the most resident memory that the server has had.
-func (s *Server) PeakBytes() (int64, error) { return s.memory("VmHWM:") }
-
-// PeakBytesOf is [Server.PeakBytes] for another process.
-func PeakBytesOf(pid int) (int64, error) { return (&Server{Name: "a client", pid: pid}).PeakBytes() }
-
-// procFields returns the words that follow a marker in one of the server's files in /proc.
-func (s *Server) procFields(file, marker string, count int) ([]string, error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.pid, file))
-	_, rest, _ := strings.Cut(string(text), marker)
-	if fields := strings.Fields(rest); len(fields) >= count {
-		return fields, nil
-	}
-	return nil, errors.Join(fmt.Errorf("cannot measure %s through Linux's /proc", s.Name), err)
-}
-
-func (s *Server) memory(field string) (int64, error) {
-	fields, err := s.procFields("status", field, 1)
-	if err != nil {
-		return 0, err
-	}
-	kibibytes, err := strconv.ParseInt(fields[0], 10, 64)
-	return kibibytes << 10, err
-}
-
-func (s *Server) cpu() (time.Duration, error) {
-	const userField, systemField = 11, 12 // counted from the end of the command's name
-	fields, err := s.procFields("stat", ") ", systemField+1)
-	if err != nil {
-		return 0, err
-	}
-	user, userErr := strconv.Atoi(fields[userField])
-	system, systemErr := strconv.Atoi(fields[systemField])
-	used, err := time.Duration(user+system)*clockTick, errors.Join(userErr, systemErr)
-	for _, other := range s.others {
-		theirs, otherErr := other.cpu()
-		used, err = used+theirs, errors.Join(err, otherErr)
-	}
-	return used, err
-}
-
-// Settle waits a while for background work to end.
-func (s *Server) Settle() error {
-	_, err := s.settle()
-	return err
-}
-
-// settle waits for background work to end, and returns the CPU time that the server has used.
-func (s *Server) settle() (time.Duration, error) {
-	used, err := s.cpu()
-	for deadline := time.Now().Add(settleTimeout); err == nil && time.Now().Before(deadline); {
-		before := used
-		time.Sleep(settleStep)
-		if used, err = s.cpu(); used-before <= clockTick {
-			break
-		}
-	}
-	return used, err
 }

@@ -9,7 +9,7 @@ import (
 
 // Header returns the head of a Markdown table, whose rows are comparisons with the named peer.
 func Header(peer string) string {
-	return fmt.Sprintf("| Workload | Stele, ops/s | %[1]s | Ratio | Stele, CPU/op | %[1]s | Offered, requests/s | Stele, p99 | %[1]s |\n|---%[2]s|",
+	return fmt.Sprintf("| Workload | Stele, ops/s | %[1]s | Ratio (range) | Stele, CPU/op | %[1]s | Offered, requests/s | Stele, p99 | %[1]s |\n|---%[2]s|",
 		peer, strings.Repeat("|--:", 8))
 }
 
@@ -19,8 +19,8 @@ func (c Comparison) String() string {
 	if c.Offered > 0 {
 		paced = fmt.Sprintf("%.0f | %v | %v", c.Offered, Short(c.PacedP99[0]), Short(c.PacedP99[1]))
 	}
-	return fmt.Sprintf("| %s | %s | %s | %.2f | %v | %v | %s |", c.Workload.Name, rate(c.Stele), rate(c.Peer), c.Ratio,
-		Short(c.Stele.CPU), Short(c.Peer.CPU), paced)
+	return fmt.Sprintf("| %s | %s | %s | %.2f (%.1f-%.1f) | %v | %v | %s |", c.Workload.Name, rate(c.Stele), rate(c.Peer),
+		c.Ratio, c.Least, c.Most, Short(c.Stele.CPU), Short(c.Peer.CPU), paced)
 }
 
 // String describes one round.

@@ -1,8 +1,8 @@
 // Package harness measures Stele beside another server, whatever the protocol.
-//   - Both servers stay up and take turns in short rounds, each going first as often as the
-//     other, so that a machine's drift falls on both. Figures are medians of the rounds.
+//   - Both servers stay up and take turns in short rounds, and at going first, so that a
+//     machine's drift falls on both. Figures are medians of the rounds.
 //   - A round's CPU time includes the background work that it leaves behind, and the next round
-//     starts only when that is over.
+//     starts only when that is over. What a server puts off for longer than its [Program.Lull] escapes.
 package harness
 
 import (
@@ -53,6 +53,8 @@ type Comparison struct {
 	Stele, Peer Result
 	// Ratio is the median, over the pairs of rounds, of Stele's rate over the peer's. The others are likewise.
 	Ratio, CPURatio, P99Ratio float64
+	// Least and Most are the extremes of the ratios whose median is Ratio.
+	Least, Most float64
 	// PacedP99 is Stele's and the peer's with Offered requests a second. [Method.Pace] sets them.
 	Offered  float64
 	PacedP99 [2]time.Duration
@@ -102,6 +104,7 @@ func (m Method) Alternate(run func(side int) (Result, error)) (Comparison, error
 	return Comparison{
 		Stele: medianResult(results[0]), Peer: medianResult(results[1]),
 		Ratio: quantile(ratios, 0.5), CPURatio: quantile(cpuRatios, 0.5), P99Ratio: quantile(p99Ratios, 0.5),
+		Least: slices.Min(ratios), Most: slices.Max(ratios),
 	}, nil
 }
 

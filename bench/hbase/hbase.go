@@ -44,7 +44,13 @@ var settings = strings.Fields(`
 	hbase.regionserver.thrift.ipaddress=127.0.0.1 hbase.thrift.info.port=-1 hbase.thrift.minWorkerThreads=128
 	hbase.rest.host=127.0.0.1 hbase.rest.info.port=-1
 	hbase.unsafe.stream.capability.enforce=false hbase.wal.provider=filesystem
-	hbase.master.wait.on.regionservers.maxtostart=1 hbase.client.retries.number=8 hbase.client.pause=10`)
+	hbase.master.wait.on.regionservers.maxtostart=1`)
+
+// Tests want their errors soon. A benchmark must outwait a stall, and a split would only hold up a single server.
+var tuned = map[Tuning][]string{
+	Fast:      {"hbase.regionserver.region.split.policy=org.apache.hadoop.hbase.regionserver.DisabledRegionSplitPolicy"},
+	Reference: {"hbase.client.retries.number=8", "hbase.client.pause=10"},
+}
 
 const logging = `log4j.rootLogger=WARN,out
 log4j.appender.out=org.apache.log4j.ConsoleAppender
@@ -84,7 +90,7 @@ func WithREST(jars string, tuning Tuning, restPort int) (harness.Program, error)
 		Command: func(dir string, port int) []string {
 			return slices.Concat([]string{"java"}, flags, []string{"-cp", dir + ":" + classes,
 				filepath.Join(dir, "Standalone.java"), dir, fmt.Sprint("hbase.regionserver.thrift.port=", port),
-				fmt.Sprint("hbase.rest.port=", restPort), fmt.Sprint("hbase.zookeeper.property.clientPort=", zooKeeperPort)}, settings)
+				fmt.Sprint("hbase.rest.port=", restPort), fmt.Sprint("hbase.zookeeper.property.clientPort=", zooKeeperPort)}, settings, tuned[tuning])
 		},
 		Ready: Ready,
 	}, nil

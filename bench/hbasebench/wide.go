@@ -51,15 +51,16 @@ func (r Row) Column() harness.Workload {
 
 // Whole reads all of the row in each call.
 func (r Row) Whole() harness.Workload {
+	row := message{}.list(0, structType, 1).text(1, "row").columnMap(r.columns)
+	var name message
+	for column := range uint64(r.columns) {
+		name = name[:0].key(0, "f:", column)
+		row = append(row, name[len(message{}.field(0, 0)):]...).cell(valueOf(column))
+	}
+	row = row.end()
 	return workload(r.table+"-whole", 1, r.prepare, func(c *conn) (int, error) {
 		c.begin("getRow")
-		c.out, c.want = c.out.text(1, r.table).text(2, "row"), c.want.list(0, structType, 1).text(1, "row").columnMap(r.columns)
-		var name message
-		for column := range uint64(r.columns) {
-			name = name[:0].key(0, "f:", column)
-			c.want = append(c.want, name[len(message{}.field(0, 0)):]...).cell(valueOf(column))
-		}
-		c.want = c.want.end()
+		c.out, c.want = c.out.text(1, r.table).text(2, "row"), append(c.want, row...)
 		return 1, c.call()
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -68,11 +69,11 @@ func (c *conn) exchange() error {
 	if _, err := c.Write(c.body); err != nil {
 		return err
 	} else if _, err := io.ReadFull(c.in, header[:]); err != nil {
-		return err
+		return fmt.Errorf("no reply: %w", err) // a bare io.EOF would mean that the work is done
 	}
 	c.reply = append(c.reply[:0], make([]byte, max(1, binary.BigEndian.Uint32(header[:]))-1)...)
 	if _, err := io.ReadFull(c.in, c.reply); err != nil || header[4] != c.body[4]+1 {
-		return cmp.Or(err, fmt.Errorf("%s gets a reply of code %d: %q", c.key, header[4], c.reply))
+		return errors.Join(err, fmt.Errorf("%s gets a reply of code %d: %q", c.key, header[4], c.reply))
 	}
 	return nil
 }
