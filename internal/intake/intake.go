@@ -1,4 +1,4 @@
-// Package intake is how a protocol takes in a message whose length comes first, and how it stops taking any.
+// Package intake is how a port takes in connections and messages whose length comes first, and how it stops taking any.
 package intake
 
 import (

@@ -13,15 +13,12 @@ import (
 	"github.com/steledb/stele/internal/arrival"
 	"github.com/steledb/stele/internal/cluster"
 	"github.com/steledb/stele/internal/idle"
+	"github.com/steledb/stele/internal/intake"
 	"github.com/steledb/stele/internal/model/table"
 )
 
-const (
-	// stopGrace is how long a protocol has to send its last replies when the server stops.
-	stopGrace = time.Second
-	// acceptPause gives a shortage of file descriptors time to pass.
-	acceptPause = 100 * time.Millisecond
-)
+// stopGrace is how long a protocol has to send its last replies when the server stops.
+const stopGrace = time.Second
 
 // serve binds every port, and only then accepts on them.
 func (s *Server) serve(ctx context.Context) error {
@@ -88,22 +85,19 @@ func (s *Server) listen(p protocol) (net.Listener, error) {
 
 func (s *Server) accept(ctx context.Context, listener net.Listener, h handler) {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	for warned := (time.Time{}); ctx.Err() == nil; {
-		switch conn, err := listener.Accept(); {
-		case err == nil && s.connections.Add(1) > int64(s.maxConnections) && !s.strangers.evict():
-			s.connections.Add(-1)
-			_ = conn.Close()
-			if time.Since(warned) >= time.Second { // or clients could fill the log's disk
-				warned = time.Now()
-				s.config.Logger.Warn("refused a connection over the limit, which follows `ulimit -n`", "limit", s.maxConnections)
-			}
-		case err == nil:
+	var warned time.Time
+	intake.Accept(ctx, listener, s.config.Logger, func(conn net.Conn) {
+		if s.connections.Add(1) <= int64(s.maxConnections) || s.strangers.evict() {
 			s.serving.Go(func() { s.serveConn(ctx, conn, h) })
-		case ctx.Err() == nil:
-			s.config.Logger.Warn("cannot accept a connection", "error", err)
-			time.Sleep(acceptPause)
+			return
 		}
-	}
+		s.connections.Add(-1)
+		_ = conn.Close()
+		if time.Since(warned) >= time.Second { // or clients could fill the log's disk
+			warned = time.Now()
+			s.config.Logger.Warn("refused a connection over the limit, which follows `ulimit -n`", "limit", s.maxConnections)
+		}
+	})
 }
 
 // serveConn keeps a bug that one client meets from taking the server away from the others.

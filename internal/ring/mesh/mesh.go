@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/steledb/stele/internal/intake"
 	"github.com/steledb/stele/internal/ring"
 )
 
@@ -112,13 +113,7 @@ func (m *Mesh) Close() {
 }
 
 func (m *Mesh) accept() {
-	for m.ctx.Err() == nil {
-		if conn, err := m.config.Listener.Accept(); err == nil {
-			m.running.Go(func() { m.serveConn(conn) })
-		} else {
-			m.Sleep(redialPause)
-		}
-	}
+	intake.Accept(m.ctx, m.config.Listener, m.config.Logger, func(conn net.Conn) { m.running.Go(func() { m.serveConn(conn) }) })
 }
 
 func (m *Mesh) serveConn(socket net.Conn) {
