@@ -12,7 +12,8 @@ import (
 )
 
 // examplePages lists the pages whose examples run, each with the starts of the commands that are left out.
-// docs/row-keys.md and docs/install.md have tests of their own, and docs/vitess.md needs a cluster.
+// docs/row-keys.md and docs/install.md have tests of their own, and docs/vitess.md needs a cluster. Those of
+// docs/advisor.md show findings about a user's own files and traffic, which the advisor's tests plant.
 var examplePages = map[string][]string{
 	"README.md":                       {"go "},
 	"docs/backup.md":                  nil,
@@ -23,6 +24,7 @@ var examplePages = map[string][]string{
 	"docs/compatibility/mongodb.md":   nil,
 	"docs/compatibility/redis.md":     nil,
 	"docs/compatibility/riak.md":      nil,
+	"docs/console.md":                 {"go ", "tsc ", "eslint ", "prettier "}, // CI runs those
 	"docs/import.md":                  nil,
 	"docs/ring.md":                    nil,
 	"docs/security.md":                {"mongosh "}, // it waits for a person
