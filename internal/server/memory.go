@@ -28,13 +28,13 @@ func HeapLimit(cacheBytes int64) int64 {
 	return limit
 }
 
-// HoldHeap sets the collector's limit until ctx ends. While large requests keep the live heap near or above
-// it, the limit rises with them: otherwise the collector would run without pause, and free nothing.
+// HoldHeap sets the collector's limit until ctx ends. While large requests or many connections keep the live heap
+// near or above it, the limit rises with them. Otherwise the collector would run without pause, and free nothing.
 func HoldHeap(ctx context.Context, limit int64) {
-	live, held := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, int64(0)
+	live, held := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}, int64(0)
 	for ticks := time.Tick(memoryPeriod); ; {
 		metrics.Read(live)
-		if wanted := max(limit, int64(live[0].Value.Uint64())*5/4); wanted != held {
+		if wanted := max(limit, int64(live[0].Value.Uint64()+live[1].Value.Uint64())*5/4); wanted != held {
 			held = wanted
 			debug.SetMemoryLimit(held) // which stops the world
 		}
