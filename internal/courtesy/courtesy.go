@@ -24,7 +24,7 @@ const (
 	clearance = 200 * time.Microsecond
 	// A rest is at most maxRest times that work. The bound starts at one and grows by one with each ramp of
 	// work, so that a short scan, which is itself a request that someone waits for, stays short.
-	maxRest, ramp = 40, 250 * time.Microsecond
+	maxRest, ramp = 40, 2 * time.Millisecond
 	// maxDebt bounds what a scan owes after a wait for the disk or its reader, and maxCredit what it is owed after oversleeping.
 	maxDebt, maxCredit = 5 * time.Millisecond, time.Millisecond
 )

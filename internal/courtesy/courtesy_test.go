@@ -21,7 +21,7 @@ func serve(ctx context.Context, gap time.Duration, count int) {
 }
 
 func TestAScanRestsByTheLoadBesideIt(t *testing.T) {
-	const long, short, rowTime, endless = 20_000, 200, 10 * time.Microsecond, 1 << 30
+	const long, short, rowTime, endless = 50_000, 500, 10 * time.Microsecond, 1 << 30
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	for name, test := range map[string]struct {
 		allowed     bool
@@ -31,11 +31,11 @@ func TestAScanRestsByTheLoadBesideIt(t *testing.T) {
 		least, most float64
 	}{
 		"alone":               {true, long, 0, 0, 1, 1},
-		"after a request":     {true, long, 10 * time.Millisecond, 1, 1.6, 1.65},
+		"after a request":     {true, long, 10 * time.Millisecond, 1, 1.24, 1.26},
 		"beside a few":        {true, long, 10 * time.Millisecond, endless, 1.9, 2.1},
 		"beside more":         {true, long, 200 * time.Microsecond, endless, 3.9, 4.1},
 		"beside many":         {true, long, 80 * time.Microsecond, endless, 30, 41},
-		"short, beside many":  {true, short, 80 * time.Microsecond, endless, 1.2, 2},
+		"short, beside many":  {true, short, 80 * time.Microsecond, endless, 1.5, 3},
 		"not allowed to rest": {false, long, 80 * time.Microsecond, endless, 1, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {

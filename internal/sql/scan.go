@@ -52,7 +52,7 @@ func (a *access) read(ctx *gms.Context, part source.Part, conditions []gms.Expre
 	var failure error
 	columns, seen := a.table.columns, 0
 	scanning := ctx.Context
-	if a.shared && a.lookup == nil && !a.statement.writes { // a writer may have its table's turn
+	if a.shared && a.lookup == nil && a.statement.givesWay && !a.statement.writes { // a writer may have its table's turn
 		scanning = courtesy.Allow(scanning)
 	}
 	err := part(scanning, a.from, func(values source.Row) bool {

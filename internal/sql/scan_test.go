@@ -54,4 +54,8 @@ func TestOnlyStatementsThatWriteNothingGiveWay(t *testing.T) {
 			t.Errorf("that %s may rest is %v", text, !want)
 		}
 	}
+	store.allowed.Store(false)
+	if u.do("SET stele_give_way = 0", "SELECT SUM(n) FROM t"); store.allowed.Load() {
+		t.Error("a session that has opted out may still rest")
+	}
 }

@@ -37,6 +37,7 @@ type statement struct {
 	parsed    *parsed
 	arguments []gms.Expression
 	pushdown  bool
+	givesWay  bool
 	// writes says that it changes rows, and rewrites that it changes rows that it has scanned.
 	writes, rewrites bool
 
@@ -55,7 +56,8 @@ func statementOf(ctx *gms.Context) *statement { return ctx.Session.(*state).stat
 
 func (s *Session) newStatement(p *parsed, arguments []gms.Expression) *statement {
 	st := &statement{
-		session: s, engine: s.engine, parsed: p, arguments: arguments, pushdown: s.state.number(varPushdown) != 0,
+		session: s, engine: s.engine, parsed: p, arguments: arguments,
+		pushdown: s.state.number(varPushdown) != 0, givesWay: s.state.number(varGiveWay) != 0,
 		tables: map[[2]string]*table{},
 	}
 	st.memoryLimit = s.state.number(varQueryMemory)

@@ -21,6 +21,7 @@ import (
 // Stele's own session variables.
 const (
 	varPushdown    = "stele_pushdown"
+	varGiveWay     = "stele_give_way"
 	varQueryMemory = "stele_query_memory"
 	varIdleTimeout = "stele_idle_transaction_timeout"
 )
@@ -40,8 +41,11 @@ var setUpLibrary = sync.OnceValue(func() *logrus.Entry {
 		typ := types.NewSystemIntType(name, least, most, false)
 		return &gms.MysqlSystemVariable{Name: name, Scope: session, Dynamic: true, Type: typ, Default: value}
 	}
+	on := func(name string) gms.SystemVariable {
+		return &gms.MysqlSystemVariable{Name: name, Scope: session, Dynamic: true, Type: types.NewSystemBoolType(name), Default: int8(1)}
+	}
 	gms.SystemVariables.AddSystemVariables([]gms.SystemVariable{
-		&gms.MysqlSystemVariable{Name: varPushdown, Scope: session, Dynamic: true, Type: types.NewSystemBoolType(varPushdown), Default: int8(1)},
+		on(varPushdown), on(varGiveWay),
 		number(varQueryMemory, queryMemory, 1<<10, math.MaxInt64),
 		number(varIdleTimeout, 60_000, 1, 600_000),
 	})

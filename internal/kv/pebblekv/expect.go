@@ -10,6 +10,8 @@ import (
 // maxExpected is about how many loads a core can have under way.
 const maxExpected = 16
 
+var _ kv.Expecter = (*Store)(nil)
+
 // Expect implements [kv.Expecter]. Reading a hot value is mostly two waits for memory, one for its slot and one
 // for its bytes. This has the processor wait for all the keys' at once.
 func (s *Store) Expect(keys []kv.Key) {
