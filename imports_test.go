@@ -27,8 +27,9 @@ var layers = [][]string{
 	{"internal/catalog", "internal/postings"},
 	{"internal/cluster"},
 	{"internal/kv"},
+	{"internal/intake"},
 	{"internal/httpconn", "internal/upkeep"},
-	{"internal/arrival", "internal/contain", "internal/courtesy", "internal/frame", "internal/headroom", "internal/idle", "internal/intake", "internal/keyenc", "internal/sandbox", "internal/spill", "internal/text", "internal/usage"},
+	{"internal/arrival", "internal/contain", "internal/courtesy", "internal/frame", "internal/headroom", "internal/idle", "internal/keyenc", "internal/sandbox", "internal/spill", "internal/text", "internal/usage"},
 }
 
 // place returns the layer and the family of a package's folder. The layer is -1 if it has none.
