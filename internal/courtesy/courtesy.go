@@ -105,7 +105,8 @@ func (s *Scan) restAfter(worked time.Duration) time.Duration {
 	s.requests += ended
 	heard.Store(new(s.began))
 	wanted := worked + time.Duration(ended)*clearance/time.Duration(runtime.GOMAXPROCS(0))
-	return min(wanted, worked*min(1+s.worked/ramp, maxRest))
+	times := min(1+int(s.worked/ramp), maxRest)
+	return min(wanted, time.Duration(times)*worked)
 }
 
 // End ends the scan.
