@@ -55,8 +55,22 @@ func (s *Store) named(err error) error {
 	return damaged(path, err)
 }
 
+// describeFiles is Pebble's DebugString, which by itself reads a version that a compaction may be taking apart.
+// An open iterator keeps whole the version that is current both before and after it is made.
+func (s *Store) describeFiles() (description string) {
+	for held := false; !held; {
+		version := s.db.DebugCurrentVersion()
+		it, _ := s.db.NewIter(nil) // which never fails
+		if held = s.db.DebugCurrentVersion() == version; held {
+			description = version.DebugString()
+		}
+		_ = it.Close() // it has read nothing
+	}
+	return description
+}
+
 func (s *Store) blobPaths() (paths []string) {
-	_, list, _ := strings.Cut(s.db.DebugString(), "\nBlob files:")
+	_, list, _ := strings.Cut(s.describeFiles(), "\nBlob files:")
 	for _, found := range blobInUse.FindAllStringSubmatch(list, -1) {
 		paths = append(paths, s.options.FS.PathJoin(s.options.Dir, found[1]+".blob"))
 	}

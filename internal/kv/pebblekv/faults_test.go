@@ -191,6 +191,30 @@ func TestABlobFileThatACompactionRemovesDuringOpeningIsNoDamage(t *testing.T) {
 	}
 }
 
+func TestBlobFilesAreListedWhileCompactionsReplaceThem(t *testing.T) {
+	s := open(t, Options{FS: filled(t, true)})
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		lower, upper := bounds(kv.Whole(100))
+		for i := range 30 {
+			put(t, s, i, faultValue(i))
+			check(s.db.Compact(t.Context(), lower, upper, false))
+		}
+	}()
+	defer func() { <-done }()
+	for {
+		if len(s.blobPaths()) == 0 {
+			t.Fatal("no blob file is listed")
+		}
+		select {
+		case <-done:
+			return
+		default:
+		}
+	}
+}
+
 func TestACrashAtAnyStepOfOpeningOrClosingIsNoDamage(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for _, clean := range []bool{true, false} {
