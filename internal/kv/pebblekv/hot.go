@@ -112,12 +112,13 @@ func (h *hotValues) fill(slot hotSlot, latch *latch, turn uint64) {
 	s := h.shard(slot.hash)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at, taken := s.find(slot.hash)
-	if taken || latch.turns.Load() != turn || !s.admits(&slot) {
+	if _, taken := s.find(slot.hash); taken || latch.turns.Load() != turn || !s.admits(&slot) {
 		return
 	}
-	s.slots[at], s.used, s.count = slot, s.used+slot.cost(), s.count+1
-	if s.evict(); 4*s.count > 3*len(s.slots) {
+	s.used += slot.cost()
+	s.evict() // first, or the hand could take the newcomer
+	at, _ := s.find(slot.hash)
+	if s.slots[at], s.count = slot, s.count+1; 4*s.count > 3*len(s.slots) {
 		s.grow()
 	}
 }

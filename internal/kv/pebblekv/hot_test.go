@@ -35,11 +35,12 @@ func TestHotValuesOutlastAPassOverColdData(t *testing.T) {
 			t.Fatalf("key %d was displaced by keys that were read once", i)
 		}
 	}
-	for i := range 2 * keys {
-		must(s.Get(t.Context(), testKey(i/2)))
-	}
-	if !s.isHot(testKey(keys - 1)) {
-		t.Error("a key that was read twice did not get in")
+	for i := range keys {
+		must(s.Get(t.Context(), testKey(i)))
+		must(s.Get(t.Context(), testKey(i)))
+		if !s.isHot(testKey(i)) {
+			t.Fatalf("key %d was read twice and did not get in", i)
+		}
 	}
 	for i := range s.hot.shards {
 		if shard := &s.hot.shards[i]; shard.used > shard.capacity {
