@@ -50,7 +50,7 @@ func TestInstalling(t *testing.T) {
 		}
 	})
 	t.Run("source", func(t *testing.T) {
-		r := newBuilder(t, "GOPATH=", "GOBIN=")
+		r := newBuilder(t, "GOPATH=", "GOBIN=", "GOFLAGS="+os.Getenv("GOFLAGS")+" -buildvcs=auto") // Go's default, which a machine may change
 		r.shell(example("## From source") + "cd .. && rm -rf stele")
 		r.tryInstalled("go/bin/stele", commit)
 	})
