@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/steledb/stele/bench/harness"
@@ -57,10 +56,9 @@ func (b *bench) checkAnalyst(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		slices.Sort(beside)
 		fmt.Printf("At %.0f reads a second among %d documents, the p99 is %v alone and %v through a full scan: %.2f times as long.\n"+
 			"The scan takes %v alone and %v beside the reads.\n", offered, documents, harness.Short(c.Peer.P99), harness.Short(c.Stele.P99),
-			c.P99Ratio, harness.Short(alone), harness.Short(beside[len(beside)/2]))
+			c.P99Ratio, harness.Short(alone), harness.Short(harness.Median(beside)))
 		if c.P99Ratio > maxScanSlowdown {
 			fmt.Printf("That is over the target of %d.\n", maxScanSlowdown)
 		}

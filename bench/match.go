@@ -102,9 +102,7 @@ func (b *bench) play(ctx context.Context, m match) error {
 		method = b.Method
 	}
 	return b.withBoth(ctx, b.steleProgram(m.protocol, m.cache, m.flags()...), program, func(stele, peer *harness.Server) error {
-		steleDisk, steleErr := stele.DiskAfterLoading(m.workloads)
-		peerDisk, peerErr := peer.DiskAfterLoading(m.workloads)
-		if err := errors.Join(steleErr, peerErr); err != nil {
+		if err := errors.Join(stele.Load(m.workloads), peer.Load(m.workloads)); err != nil {
 			return err
 		}
 		fmt.Printf("### %s\n\n%s\n", m.title, harness.Header(peer.Name))
@@ -130,8 +128,8 @@ func (b *bench) play(ctx context.Context, m match) error {
 		if mean, count := harness.GeometricMean(group.Comparisons); count > 1 {
 			fmt.Printf("\nThe geometric mean of %d of these ratios is %.2f.\n", count, mean)
 		}
-		steleRow, steleErr := stele.Footprint(steleDisk)
-		peerRow, peerErr := peer.Footprint(peerDisk)
+		steleRow, steleErr := stele.Footprint()
+		peerRow, peerErr := peer.Footprint()
 		fmt.Printf("\n%s\n%s\n%s\n\n", harness.FootprintHeader, steleRow, peerRow)
 		return errors.Join(failures, steleErr, peerErr)
 	})

@@ -13,29 +13,31 @@ const FootprintHeader = "| Server | Ready in | Idle memory, MB | Peak memory, MB
 	"|---|--:|--:|--:|--:|--:|"
 
 // Footprint returns a row of what the server has taken of the machine.
-func (s *Server) Footprint(diskBytes int64) (string, error) {
+func (s *Server) Footprint() (string, error) {
 	peak, err := s.PeakBytes()
-	return fmt.Sprintf("| %s | %v | %d | %d | %d | %d |", s.Name, Short(s.StartTime), s.IdleBytes/1e6, peak/1e6, s.emptyBytes/1e6, diskBytes/1e6), err
+	return fmt.Sprintf("| %s | %v | %d | %d | %d | %d |",
+		s.Name, Short(s.StartTime), s.IdleBytes/1e6, peak/1e6, s.emptyBytes/1e6, s.loadedBytes/1e6), err
 }
 
-// DiskAfterLoading prepares the workloads, and returns the space that the server's data and logs then take.
+// Load prepares the workloads, and notes for [Server.Footprint] the space that data and logs take before and after.
 // After the rounds it would say less, since the faster server has been given more.
-func (s *Server) DiskAfterLoading(workloads []Workload) (_ int64, err error) {
+func (s *Server) Load(workloads []Workload) (err error) {
 	if s.emptyBytes, err = s.diskBytes(); err != nil {
-		return 0, err
+		return err
 	}
 	for _, w := range workloads {
 		if w.Finite {
 			continue
 		}
 		if err := w.Prepare(s.Addr); err != nil {
-			return 0, s.failed(err)
+			return s.failed(err)
 		}
 	}
 	if err := s.Settle(); err != nil {
-		return 0, err
+		return err
 	}
-	return s.diskBytes()
+	s.loadedBytes, err = s.diskBytes()
+	return err
 }
 
 func (s *Server) diskBytes() (bytes int64, _ error) {

@@ -51,8 +51,8 @@ type Server struct {
 	others []*Server
 	// written is how many bytes of files it had written when it last settled.
 	written int64
-	// emptyBytes is the disk that it took before any data.
-	emptyBytes int64
+	// emptyBytes and loadedBytes are the disk that it took before and after [Server.Load].
+	emptyBytes, loadedBytes int64
 }
 
 // Together returns what stands for several servers in a round. Its address has all of theirs, parted by commas.

@@ -103,7 +103,7 @@ func (m Method) Alternate(run func(side int) (Result, error)) (Comparison, error
 	}
 	return Comparison{
 		Stele: medianResult(results[0]), Peer: medianResult(results[1]),
-		Ratio: quantile(ratios, 0.5), CPURatio: quantile(cpuRatios, 0.5), P99Ratio: quantile(p99Ratios, 0.5),
+		Ratio: Median(ratios), CPURatio: Median(cpuRatios), P99Ratio: Median(p99Ratios),
 		Least: slices.Min(ratios), Most: slices.Max(ratios),
 	}, nil
 }
@@ -208,6 +208,9 @@ func quantile[T cmp.Ordered](values []T, share float64) T {
 	return values[int(share*float64(len(values)-1))]
 }
 
+// Median returns the middle value, or the lower of the two.
+func Median[T cmp.Ordered](values []T) T { return quantile(values, 0.5) }
+
 func medianResult(results []Result) Result {
 	var rates, requests []float64
 	var cpus, p99s []time.Duration
@@ -215,5 +218,5 @@ func medianResult(results []Result) Result {
 		rates, requests = append(rates, r.PerSecond), append(requests, r.Requests)
 		cpus, p99s = append(cpus, r.CPU), append(p99s, r.P99)
 	}
-	return Result{quantile(rates, 0.5), quantile(requests, 0.5), quantile(cpus, 0.5), quantile(p99s, 0.5)}
+	return Result{Median(rates), Median(requests), Median(cpus), Median(p99s)}
 }
